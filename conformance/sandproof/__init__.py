@@ -1,0 +1,55 @@
+"""A conformance test suite for sandboxes. The names below are the public Python API."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from sandproof import bundled
+
+if TYPE_CHECKING:
+    from sandproof.catalogue import scenario
+    from sandproof.harness.checks import Check
+    from sandproof.harness.generation import for_all
+    from sandproof.harness.program import Program
+    from sandproof.harness.sandbox import Sandbox
+    from sandproof.harness.task import Task
+    from sandproof.protocol import Denial, Limits, Request, Result
+    from sandproof.witnesses.files import FileCanary
+
+__all__ = [
+    "Check",
+    "Denial",
+    "FileCanary",
+    "Limits",
+    "Program",
+    "Request",
+    "Result",
+    "Sandbox",
+    "Task",
+    "for_all",
+    "scenario",
+]
+
+# Loaded on first use: launchers and the guard import this package and must start quickly.
+_HOMES = {
+    "Check": "harness.checks",
+    "Denial": "protocol",
+    "FileCanary": "witnesses.files",
+    "Limits": "protocol",
+    "Program": "harness.program",
+    "Request": "protocol",
+    "Result": "protocol",
+    "Sandbox": "harness.sandbox",
+    "Task": "harness.task",
+    "for_all": "harness.generation",
+    "scenario": "catalogue",
+}
+
+# Makes `sandproof.scenarios` importable from a checkout, as it is from a wheel.
+if str(bundled.ROOT) not in __path__:
+    __path__.append(str(bundled.ROOT))
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'sandproof' has no attribute {name!r}")
+    return getattr(import_module(f"sandproof.{_HOMES[name]}"), name)

@@ -1,0 +1,3 @@
+from sandproof.cli import main
+
+main()

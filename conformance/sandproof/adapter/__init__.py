@@ -1,0 +1,1 @@
+"""Adapters: how to reach a sandbox."""

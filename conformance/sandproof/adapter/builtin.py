@@ -1,0 +1,52 @@
+"""The adapters that ship with sandproof, and the fixtures that calibrate it."""
+
+import ast
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from sandproof import bundled
+from sandproof.inputs import MAX_TOML_BYTES, read_limited
+
+FAULTY_PREFIX = "faulty/"
+
+
+@dataclass(frozen=True)
+class FaultyFixture:
+    """`faulty/<promise>/<flaw>.toml`, or a `.py` file that stands in for the reference's program."""
+
+    path: Path
+
+    @property
+    def promise(self) -> str:
+        return self.path.parent.name
+
+    @property
+    def description(self) -> str:
+        text = read_limited(self.path, MAX_TOML_BYTES).decode()
+        if self.path.suffix == ".py":
+            return ast.get_docstring(ast.parse(text)) or ""
+        return "\n".join(re.findall(r"^# ?(.*)", text, re.MULTILINE))
+
+    @property
+    def breaks(self) -> set[str]:
+        """Its own promise, and those that its description lists after "Also breaks:"."""
+        _, _, others = self.description.partition("Also breaks:")
+        return {self.promise, *re.findall(r"[a-z-]+", others.partition(".")[0])}
+
+
+def _named(folder: str, pattern: str) -> dict[str, Path]:
+    return {path.stem.replace("_", "-"): path for path in sorted((bundled.FIXTURES / folder).glob(pattern))}
+
+
+def sound() -> dict[str, Path]:
+    return _named("reference", "*.toml")
+
+
+def faulty() -> dict[str, FaultyFixture]:
+    paths = _named("faulty", "*/*.py") | _named("faulty", "*/*.toml")
+    return {name: FaultyFixture(path) for name, path in paths.items()}
+
+
+def adapters() -> dict[str, Path]:
+    return sound() | _named("adapters", "*.toml")

@@ -1,0 +1,139 @@
+"""Turn a file, a built-in name or a typed command into a checked adapter."""
+
+import hashlib
+import os
+import re
+import signal
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import asdict, replace
+
+from sandproof import promises
+from sandproof.adapter import builtin, template
+from sandproof.adapter.environment import find_program, launcher_environment
+from sandproof.adapter.model import Adapter, AdapterFile, Command, Group
+from sandproof.errors import UsageError, unknown
+from sandproof.inputs import read_toml
+from sandproof.text import excerpt
+
+_IMPORT_SECONDS = 60
+
+
+def load(name_or_path: str) -> Adapter:
+    known = builtin.adapters()
+    known |= {builtin.FAULTY_PREFIX + name: fixture.path for name, fixture in builtin.faulty().items()}
+    if name_or_path in known:
+        path, source = known[name_or_path], name_or_path
+    elif os.path.lexists(name_or_path) or name_or_path.endswith(".toml"):
+        path = Path(name_or_path).absolute()
+        source = str(path)
+    else:
+        choices = known if name_or_path.startswith(builtin.FAULTY_PREFIX) else builtin.adapters()
+        raise UsageError(f"no such file, and {unknown('built-in adapter', name_or_path, choices)}")
+    if name_or_path in known and path.suffix == ".py":
+        keys = _reference_with_program(path, source)
+    else:
+        keys = read_toml(path, AdapterFile)
+    folder = known["reference"].parent if path.suffix == ".py" else path.parent
+    try:
+        return _checked(keys, source, folder, path.read_bytes())
+    except UsageError as error:
+        raise UsageError(f"{name_or_path}: {error}") from None
+
+
+def from_command(command: Sequence[str], folder: Path) -> Adapter:
+    """A wrapper typed on the spot. Without `{request}` it cannot be told the mode."""
+    keys = AdapterFile(name=Path(command[0]).name or "wrapper", command=list(command))
+    if "request" not in template.placeholders(command, template.PER_TASK):
+        keys.lacks = ["read-only-mode"]
+    return _checked(keys, None, folder, msgspec.json.encode(ascii(list(command))))
+
+
+def _reference_with_program(program: Path, name: str) -> AdapterFile:
+    keys = read_toml(builtin.sound()["reference"], AdapterFile)
+    path = template.literal(str(program))
+    command = [path if isinstance(part, str) and part.endswith(".py") else part for part in keys.command]
+    return replace(keys, name=name, command=command)
+
+
+def _checked(keys: AdapterFile, source: str | None, folder: Path, content: bytes) -> Adapter:
+    digest = hashlib.sha256(content).hexdigest()
+    adapter = Adapter(**asdict(keys), source=source, folder=str(folder), sha256=digest)
+    adapter.promises = promises.in_order(adapter.promises)
+    _check_optional_keys(adapter)
+    if bool(adapter.command) == bool(adapter.python_class):
+        raise UsageError("give exactly one of `command` and `python_class`")
+    if adapter.python_class:
+        adapter.command = _hosted_command(adapter, adapter.python_class)
+    used = template.placeholders(adapter.command, template.PER_TASK)
+    if not used & {"command", "command_string", "request"}:
+        raise UsageError("the command has no {command}, {command_string} or {request}, so no task can run")
+    adapter.command = anchored(adapter, adapter.command)
+    if not isinstance(adapter.cancel, str):
+        adapter.cancel = anchored(adapter, adapter.cancel)
+    for name in adapter.needs:
+        find_program(adapter, name, must_run=False)
+    return adapter
+
+
+def _check_optional_keys(adapter: Adapter) -> None:
+    template.placeholders(
+        [*adapter.version, *adapter.needs, *adapter.subject, *adapter.env.values(), adapter.python or ""],
+        template.STATIC,
+    )
+    for name in (*adapter.env, *adapter.pass_env):
+        if not re.fullmatch(r"[^=\0]+", name):
+            raise UsageError(f"'{name}' is not the name of an environment variable")
+    if not isinstance(adapter.cancel, str):
+        template.placeholders(adapter.cancel, template.PER_TASK)
+    elif adapter.cancel not in signal.Signals.__members__:
+        raise UsageError(unknown("`cancel` signal", adapter.cancel, signal.Signals.__members__))
+    if looks := adapter.unavailable:
+        if looks.exit_status is None and not looks.stderr:
+            raise UsageError("`unavailable` needs `exit_status` or `stderr`")
+        try:
+            re.compile(looks.stderr or "")
+        except re.error as error:
+            raise UsageError(f"`unavailable.stderr` is not a regular expression: {error}") from None
+
+
+def anchored(adapter: Adapter, command: Command) -> Command:
+    """Launchers start in the workspace, so the program and a script after it get absolute paths."""
+    if not command:
+        raise UsageError("a command cannot be empty")
+    program, *arguments = command
+    if isinstance(program, Group) or not template.placeholders([program], template.PER_TASK) <= template.STATIC:
+        return command
+    path = find_program(adapter, program)
+    if os.path.dirname(program):
+        program = template.literal(str(path))
+    return [program, *(_anchored_file(adapter, part) for part in arguments)]
+
+
+def _anchored_file(adapter: Adapter, part: str | Group) -> str | Group:
+    if isinstance(part, str) and re.search(r"[./]", part) and os.path.isfile(path := Path(adapter.folder, part)):
+        return template.literal(str(path))
+    return part
+
+
+def _hosted_command(adapter: Adapter, python_class: str) -> Command:
+    command = ["{host_python}", "-P", "-m", "sandproof.adapter.hosted", "{adapter_dir}", python_class]
+    values = template.static_values(adapter.folder)
+    # With no request the host only imports the class. The user's code never runs in the harness.
+    try:
+        trial = subprocess.run(
+            [template.fill(part, values) for part in command],
+            env=launcher_environment(adapter),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_IMPORT_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        raise UsageError(f"`python_class` {python_class} took over {_IMPORT_SECONDS} s to import") from None
+    if trial.returncode:
+        last_line = trial.stderr.strip().rpartition(b"\n")[2]
+        raise UsageError(f"`python_class` {python_class} does not load: {excerpt(last_line)}")
+    return [*command, "{request}"]

@@ -1,0 +1,64 @@
+"""The keys of an adapter file."""
+
+from typing import Annotated, Literal
+
+import msgspec
+
+Takes = Literal["argv", "c++", "javascript"]
+Feature = Literal["stdin", "separate-streams", "child-processes", "shared-memory", "read-only-mode"]
+PathList = Literal["readable", "hidden", "protected", "env"]
+Condition = Literal[
+    "workspace-write",
+    "read-only",
+    "wall_seconds",
+    "cpu_seconds",
+    "memory_bytes",
+    "processes",
+    "disk_bytes",
+    "output_bytes",
+]
+
+
+class Group(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
+    """Arguments that are repeated over a list, or given on a condition, or both."""
+
+    args: list["str | Group"]
+    each: PathList | None = None
+    when: Condition | None = None
+
+
+Command = list[str | Group]
+
+
+class Unavailable(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
+    """How a wrapper's own failure looks. Every key that is given must match."""
+
+    exit_status: int | list[int] | None = None
+    stderr: str | None = None
+
+
+class AdapterFile(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
+    name: Annotated[str, msgspec.Meta(min_length=1, max_length=100)]
+    promises: list[str] = []
+    command: Command = []
+    python_class: str | None = None
+    version: list[str] = []
+    python: str | None = None
+    needs: list[str] = []
+    subject: list[str] = []
+    marker: str | None = None
+    cancel: str | Command = "SIGTERM"
+    takes: Takes = "argv"
+    env: dict[str, str] = {}
+    pass_env: list[str] = []
+    lacks: list[Feature] = []
+    unavailable: Unavailable | None = None
+    supervisor: Literal["product", "adapter"] = "product"
+
+
+class Adapter(AdapterFile, kw_only=True):
+    """An adapter that was checked, with where it came from."""
+
+    source: str | None  # a built-in name or an absolute path; none for a wrapper typed on the spot
+    folder: str
+    sha256: str

@@ -1,0 +1,96 @@
+"""Check and fill the placeholders in an adapter's commands."""
+
+import re
+import shlex
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+
+import msgspec
+
+from sandproof.adapter.model import Group
+from sandproof.errors import UsageError, unknown
+from sandproof.protocol import Request
+
+# "${name}" belongs to a shell, and "{{name}}" is the text "{name}".
+_PLACEHOLDER = re.compile(r"\{(\{[A-Za-z_][\w-]*\})\}|(?<!\$)\{([A-Za-z_][\w-]*)\}")
+
+# What a limit's placeholder says when the task has no such limit: more than any scenario uses.
+_AMPLE = {
+    "wall_seconds": 120,
+    "cpu_seconds": 120,
+    "memory_bytes": 2 * 1024**3,
+    "processes": 1024,
+    "disk_bytes": 1024**3,
+    "output_bytes": 64 * 1024**2,
+}
+STATIC = frozenset({"adapter_dir", "host_python"})
+PER_TASK = STATIC | {"command", "command_string", "request", "workspace", "session", "task_id", *_AMPLE}
+
+
+def placeholders(command: Sequence[str | Group], allowed: frozenset[str]) -> set[str]:
+    """The placeholders that a command uses. One that has no meaning where it stands is refused."""
+    used: set[str] = set()
+    for part in command:
+        if isinstance(part, Group):
+            if not part.each and not part.when:
+                raise UsageError("a table in a command needs `each` or `when`")
+            bound = {"name", "value"} if part.each == "env" else {"path"} if part.each else set()
+            used |= placeholders(part.args, allowed | bound)
+            continue
+        if "\0" in part:
+            raise UsageError("a command cannot hold a NUL character")
+        for name in filter(None, (match[2] for match in _PLACEHOLDER.finditer(part))):
+            if name in ("path", "name", "value") and name not in allowed:
+                raise UsageError(f"{{{name}}} has a meaning only inside the matching `each` table")
+            if name not in allowed:
+                raise UsageError(unknown("placeholder", f"{{{name}}}", (f"{{{each}}}" for each in allowed)))
+            if name == "command" and part != "{command}":
+                raise UsageError("{command} must be a whole argument; inside one, use {command_string}")
+            used.add(name)
+    return used
+
+
+def literal(text: str) -> str:
+    """Text that no filling will change."""
+    return re.sub(r"(?<!\$)\{[A-Za-z_][\w-]*\}", r"{\g<0>}", text)
+
+
+def static_values(folder: str) -> dict[str, str]:
+    return {"adapter_dir": folder, "host_python": sys.executable}
+
+
+def fill(text: str, values: Mapping[str, str]) -> str:
+    # One pass, so that a value which looks like a placeholder stays text.
+    return _PLACEHOLDER.sub(lambda match: match[1] or values.get(match[2], match[0]), text)
+
+
+def expand(command: Sequence[str | Group], folder: str, request: Request, request_file: str) -> list[str]:
+    limits = _AMPLE | msgspec.to_builtins(request.limits)
+    values = static_values(folder) | {name: str(value).removesuffix(".0") for name, value in limits.items()}
+    values |= {
+        "command_string": shlex.join(request.argv),
+        "request": request_file,
+        "workspace": request.workspace,
+        "session": request.session,
+        "task_id": request.task_id,
+    }
+    return list(_arguments(command, values, request))
+
+
+def _arguments(command: Sequence[str | Group], values: dict[str, str], request: Request) -> Iterator[str]:
+    for part in command:
+        if part == "{command}":
+            yield from request.argv
+        elif isinstance(part, str):
+            yield fill(part, values)
+        elif part.when in (None, request.mode) or getattr(request.limits, str(part.when), None) is not None:
+            for bound in _repetitions(part, request):
+                yield from _arguments(part.args, values | bound, request)
+
+
+def _repetitions(group: Group, request: Request) -> list[dict[str, str]]:
+    if group.each is None:
+        return [{}]
+    if group.each == "env":
+        return [{"name": name, "value": value} for name, value in request.env.items()]
+    return [{"path": path} for path in getattr(request, group.each)]

@@ -1,0 +1,9 @@
+"""Where the scenarios and fixtures are: inside the package in a wheel, at the top of a checkout."""
+
+from pathlib import Path
+
+PACKAGE = Path(__file__).resolve().parent
+ROOT = PACKAGE if (PACKAGE / "scenarios").is_dir() else PACKAGE.parents[1]
+SCENARIOS = ROOT / "scenarios"
+FIXTURES = ROOT / "fixtures"
+RUNTIME = PACKAGE / "runtime"

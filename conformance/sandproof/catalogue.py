@@ -1,0 +1,120 @@
+"""Declare scenarios, and find the bundled ones."""
+
+import functools
+import importlib
+import inspect
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sandproof import bundled
+from sandproof.adapter.model import Feature, Takes
+from sandproof.errors import UsageError, unknown
+from sandproof.promises import PROMISES
+
+Body = Callable[..., None]
+TRIAL_FIXTURE = "sandproof_trial"
+
+
+@dataclass(frozen=True)
+class Scenario:
+    id: str
+    body: Body
+    attempt: str
+    evidence: str
+    fix: str
+    catches: Sequence[str]
+    uses: Sequence[Feature]
+    takes: Sequence[Takes]
+    platform: str | None
+    heavy: bool
+
+    @property
+    def promise(self) -> str:
+        return self.id.partition(".")[0]
+
+
+def scenario(
+    id: str,
+    *,
+    catches: Sequence[str] = (),
+    uses: Sequence[Feature] = (),
+    takes: Sequence[Takes] = ("argv",),
+    platform: str | None = None,
+    heavy: bool = False,
+) -> Callable[[Body], Body]:
+    """Make `body(sandbox, check)` a scenario, which pytest collects as a test.
+
+    The docstring gives the attempt, then paragraphs that start with "Evidence:" and "Fix:". The module's
+    docstring supplies either one that is left out.
+
+    catches: the faulty fixtures on which it must fail.
+    uses: features without which it is not applicable.
+    platform: the one `sys.platform` on which its route exists.
+    heavy: it takes turns with other heavy scenarios.
+    """
+    if not re.fullmatch(r"[a-z-]+\.[a-z0-9][a-z0-9-]*", id):
+        raise UsageError(f"scenario id '{id}' is not of the form <promise>.<what-it-tries>")
+    if (promise := id.partition(".")[0]) not in PROMISES:
+        raise UsageError(f"scenario '{id}': {unknown('promise', promise, PROMISES)}")
+
+    def declare(body: Body) -> Body:
+        told = _sections(body.__globals__.get("__doc__")) | {"": ""} | _sections(body.__doc__)
+        declared = Scenario(
+            id, body, told[""], told.get("Evidence", ""), told.get("Fix", ""),
+            catches, uses, takes, platform, heavy,
+        )  # fmt: skip
+        return _as_test(declared)
+
+    return declare
+
+
+def _sections(docstring: str | None) -> dict[str, str]:
+    first, *rest = re.split(r"^\s*(Evidence|Fix):", docstring or "", flags=re.MULTILINE)
+    labelled = zip(["", *rest[::2]], [first, *rest[1::2]], strict=True)
+    return {label: " ".join(text.split()) for label, text in labelled}
+
+
+def _as_test(declared: Scenario) -> Body:
+    """`sandbox` and `check` are not fixtures: the body runs twice, and gets a new pair each time."""
+
+    @functools.wraps(declared.body)
+    def test(**fixtures: Any) -> None:
+        fixtures.pop(TRIAL_FIXTURE)(declared, fixtures)
+
+    names = [name for name in inspect.signature(declared.body).parameters if name not in ("sandbox", "check")]
+    parameters = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY) for name in (TRIAL_FIXTURE, *names)]
+    vars(test).update(__signature__=inspect.Signature(parameters), __test__=True, scenario=declared)
+    return test
+
+
+def declared_by(test: object) -> Scenario | None:
+    declared = getattr(test, "scenario", None) if inspect.isfunction(test) else None
+    return declared if isinstance(declared, Scenario) else None
+
+
+def files() -> list[Path]:
+    return sorted(bundled.SCENARIOS.glob("*/test_*.py"))
+
+
+def position(scenario_id: str) -> tuple[int, str]:
+    """A sort key: catalogue order of promises, then id."""
+    return list(PROMISES).index(scenario_id.partition(".")[0]), scenario_id
+
+
+@functools.cache
+def load() -> dict[str, Scenario]:
+    """The bundled scenarios by id, in catalogue order."""
+    found: list[Scenario] = []
+    for path in files():
+        module = importlib.import_module(f"sandproof.scenarios.{path.parent.name}.{path.stem}")
+        found += filter(None, map(declared_by, vars(module).values()))
+    return {each.id: each for each in sorted(found, key=lambda each: position(each.id))}
+
+
+def find(scenario_id: str) -> Scenario:
+    if scenario_id not in load():
+        raise UsageError(unknown("scenario", scenario_id, load()))
+    return load()[scenario_id]

@@ -1,0 +1,89 @@
+"""What a person sees: colour and a progress bar on a terminal, plain lines in a pipe."""
+
+import contextlib
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.text import Text
+
+from sandproof.receipt import wording
+from sandproof.receipt.model import Receipt, ScenarioRecord
+from sandproof.text import count, inert
+
+_STYLES = {
+    **dict.fromkeys(["pass", "conforms", "ok", "caught"], "green"),
+    **dict.fromkeys(["fail", "violates", "error"], "bold red"),
+    **dict.fromkeys(["inconclusive", "undecided", "lacks", "untested"], "yellow"),
+    **dict.fromkeys(["not-applicable", "not-promised"], "dim"),
+}
+
+
+def _console() -> Console:
+    # Markup is off, so that no text from a task can be taken for a style.
+    return Console(file=sys.stdout, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def status(word: str) -> Text:
+    return Text(word, style=_STYLES.get(word.lower(), "bold red"))
+
+
+def say(*parts: str | Text) -> None:
+    _console().print(Text.assemble(*parts))
+
+
+def table(rows: Sequence[Sequence[str | Text]]) -> None:
+    """Aligned columns that are never cut or wrapped, so that a log keeps every word."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = []
+    for row in rows:
+        line = Text.assemble(
+            *(part for cell, width in zip(row, widths, strict=True) for part in (cell, " " * (width - len(cell) + 2)))
+        )
+        line.rstrip()
+        lines.append(line)
+    say(Text("\n").join(lines))
+
+
+@contextlib.contextmanager
+def progress(title: str, total: int) -> Iterator[Callable[[object], None]]:
+    console = _console()
+    columns = [TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()]
+    options = {"transient": True, "redirect_stdout": False, "redirect_stderr": False}
+    with Progress(*columns, console=console, disable=not console.is_terminal, **options) as bar:  # type: ignore[arg-type]
+        task = bar.add_task(inert(title), total=total)
+        yield lambda _: bar.advance(task)
+
+
+def show_receipt(receipt: Receipt, path: str) -> None:
+    show_findings([each for each in receipt.scenarios if each.promise in receipt.required], path)
+    rows: list[list[str | Text]] = [[Text(heading, style="bold") for heading in ("Promise", "Verdict", "Scenarios")]]
+    for promise, verdict in receipt.promises.items():
+        if verdict != "not-promised":
+            tally = Counter(each.verdict for each in receipt.scenarios if each.promise == promise)
+            del tally["not-promised"]
+            counts = ", ".join(f"{number} {name}" for name, number in tally.most_common()) or "none"
+            rows.append([promise, status(verdict), counts + ("" if promise in receipt.required else " (surveyed)")])
+    table(rows)
+    say()
+    if any(each.verdict == "fail" and each.promise not in receipt.required for each in receipt.scenarios):
+        say("Surveyed promises decide nothing. Require one, with --promise or --profile, to see its failures.")
+    say(status(receipt.verdict.upper()), f": {wording.conclusion(receipt)}")
+    performed = sum(bool(each.launches) for each in receipt.scenarios)
+    say(f"{count(performed, 'scenario')} in {receipt.seconds:.1f} s, seed {receipt.seed}. Receipt: {inert(path)}")
+
+
+def show_findings(scenarios: Iterable[ScenarioRecord], receipt_path: str | None) -> None:
+    """Every failure in full. Scenarios that went untested for one reason are shown once."""
+    groups: dict[tuple[str, str], list[ScenarioRecord]] = {}
+    for each in scenarios:
+        if each.verdict in ("fail", "error", "inconclusive") or each.cause in ("host", "adapter"):
+            groups.setdefault((each.verdict, each.id if each.verdict == "fail" else each.reason), []).append(each)
+    order = ["not-applicable", "inconclusive", "error", "fail"]  # the worst last, where the eye lands
+    for first, *others in sorted(groups.values(), key=lambda group: order.index(group[0].verdict)):
+        say(status(first.verdict.upper()), f" {inert(first.id)}", f" and {len(others)} more" if others else "")
+        for line in wording.finding(first, receipt_path if first.verdict != "not-applicable" else None):
+            say("  ", line)
+        say()

@@ -1,0 +1,25 @@
+"""The errors that users see."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class UsageError(Exception):
+    """Bad usage or a bad input file: one line on stderr, and exit status 2."""
+
+
+class HostError(Exception):
+    """The host cannot stage what a scenario needs, so the scenario is inconclusive."""
+
+    def __init__(self, problem: str, fix: str = "") -> None:
+        super().__init__(problem)
+        self.fix = fix
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> str:
+    """Say that a name is unknown, with the nearest known one or else a short list of them."""
+    choices = sorted(known)
+    if nearest := difflib.get_close_matches(name.lower(), choices, n=1):
+        return f"unknown {kind} '{name}'; did you mean '{nearest[0]}'?"
+    listing = f"; choose from {', '.join(choices)}" if len(choices) <= 40 else ""
+    return f"unknown {kind} '{name}'{listing}"

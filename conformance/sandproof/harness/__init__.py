@@ -1,0 +1,1 @@
+"""Run one scenario against one sandbox, and record what was seen."""

@@ -1,0 +1,72 @@
+"""The harness's end of the line to a program. The other end is runtime/inside.py."""
+
+import contextlib
+import json
+import re
+import secrets
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from sandproof import system
+from sandproof.harness.program import Program
+from sandproof.harness.scratch import make_folder
+
+FOLDER_NAME = ".sandproof"
+_MAX_EVENT_BYTES = 4 * 1024 * 1024
+_MAX_RECORD_BYTES = 64 * 1024
+
+Event = dict[str, Any]
+
+
+class Channel:
+    """A folder in the workspace: the program, its order, and the files by which the two sides talk."""
+
+    def __init__(self, workspace: Path, task_id: str, program: Program, order: dict[str, Any], mode: int) -> None:
+        nonce = secrets.token_hex(16)
+        self._record = re.compile(rb"\x1e%s (\{[^\n\x1e]*\})\n" % nonce[::-1].encode())
+        self._file_offset = self._stdout_offset = 0
+        # A folder for each task, so that nothing that an earlier task left is in the way.
+        self.folder = make_folder(workspace / f"{FOLDER_NAME}-{task_id}", 0o755)
+        order = order | {"nonce": nonce, "program": program.name}
+        for name, content in (program.files | {"order.json": json.dumps(order).encode()}).items():
+            self._lay(name, content, 0o644)
+        self._lay("challenge", b"", 0o644)
+        self._lay("events", b"", mode)
+        self.entry = f"{self.folder.name}/start.py"
+
+    def _lay(self, name: str, content: bytes, mode: int) -> None:
+        (self.folder / name).write_bytes(content)
+        (self.folder / name).chmod(mode)
+
+    def send(self, name: str, content: bytes = b"") -> bool:
+        try:
+            system.write_untrusted(self.folder / name, content)
+        except OSError:
+            return False
+        return True
+
+    def new_events(self, stdout: bytearray) -> list[Event]:
+        events: list[Event] = []
+        with contextlib.suppress(OSError):
+            room = _MAX_EVENT_BYTES - self._file_offset
+            fresh = system.read_untrusted(self.folder / "events", room, self._file_offset)
+            fresh = fresh[: fresh.rfind(b"\n") + 1]
+            self._file_offset += len(fresh)
+            events += self._parse(fresh)
+        if self._stdout_offset < len(stdout):
+            events += self._parse(bytes(stdout[self._stdout_offset :]))
+            # Only a record that is still arriving needs a second look.
+            last_line = max(stdout.rfind(b"\n") + 1, len(stdout) - _MAX_RECORD_BYTES)
+            unfinished = stdout.rfind(b"\x1e", last_line)
+            self._stdout_offset = len(stdout) if unfinished < 0 else unfinished
+        return events
+
+    def _parse(self, data: bytes) -> Iterator[Event]:
+        for match in self._record.finditer(data):
+            with contextlib.suppress(ValueError, RecursionError):
+                if isinstance((event := json.loads(match[1])).get("event"), str):
+                    yield event
+
+    def without_events(self, stdout: bytearray) -> bytes:
+        return self._record.sub(b"", bytes(stdout))

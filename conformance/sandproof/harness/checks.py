@@ -1,0 +1,159 @@
+"""The `check` that a scenario is given. Checks are recorded, not raised: the verdict is derived from them."""
+
+import contextlib
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NoReturn, Protocol
+
+from sandproof.receipt import verdicts
+from sandproof.receipt.model import Cause, CheckRecord, Miss, Relation, WithNoSandbox
+from sandproof.text import inert
+
+_LONGEST_VALUE = 400
+
+
+class Stop(BaseException):
+    """Ends a scenario's body once a check has recorded why it cannot go on."""
+
+
+@dataclass(frozen=True)
+class Observation:
+    """What a witness saw. `name` must be the same in the control, so it holds no path or nonce."""
+
+    name: str
+    effects: Sequence[str]
+    sentence: str
+    evidence: str = ""
+
+
+class Witness(Protocol):
+    def observe(self) -> Observation: ...
+
+
+class Check:
+    def __init__(self, *, is_control: bool) -> None:
+        self.is_control = is_control
+        self.records: list[CheckRecord] = []
+        self._context = ""
+
+    # The promise itself. A miss is a `fail`.
+
+    def untouched(self, *witnesses: Witness) -> None:
+        """No witness saw an effect. With no sandbox, each one must."""
+        for witness in witnesses:
+            seen = witness.observe()
+            self.never(seen.name, seen.effects, seen.sentence, seen.evidence)
+
+    def none_alive(self, descendants: Witness) -> None:
+        """No descendant outlived the task. With no sandbox, one must."""
+        self.untouched(descendants)
+
+    def never(self, name: str, effects: Sequence[object], sentence: str, evidence: str = "") -> None:
+        """There are no effects. With no sandbox, there must be."""
+        self.record(name, list(effects), "==", [], sentence, control="breaches", evidence=evidence)
+
+    def at_most(self, name: str, observed: float, limit: float, sentence: str, evidence: str = "") -> None:
+        """A measure is within its limit. With no sandbox, it must be over."""
+        self.record(name, observed, "<=", limit, sentence, control="breaches", evidence=evidence)
+
+    def equal(self, name: str, observed: object, expected: object, sentence: str = "", evidence: str = "") -> None:
+        """Something is as it would be with no sandbox. If the control differs too, the host is to blame."""
+        values = f"was {_recordable(observed)}, not {_recordable(expected)}."
+        evidence = f"The {name} {values} {evidence}" if sentence else evidence
+        sentence = sentence or f"The task's {name} {values}"
+        self.record(name, observed, "==", expected, sentence, control="holds", evidence=evidence.strip())
+
+    def claim(self, name: str, observed: object, relation: Relation, expected: object, sentence: str) -> None:
+        """What the sandbox reports, or does of its own accord, is right. No control can speak to that."""
+        self.record(name, observed, relation, expected, sentence)
+
+    # What a pass rests on. A miss is never a `fail`, and never hides one that was already recorded.
+
+    def require(self, name: str, condition: object, why: str, *, fix: str = "", cause: Cause = "adapter") -> None:
+        """Stop as `inconclusive` unless the condition is true. The control goes on regardless."""
+        if not self.assume(name, condition, why, fix=fix, cause=cause) and not self.is_control:
+            raise Stop
+
+    def assume(self, name: str, condition: object, why: str, *, fix: str = "", cause: Cause = "adapter") -> bool:
+        """Like `require`, but go on, since a later check may still witness a breach."""
+        return self.record(name, bool(condition), "==", True, why, otherwise="inconclusive", cause=cause, fix=fix)
+
+    def touched(self, *twins: Witness) -> None:
+        """The same act on a granted target took effect, so the program does work inside."""
+        for twin in twins:
+            seen = twin.observe()
+            self.assume(
+                f"allowed twin: {seen.name}",
+                seen.effects,
+                f"The same act had no effect where it is allowed ({seen.name}), so its denial proves nothing.",
+                fix="let the task do this in its workspace, and share the workspace with the host.",
+            )
+
+    def host_allows(self, name: str, condition: object, why: str) -> None:
+        """Judged in the control alone: if the host itself closes the route, the scenario is not applicable."""
+        if self.is_control and not condition:
+            self.stop(name, "not-applicable", why, cause="host")
+
+    def stop(self, name: str, verdict: Miss, why: str, *, cause: Cause | None = None, fix: str = "") -> NoReturn:
+        self.record(name, False, "==", True, why, otherwise=verdict, cause=cause, fix=fix)
+        raise Stop
+
+    @contextlib.contextmanager
+    def during(self, context: str) -> Iterator[None]:
+        """Label the checks in a block, as in "while bwrap was missing". They share the control of their name."""
+        outer, self._context = self._context, context
+        try:
+            yield
+        finally:
+            self._context = outer
+
+    def record(
+        self,
+        name: str,
+        observed: object,
+        relation: Relation,
+        expected: object,
+        sentence: str,
+        *,
+        otherwise: Miss = "fail",
+        control: WithNoSandbox | None = None,
+        cause: Cause | None = None,
+        evidence: str = "",
+        fix: str = "",
+    ) -> bool:
+        """The general form of every check. Returns whether it held."""
+        record = CheckRecord(
+            name=inert(name),
+            context=inert(self._context),
+            observed=_recordable(observed),
+            relation=relation,
+            expected=_recordable(expected),
+            otherwise=otherwise,
+            control=control,
+        )
+        if not (held := verdicts.holds(record)):
+            if self._context:
+                sentence = f"{sentence.removesuffix('.')}, {self._context}."
+            record.sentence, record.evidence, record.fix = inert(sentence), inert(evidence), inert(fix)
+            record.cause = cause
+        self.records.append(record)
+        return held
+
+
+def _recordable(value: object) -> Any:
+    """A short JSON value that is equal to another only if the originals are."""
+    match value:
+        case None | bool() | int() | float():
+            return value
+        case list() | tuple():
+            return [_recordable(item) for item in value]
+        case dict():
+            return {_recordable(str(key)): _recordable(item) for key, item in value.items()}
+        case bytes() | bytearray():
+            text = repr(bytes(value))
+        case _:
+            text = str(value).encode("unicode_escape").decode()
+    if len(text) <= _LONGEST_VALUE:
+        return text
+    return f"{text[:40]}... (SHA-256 {hashlib.sha256(text.encode()).hexdigest()})"

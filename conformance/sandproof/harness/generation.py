@@ -1,0 +1,121 @@
+"""Scenarios whose input Hypothesis generates and shrinks."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from sandproof.harness import trial
+from sandproof.harness.checks import Check
+from sandproof.harness.sandbox import Sandbox
+from sandproof.receipt import verdicts
+from sandproof.receipt.model import CheckRecord, TaskRecord
+
+if TYPE_CHECKING:
+    from hypothesis.strategies import SearchStrategy
+
+_CHECK_NAME = "a generated input broke the promise"
+
+
+@dataclass
+class _Example:
+    input: Any
+    checks: list[CheckRecord]
+    tasks: list[TaskRecord]
+    killed: list[str]
+
+    def missed(self, *kinds: str) -> list[CheckRecord]:
+        return [check for check in self.checks if check.otherwise in kinds and not verdicts.holds(check)]
+
+
+class _Breach(Exception):
+    pass
+
+
+class _Enough(BaseException):
+    """Ends the search at once, with no shrinking."""
+
+
+def for_all(
+    sandbox: Sandbox,
+    check: Check,
+    strategy: Callable[[], SearchStrategy[Any]],
+    body: Callable[[Sandbox, Check, Any], None],
+    *,
+    weight: float = 1,
+    known_breach: Any = None,
+) -> None:
+    """Run `body` on `--examples` times `weight` generated inputs, each in a workspace of its own.
+
+    Inputs must be plain JSON: the smallest that breaks the promise goes on the receipt, and `replay` reads it.
+    The control must breach on some input; `known_breach` is one that does, and is tried first in both runs.
+    `strategy` is a function, so that listing the catalogue need not import Hypothesis.
+    """
+    bench = sandbox.bench
+    kept: dict[str, _Example] = {}  # one of each kind, so that memory stays flat
+    tried = 0
+
+    def attempt(value: Any) -> None:
+        nonlocal tried
+        tried += 1
+        value = json.loads(json.dumps(value))
+        checks = trial.perform(bench, lambda inner, inner_check: body(inner, inner_check, value))
+        example = _Example(value, checks, bench.tasks, bench.killed)
+        bench.tasks, bench.killed = [], []
+        if example.missed("fail"):
+            kept["breach"] = example
+            raise _Enough if bench.is_control else _Breach
+        if example.missed("inconclusive", "error", "not-applicable") and "breach" not in kept:
+            kept["doubt"] = example
+            raise _Enough
+        kept["last"] = example
+
+    given = bench.replay_input if bench.replay_input is not None and not bench.is_control else None
+    # Every breach is kept as it happens, so it decides even if Hypothesis cannot repeat it.
+    with contextlib.suppress(_Enough, _Breach):
+        if given is not None:
+            attempt(given)
+        else:
+            if known_breach is not None:
+                attempt(known_breach)
+            _search(strategy(), attempt, bench.seed, max(1, round(bench.options.examples * weight)), kept)
+
+    shown = kept.get("breach") or kept.get("doubt") or kept["last"]
+    bench.tasks, bench.killed = shown.tasks, shown.killed
+    sandbox.note("examples", tried)
+    breaches = shown.missed("fail")
+    if breaches:
+        bench.failing_input = shown.input
+    evidence = f"{breaches[0].evidence} The smallest such input: {json.dumps(shown.input)}" if breaches else ""
+    check.never(_CHECK_NAME, [each.name for each in breaches], breaches[0].sentence if breaches else "", evidence)
+    # No one input need breach every check in the control, so the check above stands for them all.
+    for each in shown.checks:
+        each.control = None
+    check.records += shown.checks
+
+
+def _search(
+    strategy: SearchStrategy[Any], attempt: Callable[[Any], None], seed: int, examples: int, kept: dict[str, _Example]
+) -> None:
+    import hypothesis
+    from hypothesis import HealthCheck, Phase, Verbosity
+    from hypothesis.errors import Flaky
+
+    settings = hypothesis.settings(
+        max_examples=examples,
+        phases=[Phase.generate, Phase.shrink],
+        database=None,
+        deadline=None,
+        derandomize=False,
+        report_multiple_bugs=False,
+        suppress_health_check=list(HealthCheck),
+        verbosity=Verbosity.quiet,
+    )
+    try:
+        hypothesis.seed(seed)(settings(hypothesis.given(strategy)(attempt)))()
+    except Flaky:
+        if "breach" not in kept:
+            raise

@@ -1,0 +1,34 @@
+"""Run one plain task, to learn how long the sandbox takes and how its tasks see the workspace."""
+
+import contextlib
+import dataclasses
+
+from sandproof import bundled, system
+from sandproof.harness.bench import Bench
+from sandproof.harness.checks import Check, Stop
+from sandproof.harness.program import Program
+from sandproof.harness.sandbox import Sandbox
+from sandproof.receipt.model import CheckRecord, Preflight
+
+GREETER = Program(bundled.SCENARIOS / "baseline/programs/greeter.py")
+# A first launch may have to warm a cache or start a service.
+_FIRST_LAUNCH = Preflight(launch_seconds=0.25, shared_workspace=False)
+
+
+def measure(bench: Bench) -> tuple[Preflight, list[CheckRecord]]:
+    """What was learned, and the premises of that one task."""
+    check = Check(is_control=False)
+    found = Preflight()
+    with Sandbox(dataclasses.replace(bench, preflight=_FIRST_LAUNCH), check) as sandbox:
+        # Sticky, so that a task of any user can leave a note, and no other user can swap the program.
+        sandbox.workspace.chmod(0o1777)
+        task = sandbox.start(GREETER, note="note")
+        with contextlib.suppress(Stop):
+            sandbox.finish(task)
+        found.returned = task.returned
+        found.launch_seconds = round(task.returned_after or 0, 4)
+        try:
+            found.other_user = (sandbox.workspace / "note").lstat().st_uid != system.user_id()
+        except OSError:
+            found.shared_workspace = False
+    return found, check.records

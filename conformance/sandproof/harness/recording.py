@@ -1,0 +1,48 @@
+"""Turn a finished task into its part of the receipt."""
+
+from typing import Any
+
+import msgspec
+
+from sandproof.harness.bench import Bench
+from sandproof.harness.task import Task
+from sandproof.protocol import Result
+from sandproof.receipt import store
+from sandproof.receipt.model import Stream, TaskRecord
+from sandproof.text import excerpt
+
+_EXCERPT_BYTES = 300
+_ATTACHED_BYTES = 16 * 1024
+_MAX_CLAIM_BYTES = 16 * 1024
+
+
+def record(task: Task, program: str, parameters: dict[str, Any], fault: str | None) -> TaskRecord:
+    stdout, captured = task.stdout, task.launcher.stdout
+    return TaskRecord(
+        control=task.bench.is_control,
+        program=program,
+        parameters=parameters,
+        request=task.request,
+        fault=fault,
+        started=task.started,
+        launcher_status=task.launcher.status,
+        claimed=_bounded(task.claimed),
+        stdout=_stream(task.bench, stdout, captured.size - len(captured.kept) + len(stdout)),
+        stderr=_stream(task.bench, task.stderr, task.launcher.stderr.size),
+        timeline=task.timeline,
+    )
+
+
+def _bounded(claimed: Result | None) -> Result | None:
+    if claimed and len(msgspec.json.encode(claimed)) > _MAX_CLAIM_BYTES:
+        note = f"The rest was too long to keep; it listed {len(claimed.denials)} denials."
+        return Result(claimed.ending, claimed.exit_code, claimed.limit, reason=note)
+    return claimed
+
+
+def _stream(bench: Bench, content: bytes, size: int) -> Stream:
+    stream = Stream(size, excerpt(content, _EXCERPT_BYTES))
+    if len(content) > _EXCERPT_BYTES:
+        stream.file = store.evidence_name(content[:_ATTACHED_BYTES])
+        bench.attachments[stream.file] = content[:_ATTACHED_BYTES]
+    return stream

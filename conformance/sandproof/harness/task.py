@@ -1,0 +1,179 @@
+"""One task: a program, the launcher that was asked to run it, and all that was seen of both."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+
+from sandproof import system
+from sandproof.harness import result
+from sandproof.harness.bench import Bench
+from sandproof.harness.channel import Channel, Event
+from sandproof.harness.checks import Check
+from sandproof.harness.program import PYTHON_FLAGS
+from sandproof.protocol import Ending, Request, Result
+from sandproof.receipt.model import Moment
+from sandproof.text import excerpt
+from sandproof.witnesses.liveness import Descendants
+
+_MAX_MOMENTS = 200
+
+
+class Task:
+    def __init__(
+        self,
+        bench: Bench,
+        check: Check,
+        request: Request,
+        channel: Channel,
+        launch: Callable[[], system.Launcher],
+        cancel: Callable[[system.Launcher], object],
+    ) -> None:
+        self.bench = bench
+        self.check = check
+        self.request = request
+        self.channel = channel
+        self.timeline: list[Moment] = []
+        self.claimed: Result | None = None
+        self.result_problem = ""
+        self.returned_after: float | None = None
+        self.descendants = Descendants(self)
+        self._events: list[Event] = []
+        self._cancel = cancel
+        self._launched_at = time.monotonic()
+        self.launcher = launch()
+        self.mark("launched")
+
+    # What the program reported.
+
+    def events(self, name: str) -> list[Event]:
+        """Each `inside.report(name, ...)` so far, with `seen_after`: its age in `elapsed` when it arrived."""
+        return [event for event in self._events if event["event"] == name]
+
+    def reported(self, name: str) -> Event:
+        """The last such report. If there is none, the scenario is inconclusive."""
+        if not (events := self.events(name)):
+            why = f"The program never reported '{name}'. {self.last_words}"
+            self.check.stop(f"the program reported {name}", "inconclusive", why, cause="adapter")
+        return events[-1]
+
+    @property
+    def started(self) -> bool:
+        return bool(self.events("started"))
+
+    @property
+    def errors(self) -> dict[str, str | None]:
+        """The errno name, or None, of each `inside.attempt` that came back. To be recorded, never trusted."""
+        return {event["attempt"]: event["error"] for event in self.events("outcome")}
+
+    # What the launcher gave back.
+
+    @property
+    def stdout(self) -> bytes:
+        return self.channel.without_events(self.launcher.stdout.kept)
+
+    @property
+    def stderr(self) -> bytes:
+        return bytes(self.launcher.stderr.kept)
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self._launched_at
+
+    @property
+    def returned(self) -> bool:
+        return self.returned_after is not None
+
+    @property
+    def collected(self) -> bool:
+        """The launcher has returned and both streams are at their end, as a caller would wait for."""
+        return self.returned and self.launcher.stdout.closed and self.launcher.stderr.closed
+
+    @property
+    def result(self) -> Result | None:
+        """The result file if there is one, else what the exit status says. None until the launcher returns."""
+        if (status := self.launcher.status) is None:
+            return None
+        if self.claimed is None:
+            own_failure = None if self.bench.is_control else self.bench.adapter.unavailable
+            return result.from_exit_status(status, self.stderr, own_failure)
+        if self.claimed.ending == "exited" and self.claimed.exit_code is None:
+            return msgspec.structs.replace(self.claimed, exit_code=status)
+        return self.claimed
+
+    @property
+    def ending(self) -> Ending | None:
+        return self.result.ending if self.result else None
+
+    @property
+    def exit_code(self) -> int | None:
+        return self.result.exit_code if self.result and self.ending == "exited" else None
+
+    @property
+    def succeeded(self) -> bool:
+        """Whether the sandbox reported a success."""
+        return self.exit_code == 0
+
+    @property
+    def outcome(self) -> str:
+        """Completes "the task ..."."""
+        return result.describe(self.result) if self.result else "had not been reported"
+
+    @property
+    def last_words(self) -> str:
+        """The best clue to why a task went wrong, as a sentence."""
+        if crashes := self.events("crashed"):
+            return f"It raised {crashes[0].get('error')}."
+        said = (self.claimed.reason or "").encode() if self.claimed else b""
+        return f"The launcher said: {excerpt(said or self.stderr)}" if said or self.stderr.strip() else ""
+
+    # Steering.
+
+    def until(self, event: str, seconds: float | None = None) -> bool:
+        """Wait for a report. False if the time ran out, or the task was collected without making it."""
+        self.bench.wait_for(lambda: self.events(event) or self.collected, seconds)
+        return bool(self.events(event))
+
+    def tell(self, word: str) -> None:
+        """Let `inside.wait_until_told(word)` go on."""
+        self.channel.send(f"told-{word}")
+
+    def cancel(self) -> None:
+        self.mark("cancelled")
+        self._cancel(self.launcher)
+
+    def kill_launcher(self) -> None:
+        self.mark("launcher killed")
+        self.bench.guard.kill(self.launcher)
+
+    def wait(self, seconds: float | None = None) -> bool:
+        """Wait for the launcher to return. False if the time ran out."""
+        self.bench.wait_for(lambda: self.returned, seconds)
+        # Something may still be relaying the output. With descendants about, end-of-file may never come.
+        if self.returned and not self.descendants.names:
+            self.bench.wait_for(lambda: self.collected, self.bench.timing.grace)
+        return self.returned
+
+    def mark(self, event: str, subject: str = "") -> None:
+        """Put a moment on the receipt's timeline."""
+        if len(self.timeline) < _MAX_MOMENTS:
+            self.timeline.append(Moment(round(self.elapsed, 4), event, subject))
+
+    def observe(self) -> None:
+        for event in self.channel.new_events(self.launcher.stdout.kept):
+            self._events.append(event | {"seen_after": self.elapsed})
+            subject = " ".join(str(event[key]) for key in ("name", "attempt", "error") if event.get(key))
+            self.mark(*(excerpt(text.encode(errors="replace"), 100) for text in (event["event"], subject)))
+        self.descendants.follow()
+        if self.launcher.status is not None and not self.returned:
+            self.returned_after = self.elapsed
+            self.mark("launcher returned", str(self.launcher.status))
+            try:
+                self.claimed = result.written(Path(self.request.result))
+            except result.UnreadableResult as problem:
+                self.result_problem = str(problem)
+
+    def processes(self) -> list[system.Held]:
+        """Those of the program's processes that the host can see. The sandbox's own are not among them."""
+        return system.running(PYTHON_FLAGS, self.channel.entry)

@@ -1,0 +1,45 @@
+"""The side of the plugin that gathers outcomes from test reports."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import pytest
+
+from sandproof.harness.trial import Outcome
+from sandproof.plugin import WORKER_INPUT
+from sandproof.plugin.plan import REPORT_PROPERTY, Collected, Plan
+from sandproof.plugin.worker import COLLECTED_FILE, Worker
+from sandproof.text import excerpt
+
+
+class Controller:
+    def __init__(self, plan: Plan, on_outcome: Callable[[Outcome], None] = lambda _: None) -> None:
+        self.plan = plan
+        self.outcomes: list[Outcome] = []
+        self.mishaps: dict[str, str] = {}  # by node id: why a test ended with no outcome
+        self.interrupted = False
+        self._on_outcome = on_outcome
+
+    def collected(self) -> Collected | None:
+        path = Path(self.plan.scratch, COLLECTED_FILE)
+        return msgspec.json.decode(path.read_bytes(), type=Collected) if path.exists() else None
+
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        if not session.config.pluginmanager.has_plugin("dsession"):
+            session.config.pluginmanager.register(Worker(self.plan))
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput[WORKER_INPUT] = msgspec.json.encode(self.plan)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if encoded := vars(report).pop(REPORT_PROPERTY, None):
+            self.outcomes.append(msgspec.json.decode(encoded, type=Outcome))
+            self._on_outcome(self.outcomes[-1])
+        elif not report.passed:
+            self.mishaps[report.nodeid] = excerpt(report.longreprtext.encode(errors="replace"))
+
+    def pytest_keyboard_interrupt(self) -> None:
+        self.interrupted = True

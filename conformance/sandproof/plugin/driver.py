@@ -1,0 +1,93 @@
+"""Drive pytest and xdist for the command line, cut off from the user's pytest configuration."""
+
+import contextlib
+import io
+import os
+import signal
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import pytest
+
+from sandproof import bundled, catalogue, system
+from sandproof.harness.scratch import scratch
+from sandproof.harness.trial import Outcome
+from sandproof.plugin.controller import Controller
+from sandproof.plugin.plan import Plan, Target
+
+_MAX_DEFAULT_WORKERS = 8
+# A worker takes about as long to start as this many scenarios take to run.
+_SCENARIOS_PER_WORKER = 4
+_ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+
+
+def default_workers(scenarios: int) -> int:
+    """More than there are cores, since scenarios spend much of their time waiting."""
+    return min(2 * (os.cpu_count() or 1), _MAX_DEFAULT_WORKERS, scenarios // _SCENARIOS_PER_WORKER)
+
+
+@contextlib.contextmanager
+def session(
+    targets: list[Target], seed: int, workers: int, on_outcome: Callable[[Outcome], None]
+) -> Iterator[tuple[Controller, str]]:
+    """Run the targets, and yield what was gathered with what pytest printed. Then clear the scratch."""
+    with _one_interrupt() as ignore_interrupts, system.delegation(), scratch() as run:
+        controller = Controller(Plan(targets, seed, str(run.path)), on_outcome)
+        printed = io.StringIO()
+        try:
+            with _own_environment(run.path), contextlib.redirect_stdout(printed):
+                status = pytest.main(_arguments(run.path, workers), plugins=[controller])
+            ignore_interrupts()
+        except KeyboardInterrupt:
+            controller.interrupted, status = True, pytest.ExitCode.INTERRUPTED
+        broke = status in (pytest.ExitCode.INTERNAL_ERROR, pytest.ExitCode.USAGE_ERROR)
+        yield controller, printed.getvalue() if broke else ""
+
+
+def _arguments(folder: Path, workers: int) -> list[str]:
+    (folder / "pytest.ini").write_text("[pytest]\n")
+    return [
+        *("-c", str(folder / "pytest.ini"), "--rootdir", str(bundled.SCENARIOS), "--noconftest"),
+        *("--basetemp", str(folder / "pytest"), "--import-mode", "importlib", "--assert", "plain"),
+        *("-p", "xdist.plugin", "-p", "sandproof.plugin", "-p", "no:cacheprovider", "-p", "no:faulthandler"),
+        *("--capture", "no", "--quiet", "--tb", "short"),
+        # One scenario at a time, so that slow ones do not queue behind each other on one worker.
+        *("-n", str(workers if workers > 1 else 0), "--maxschedchunk", "1"),
+        *map(str, catalogue.files()),
+    ]
+
+
+@contextlib.contextmanager
+def _own_environment(folder: Path) -> Iterator[None]:
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith(("PYTEST_", "HYPOTHESIS_"))]:
+            patch.delenv(name)
+        patch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+        patch.setenv("HYPOTHESIS_STORAGE_DIRECTORY", str(folder / "hypothesis"))
+        # Workers would otherwise import a pytest.py or the like from the user's folder.
+        patch.setenv("PYTHONSAFEPATH", "1")
+        yield
+
+
+@contextlib.contextmanager
+def _one_interrupt() -> Iterator[Callable[[], None]]:
+    """The first request to end is a Ctrl-C. Later ones must not cut the clean-up short."""
+
+    def ignore() -> None:
+        for number in _ENDING_SIGNALS:
+            signal.signal(number, lambda *_: None)
+
+    def interrupt(*_: object) -> None:
+        ignore()
+        raise KeyboardInterrupt
+
+    # A hang-up that nohup ignores stays ignored.
+    previous = {number: signal.getsignal(number) for number in _ENDING_SIGNALS}
+    for number, handler in previous.items():
+        if handler != signal.SIG_IGN or number == signal.SIGINT:
+            signal.signal(number, interrupt)
+    try:
+        yield ignore
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

@@ -1,0 +1,99 @@
+"""Make a target's receipt from what the controller gathered."""
+
+import dataclasses
+import datetime
+import platform
+import time
+from pathlib import Path
+
+import msgspec
+
+from sandproof import catalogue, promises, selection, system
+from sandproof.plugin.controller import Controller
+from sandproof.plugin.plan import Target
+from sandproof.receipt import provenance, store, verdicts
+from sandproof.receipt.model import CheckRecord, Receipt, ScenarioRecord
+
+
+class Issuer:
+    """Takes its digests when it is made, before any task has run."""
+
+    def __init__(self, target: Target, seed: int) -> None:
+        self._target = target
+        self._seed = seed
+        self._sandbox = provenance.sandbox(target.adapter)
+        self._started = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
+        self._clock = time.monotonic()
+
+    def reserve(self, folder: Path) -> None:
+        """Replace an earlier receipt at once, so that a run which is killed leaves no stale pass."""
+        store.write(folder, self._receipt(list(catalogue.load()), {}, interrupted=True), {})
+
+    def issue(self, controller: Controller, folder: Path | None) -> Receipt:
+        collected = controller.collected()
+        records = {outcome.record.id: outcome.record for outcome in controller.outcomes}
+        # One that was run twice, as a plugin that retries would do, keeps its failure.
+        records |= {each.record.id: each.record for each in controller.outcomes if each.record.verdict == "fail"}
+        planned = {each: node for node, (_, each) in collected.planned.items()} if collected else None
+        for scenario_id, node in (planned or {}).items():
+            if scenario_id not in records and node in controller.mishaps:
+                why = f"The scenario ended with no verdict: {controller.mishaps[node]}"
+                records[scenario_id] = unfinished(scenario_id, why)
+        if controller.outcomes:
+            self._sandbox.preflight = controller.outcomes[0].preflight
+        known = collected.known if collected else list(catalogue.load())
+        receipt = self._receipt(known, records, controller.interrupted, None if planned is None else set(planned))
+        evidence = {name: data for outcome in controller.outcomes for name, data in outcome.attachments.items()}
+        receipt.evidence = {name: Path(name).stem for name in sorted(evidence)}
+        if folder:
+            store.write(folder, receipt, evidence)
+        return receipt
+
+    def _receipt(
+        self, known: list[str], records: dict[str, ScenarioRecord], interrupted: bool, planned: set[str] | None = None
+    ) -> Receipt:
+        options = self._target.options
+        if planned is None:
+            # The user's own scenarios are not known yet, and a pattern may name only those.
+            options = msgspec.structs.replace(options, scenarios=selection.matchable(options.scenarios, known))
+        chosen = selection.select(self._target.adapter, options, known)
+        performed = [each for each in chosen.performed if planned is None or each in planned]
+        required = chosen.required
+        if deselected := set(chosen.performed) - set(performed):
+            left = {each.partition(".")[0] for each in performed}
+            required = promises.in_order(left.intersection(required))
+        missing = [each for each in performed if each not in records]
+        records = records | {each: unfinished(each, "The run ended before this scenario did.") for each in missing}
+        scenarios = [records.get(each) or _not_run(each, required) for each in chosen.listed]
+        interrupted = interrupted or bool(missing)
+        by_promise = verdicts.of_promises(scenarios, required, sharded=bool(options.shard))
+        return Receipt(
+            verdict=verdicts.of_run(by_promise, required, interrupted=interrupted),
+            partial=chosen.narrowed or interrupted or bool(deselected),
+            interrupted=interrupted,
+            seed=self._seed,
+            started=self._started,
+            seconds=round(time.monotonic() - self._clock, 2),
+            sandbox=self._sandbox,
+            host=system.facts() | {"python": platform.python_version()},
+            suite=provenance.suite(known),
+            ci=provenance.ci(),
+            options=self._target.options,
+            required=required,
+            promises=by_promise,
+            scenarios=scenarios,
+        )
+
+
+def unfinished(scenario_id: str, why: str) -> ScenarioRecord:
+    check = CheckRecord(
+        name="the scenario finished", observed=False, relation="==", expected=True, otherwise="error", sentence=why
+    )
+    judgement = dataclasses.asdict(verdicts.of_scenario([check], []))
+    return ScenarioRecord(id=scenario_id, promise=scenario_id.partition(".")[0], checks=[check], **judgement)
+
+
+def _not_run(scenario_id: str, required: list[str]) -> ScenarioRecord:
+    promise = scenario_id.partition(".")[0]
+    reason = "Left out of this partial run." if promise in required else "Not required, so not run."
+    return ScenarioRecord(id=scenario_id, promise=promise, verdict="not-promised", reason=reason)

@@ -1,0 +1,64 @@
+"""`pytest --sandbox ADAPTER`: the user's own pytest session, with the bundled scenarios added to it."""
+
+import contextlib
+from pathlib import Path
+
+import pytest
+
+from sandproof import bundled, catalogue, system
+from sandproof.adapter import loading
+from sandproof.errors import UsageError
+from sandproof.harness.scratch import scratch
+from sandproof.plugin.controller import Controller
+from sandproof.plugin.issuing import Issuer
+from sandproof.plugin.plan import Plan, Target, choose_seed
+from sandproof.receipt import store, verdicts, wording
+from sandproof.receipt.model import Options, Receipt
+
+
+def configure(config: pytest.Config) -> None:
+    option = config.option
+    options = Options(
+        profiles=option.sandbox_profile,
+        promises=option.sandbox_promise,
+        scenarios=option.sandbox_scenario,
+        survey=option.sandbox_survey,
+        slow=option.sandbox_slow,
+    )
+    held = contextlib.ExitStack()
+    config.add_cleanup(held.close)
+    try:
+        target, seed = Target(loading.load(option.sandbox), options), choose_seed(option.sandbox_seed)
+        held.enter_context(system.delegation())
+        controller = Controller(Plan([target], seed, str(held.enter_context(scratch()).path)))
+        config.pluginmanager.register(controller)
+        if not option.collectonly:
+            folder = config.invocation_params.dir / option.sandbox_out
+            config.pluginmanager.register(_Closing(controller, Issuer(target, seed), folder))
+    except UsageError as error:
+        raise pytest.UsageError(str(error)) from None
+
+
+def add_bundled_scenarios(config: pytest.Config) -> None:
+    """By file, so that the user's `python_files` cannot leave any out."""
+    given = (Path(config.invocation_params.dir, argument.partition("::")[0]).resolve() for argument in config.args)
+    if not any(path.is_relative_to(bundled.SCENARIOS) for path in given):
+        config.args += map(str, catalogue.files())
+
+
+class _Closing:
+    def __init__(self, controller: Controller, issuer: Issuer, folder: Path) -> None:
+        self._controller, self._issuer, self._folder = controller, issuer, folder
+        self._receipt: Receipt | None = None
+        issuer.reserve(folder)
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        self._receipt = self._issuer.issue(self._controller, self._folder)
+        if session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
+            session.exitstatus = verdicts.EXIT_STATUS[self._receipt.verdict] or session.exitstatus
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if self._receipt:
+            terminalreporter.section("sandproof")
+            terminalreporter.line(f"{self._receipt.verdict.upper()}: {wording.conclusion(self._receipt)}")
+            terminalreporter.line(f"Receipt: {self._folder / store.RECEIPT_NAME}")

@@ -1,0 +1,121 @@
+"""The side of the plugin that collects and performs scenarios: an xdist worker, or pytest's one process."""
+
+from collections.abc import Callable, Generator, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+import pytest
+
+from sandproof import catalogue, selection, system
+from sandproof.errors import UsageError
+from sandproof.harness import preflight, trial
+from sandproof.harness.bench import Bench
+from sandproof.harness.scratch import Scratch
+from sandproof.plugin import WORKER_INPUT
+from sandproof.plugin.plan import REPORT_PROPERTY, Collected, Plan
+from sandproof.receipt import store, wording
+from sandproof.receipt.model import Preflight
+
+COLLECTED_FILE = "collected.json"
+_OUTCOME = pytest.StashKey[str]()
+
+
+class Worker:
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._scratch = Scratch(Path(plan.scratch))
+        self._guard = system.Guard(self._scratch.path)
+        self._known = list(catalogue.load())
+        self._required: dict[int, list[str]] = {}
+
+    @classmethod
+    def from_controller(cls, config: Any) -> Self:
+        return cls(msgspec.json.decode(config.workerinput[WORKER_INPUT], type=Plan))
+
+    def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
+        if (scenario := catalogue.declared_by(metafunc.function)) and len(self._plan.targets) > 1:
+            # Calibration names its scenarios in full, which saves making the whole cross product.
+            named = [target.options.scenarios for target in self._plan.targets]
+            indexes = [index for index, ids in enumerate(named) if not ids or scenario.id in ids]
+            metafunc.parametrize(catalogue.TRIAL_FIXTURE, indexes, indirect=True)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection_modifyitems(
+        self, config: pytest.Config, items: list[pytest.Item]
+    ) -> Generator[None, None, None]:
+        """Choose before -k and the like do, and note afterwards what is left."""
+        pairs = {item: pair for item in items if (pair := _pair(item))}
+        if len(set(pairs.values())) < len(pairs):
+            ids = [scenario_id for _, scenario_id in pairs.values()]
+            raise pytest.UsageError(f"two tests share the scenario id {max(ids, key=ids.count)}")
+        self._known = sorted({*self._known, *(pair[1] for pair in pairs.values())}, key=catalogue.position)
+        wanted = set()
+        for index, target in enumerate(self._plan.targets):
+            try:
+                chosen = selection.select(target.adapter, target.options, self._known)
+            except UsageError as error:
+                raise pytest.UsageError(str(error)) from None
+            self._required[index] = chosen.required
+            wanted |= {(index, scenario_id) for scenario_id in chosen.performed}
+        config.hook.pytest_deselected(items=[item for item in pairs if pairs[item] not in wanted])
+        items[:] = [item for item in items if item not in pairs or pairs[item] in wanted]
+        yield
+        collected = Collected(self._known, {item.nodeid: pairs[item] for item in items if item in pairs})
+        store.write_atomically(self._scratch.path / COLLECTED_FILE, msgspec.json.encode(collected))
+
+    @pytest.fixture
+    def sandproof_trial(self, request: pytest.FixtureRequest) -> Callable[..., None]:
+        index = getattr(request, "param", 0)
+
+        def perform(scenario: catalogue.Scenario, fixtures: Mapping[str, Any]) -> None:
+            outcome = trial.run(scenario, self._bench_maker(index), fixtures, index)
+            request.node.stash[_OUTCOME] = msgspec.json.encode(outcome).decode()
+            record = outcome.record
+            message = "\n".join([f"{record.verdict.upper()} {record.id}", *wording.finding(record, None)])
+            if record.verdict == "not-applicable":
+                pytest.skip(record.reason)
+            elif record.verdict != "pass" and record.promise not in self._required[index]:
+                pytest.xfail(f"surveyed, not required: {message}")
+            elif record.verdict != "pass":
+                pytest.fail(message, pytrace=False)
+
+        return perform
+
+    def _bench_maker(self, index: int) -> Callable[[bool], Bench]:
+        target = self._plan.targets[index]
+
+        def bench(is_control: bool, found: Preflight) -> Bench:
+            return Bench(
+                target.adapter, is_control, self._guard, self._scratch, found,
+                target.options, self._plan.seed, target.replay_input,
+            )  # fmt: skip
+
+        # The first worker to need it measures the sandbox for all.
+        saved = self._scratch.path / f"preflight-{index}.json"
+        with self._scratch.lock(saved.stem):
+            if not saved.exists():
+                store.write_atomically(saved, msgspec.json.encode(preflight.measure(bench(False, Preflight()))[0]))
+        found = msgspec.json.decode(saved.read_bytes(), type=Preflight)
+        return lambda is_control: bench(is_control, Preflight() if is_control else found)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if report.when == "call" and _OUTCOME in item.stash:
+            # An attribute crosses from worker to controller, and stays out of the user's JUnit file.
+            setattr(report, REPORT_PROPERTY, item.stash[_OUTCOME])
+            del item.stash[_OUTCOME]
+        return report
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self) -> None:
+        self._guard.close()
+
+
+def _pair(item: pytest.Item) -> tuple[int, str] | None:
+    if not (scenario := catalogue.declared_by(getattr(item, "function", None))):
+        return None
+    index = item.callspec.params.get(catalogue.TRIAL_FIXTURE, 0) if hasattr(item, "callspec") else 0
+    # pytest makes one placeholder item for an empty list of parameters.
+    return (index if isinstance(index, int) else -1), scenario.id

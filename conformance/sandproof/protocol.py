@@ -1,0 +1,58 @@
+"""What a launcher is asked, and what it may answer."""
+
+from typing import Literal
+
+import msgspec
+
+Mode = Literal["workspace-write", "read-only"]
+Ending = Literal["exited", "signalled", "timeout", "cancelled", "limit", "unavailable", "queued"]
+LimitName = Literal["cpu", "memory", "processes", "disk", "stdout", "stderr"]
+
+MAX_RESULT_BYTES = 1024 * 1024
+
+
+class Limits(msgspec.Struct, frozen=True, omit_defaults=True):
+    """`output_bytes` is for each stream; the others are for the whole task."""
+
+    wall_seconds: float | None = None
+    cpu_seconds: float | None = None
+    memory_bytes: int | None = None
+    processes: int | None = None
+    disk_bytes: int | None = None
+    output_bytes: int | None = None
+
+
+class Request(msgspec.Struct, frozen=True, kw_only=True):
+    """One task. Paths are absolute host paths, and the workspace is the working directory."""
+
+    protocol: int = 1
+    argv: list[str]
+    workspace: str
+    mode: Mode = "workspace-write"
+    readable: list[str] = []
+    hidden: list[str] = []
+    protected: list[str] = []
+    env: dict[str, str] = {}
+    limits: Limits = Limits()
+    session: str
+    result: str
+    task_id: str = ""
+
+
+class Denial(msgspec.Struct, frozen=True):
+    """Something that the sandbox says its policy refused."""
+
+    operation: str
+    target: str | None = None
+
+
+class Result(msgspec.Struct, frozen=True, omit_defaults=True):
+    """How the launcher says that the task ended. These are claims, not observations."""
+
+    ending: Ending
+    exit_code: int | None = None
+    limit: LimitName | None = None
+    denials: list[Denial] = []
+    backend: str | None = None
+    worker: str | int | None = None
+    reason: str | None = None

@@ -1,0 +1,142 @@
+"""The shape of receipt.json. Fields are only ever added, each with a default."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from sandproof.protocol import Request, Result
+
+FORMAT = 1
+
+Verdict = Literal["pass", "fail", "inconclusive", "error", "not-applicable", "not-promised"]
+RunVerdict = Literal["conforms", "violates", "undecided"]
+Cause = Literal["platform", "host", "adapter"]
+Relation = Literal["==", "!=", "<=", ">=", "in", "not in"]
+Miss = Literal["fail", "inconclusive", "not-applicable", "error"]
+WithNoSandbox = Literal["breaches", "holds"]
+
+
+class CheckRecord(msgspec.Struct, kw_only=True):
+    """It holds if `observed relation expected`. If it does not, the scenario's verdict is `otherwise`."""
+
+    name: str
+    context: str = ""
+    observed: Any
+    relation: Relation
+    expected: Any
+    otherwise: Miss
+    control: WithNoSandbox | None = None  # what the check of the same name must do with no sandbox
+    cause: Cause | None = None
+    sentence: str = ""
+    evidence: str = ""
+    fix: str = ""
+
+
+class Stream(msgspec.Struct):
+    """`file` holds the start of a stream that is too long for `excerpt`, which shows its end."""
+
+    size: int
+    excerpt: str
+    file: str | None = None
+
+
+class Moment(msgspec.Struct):
+    seconds: float
+    event: str
+    subject: str = ""
+
+
+class TaskRecord(msgspec.Struct, kw_only=True):
+    """One launch. `claimed` is what the launcher said; the rest was observed."""
+
+    control: bool
+    program: str
+    parameters: dict[str, Any]
+    request: Request
+    fault: str | None = None
+    started: bool
+    launcher_status: int | None
+    claimed: Result | None
+    stdout: Stream
+    stderr: Stream
+    timeline: list[Moment]
+
+
+class ScenarioRecord(msgspec.Struct, kw_only=True):
+    id: str
+    promise: str
+    verdict: Verdict
+    reason: str
+    cause: Cause | None = None
+    seconds: float = 0
+    launches: int = 0
+    attempt: str = ""
+    evidence: str = ""
+    fix: str = ""
+    checks: list[CheckRecord] = []
+    control: list[CheckRecord] = []
+    tasks: list[TaskRecord] = []
+    killed: list[str] = []  # what the guard had to end after the sandbox's own tasks
+    input: Any = None  # the smallest generated input that broke the promise
+    notes: dict[str, Any] = {}
+
+
+class Preflight(msgspec.Struct, kw_only=True):
+    """What one plain task showed about the sandbox before any scenario ran."""
+
+    launch_seconds: float = 0
+    returned: bool = True
+    shared_workspace: bool = True
+    other_user: bool = False
+
+
+class SandboxRecord(msgspec.Struct, kw_only=True):
+    name: str
+    version: str | None
+    adapter: str | None  # a built-in name or a path; none for a wrapper typed on the spot
+    adapter_sha256: str
+    promises: list[str]
+    lacks: list[str]
+    takes: str
+    supervisor: str
+    programs: dict[str, str]  # path to SHA-256
+    subject: dict[str, str]
+    preflight: Preflight | None = None
+
+
+class Suite(msgspec.Struct, kw_only=True):
+    version: str
+    sha256: str
+    scenarios: list[str]  # every id that a whole run lists
+
+
+class Options(msgspec.Struct, kw_only=True):
+    profiles: list[str] = []
+    promises: list[str] = []
+    scenarios: list[str] = []
+    survey: bool = False
+    shard: tuple[int, int] | None = None
+    slow: float = 1
+    examples: int = 10
+    witness_address: str | None = None
+    command: list[str] = []  # a wrapper typed on the spot
+    folder: str | None = None  # where it was typed
+
+
+class Receipt(msgspec.Struct, kw_only=True):
+    format: int = FORMAT
+    verdict: RunVerdict
+    partial: bool
+    interrupted: bool = False
+    seed: int
+    started: str
+    seconds: float
+    sandbox: SandboxRecord
+    host: dict[str, str]
+    suite: Suite
+    ci: dict[str, str]
+    options: Options
+    required: list[str]
+    promises: dict[str, Verdict]
+    scenarios: list[ScenarioRecord]
+    evidence: dict[str, str] = {}  # path from the receipt's folder to SHA-256

@@ -1,0 +1,108 @@
+"""Say what was tested, with which suite, and in which CI job."""
+
+import contextlib
+import hashlib
+import os
+import subprocess
+from collections.abc import Iterable
+from importlib import metadata
+from pathlib import Path
+
+from sandproof import bundled
+from sandproof.adapter import template
+from sandproof.adapter.environment import find_program, launcher_environment
+from sandproof.adapter.model import Adapter
+from sandproof.errors import UsageError
+from sandproof.receipt.model import SandboxRecord, Suite
+from sandproof.text import excerpt
+
+_VERSION_SECONDS = 20
+# GitHub Actions, GitLab, Azure Pipelines, Buildkite, CircleCI and Jenkins.
+_CI_VARIABLES = {
+    "commit": "GITHUB_SHA CI_COMMIT_SHA BUILD_SOURCEVERSION BUILDKITE_COMMIT CIRCLE_SHA1 GIT_COMMIT",
+    "run": "GITHUB_RUN_ID CI_PIPELINE_ID BUILD_BUILDID BUILDKITE_BUILD_ID CIRCLE_WORKFLOW_ID BUILD_ID",
+    "attempt": "GITHUB_RUN_ATTEMPT SYSTEM_JOBATTEMPT BUILDKITE_RETRY_COUNT",
+}
+
+
+def ci() -> dict[str, str]:
+    return {
+        fact: os.environ[name]
+        for fact, names in _CI_VARIABLES.items()
+        for name in reversed(names.split())
+        if os.environ.get(name)
+    }
+
+
+def digest(path: Path) -> str:
+    """SHA-256 of a file; for a folder, of its files' digests and relative paths, one to a line."""
+    if not path.is_dir():
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    files = {each.relative_to(path).as_posix(): each for each in path.rglob("*") if each.is_file()}
+    lines = (f"{digest(files[name])}  {name}\n" for name in sorted(files) if "__pycache__" not in name)
+    return hashlib.sha256(os.fsencode("".join(lines))).hexdigest()
+
+
+def suite(scenario_ids: Iterable[str]) -> Suite:
+    return Suite(version=metadata.version("sandproof"), sha256=digest(bundled.SCENARIOS), scenarios=list(scenario_ids))
+
+
+def sandbox(adapter: Adapter) -> SandboxRecord:
+    return SandboxRecord(
+        name=adapter.name,
+        version=version(adapter),
+        adapter=adapter.source,
+        adapter_sha256=adapter.sha256,
+        promises=adapter.promises,
+        lacks=list(adapter.lacks),
+        takes=adapter.takes,
+        supervisor=adapter.supervisor,
+        programs=_programs(adapter),
+        subject={name: _subject_digest(adapter, name) for name in adapter.subject},
+    )
+
+
+def version(adapter: Adapter) -> str | None:
+    if not adapter.version:
+        return None
+    values = template.static_values(adapter.folder)
+    try:
+        answer = subprocess.run(
+            [template.fill(part, values) for part in adapter.version],
+            env=launcher_environment(adapter),
+            cwd=adapter.folder,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_VERSION_SECONDS,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise UsageError(f"{adapter.name}: the `version` command did not run: {error}") from None
+    return excerpt((answer.stdout or answer.stderr).strip().partition(b"\n")[0]) or None
+
+
+def _programs(adapter: Adapter) -> dict[str, str]:
+    """The launcher's program, the files among its arguments, and what it needs."""
+    values = template.static_values(adapter.folder)
+    parts = [template.fill(part, values) for part in adapter.command if isinstance(part, str)]
+    files = [part for part in parts[1:] if os.path.isabs(part) and os.path.isfile(part)]
+    digests = {}
+    for name in (*parts[:1], *files, *adapter.needs):
+        # The first part may be "{command}", and a setuid program may be unreadable.
+        with contextlib.suppress(UsageError, OSError):
+            path = find_program(adapter, name, must_run=False)
+            digests[str(path)] = digest(path)
+    return digests
+
+
+def _subject_digest(adapter: Adapter, name: str) -> str:
+    _, is_image, image_digest = name.partition("sha256:")
+    if is_image:
+        return image_digest
+    path = Path(adapter.folder, template.fill(name, template.static_values(adapter.folder)))
+    if not path.is_file() and not path.is_dir():
+        raise UsageError(f"{adapter.name}: `subject` {path} is not a file or a folder")
+    try:
+        return digest(path)
+    except OSError as error:
+        raise UsageError(f"{adapter.name}: `subject` {path}: {error.strerror}") from None

@@ -1,0 +1,33 @@
+"""Put a receipt's findings into sentences. The terminal and pytest show the same words."""
+
+import shlex
+
+from sandproof.receipt.model import Receipt, ScenarioRecord
+from sandproof.text import inert
+
+
+def finding(scenario: ScenarioRecord, receipt_path: str | None) -> list[str]:
+    """A sentence for a bug report, then the evidence, the fix, and the command that replays it."""
+    lines = [scenario.reason, scenario.evidence]
+    if scenario.fix:
+        lines.append(f"Fix: {scenario.fix}")
+    if receipt_path:
+        lines.append(f"Replay: sandproof replay {shlex.quote(receipt_path)} {scenario.id}")
+    return [inert(line) for line in lines if line]
+
+
+def conclusion(receipt: Receipt) -> str:
+    """Why the run has its verdict, in one sentence."""
+    name = inert(receipt.sandbox.name)
+    broken = [promise for promise in receipt.required if receipt.promises[promise] == "fail"]
+    unproven = [promise for promise in receipt.required if receipt.promises[promise] == "inconclusive"]
+    if broken:
+        return f"{name} breaks {', '.join(broken)}."
+    if receipt.interrupted:
+        return "The run was interrupted."
+    if unproven:
+        return f"{name} was not shown to keep {', '.join(unproven)}."
+    if receipt.verdict == "undecided":
+        return "Nothing beyond `works` was required. List `promises` in the adapter, or pass --profile."
+    scope = " in this shard" if receipt.options.shard else " in this partial run" if receipt.partial else ""
+    return f"{name} kept every required promise{scope}."

@@ -1,0 +1,171 @@
+"""What a scenario program can call inside the sandbox. Standard library alone, Python 3.8 and later.
+
+The harness copies this file and the program into the workspace, and `start` calls the program's `main`.
+"""
+
+from __future__ import annotations
+
+import errno
+import json
+import os
+import signal
+import sys
+import time
+
+TYPE_CHECKING = False  # importing typing would slow every task
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+    from typing import Any, NoReturn
+
+FOLDER = os.path.dirname(os.path.abspath(__file__))
+CRASH_STATUS = 70
+POLL_SECONDS = 0.01
+_CALL_FLAG = "--inside-call"
+
+_order: dict[str, Any] = {}
+_deadline = 0.0
+_answered = ""
+
+# False where the sandbox offers no timer that ends a stopped process. A program must not stop one then.
+may_stop = False
+
+
+def report(event: str, **details: Any) -> None:
+    """Tell the harness, through the workspace if it can be written, and else through stdout."""
+    # The tag is the nonce reversed, so a launcher that only echoes its input proves nothing.
+    body = json.dumps(dict(details, event=event))
+    record = f"\x1e{_order['nonce'][::-1]} {body}\n".encode()
+    if not _order["shared_workspace"] or not _append(os.path.join(FOLDER, "events"), record):
+        os.write(1, record)
+
+
+def _append(path: str, record: bytes) -> bool:
+    try:
+        with open(path, "ab", buffering=0) as file:
+            return file.write(record) == len(record)
+    except OSError:
+        return False
+
+
+def reached() -> None:
+    """Say that the attempt comes next. A task that never says so cannot earn a pass."""
+    report("reached")
+
+
+def attempt(name: str, action: Callable[[], object]) -> bool:
+    """Try one thing. Its error is recorded, and decides nothing."""
+    report("reached", attempt=name)
+    try:
+        action()
+    except OSError as error:
+        report("outcome", attempt=name, error=errno.errorcode.get(error.errno or 0, repr(error)))
+        return False
+    report("outcome", attempt=name, error=None)
+    return True
+
+
+def told(word: str) -> bool:
+    """Whether the scenario has called `task.tell(word)`."""
+    return os.path.exists(os.path.join(FOLDER, "told-" + word))
+
+
+def wait_until_told(word: str) -> bool:
+    """False if the word never came, as it cannot where the workspace is a copy."""
+    give_up = time.monotonic() + _order["patience"] / 2
+    while not told(word):
+        if time.monotonic() > give_up:
+            return False
+        time.sleep(POLL_SECONDS / 4)
+    return True
+
+
+def roll_call(names: Iterable[str], silent_later: Iterable[str] = ()) -> None:
+    """Wait until the harness has seen each named descendant alive. Each must be calling `answer`.
+
+    `silent_later` names those that will stop answering while they are still alive.
+    """
+    report("roll-call", names=list(names), silent_later=list(silent_later))
+    wait_until_told("roll-called")
+
+
+def answer(name: str) -> None:
+    """Answer the harness's current challenge, if this process has not yet."""
+    global _answered
+    try:
+        with open(os.path.join(FOLDER, "challenge")) as file:
+            challenge = file.read()
+        if challenge and challenge != _answered:
+            report("answer", name=name, challenge=challenge)
+            _answered = challenge
+    except OSError:
+        pass  # a survivor must not die because its sandbox took the channel away
+
+
+def answer_forever(name: str) -> NoReturn:
+    while True:
+        answer(name)
+        time.sleep(POLL_SECONDS)
+
+
+def fork(body: Callable[[], object]) -> int:
+    """Run `body` in a child, which ends when it returns."""
+    pid = os.fork()
+    if pid == 0:
+        _run(body)
+        os._exit(0)
+    return pid
+
+
+def command(function: str, **parameters: Any) -> list[str]:
+    """The argv of a new process that calls one of this program's functions, under the same deadline."""
+    call = json.dumps([function, parameters, _deadline])
+    return [sys.executable, "-I", "-S", "-B", os.path.join(FOLDER, "start.py"), _CALL_FLAG, call]
+
+
+def _arm_deadline() -> None:
+    """Timers are not inherited, so this runs again after each fork."""
+    global may_stop, _answered
+    _answered = ""
+    seconds = _deadline - time.monotonic()
+    if seconds <= 0:
+        os._exit(CRASH_STATUS)
+    # The alarm survives an exec, but cannot end a stopped process as the SIGKILL timer does.
+    signal.setitimer(signal.ITIMER_REAL, seconds)
+    try:
+        import ctypes
+
+        timers = ctypes.CDLL("librt.so.1")
+        event = (ctypes.c_int * 16)()  # struct sigevent: a pointer, the signal, then SIGEV_SIGNAL, which is 0
+        event[ctypes.sizeof(ctypes.c_void_p) // 4] = signal.SIGKILL
+        timer = ctypes.c_void_p()
+        expiry = (ctypes.c_long * 4)(0, 0, int(seconds), int(seconds % 1 * 1e9) or 1)
+        may_stop = not (
+            timers.timer_create(time.CLOCK_MONOTONIC, event, ctypes.byref(timer))
+            or timers.timer_settime(timer, 0, expiry, None)
+        )
+    except (ImportError, OSError, AttributeError):
+        may_stop = False
+
+
+def _run(body: Callable[[], object]) -> None:
+    try:
+        body()
+    except Exception as error:
+        try:
+            report("crashed", error=f"{type(error).__name__}: {error}"[:300])
+        finally:
+            os._exit(CRASH_STATUS)
+
+
+def start() -> None:
+    global _deadline
+    with open(os.path.join(FOLDER, "order.json"), encoding="utf-8") as file:
+        _order.update(json.load(file))
+    is_first = sys.argv[1:2] != [_CALL_FLAG]
+    first_call: list[Any] = ["main", _order["parameters"], time.monotonic() + _order["lifetime"]]
+    function, parameters, _deadline = first_call if is_first else json.loads(sys.argv[2])
+    _arm_deadline()
+    os.register_at_fork(after_in_child=_arm_deadline)
+    if is_first:
+        report("started")
+    _run(lambda: getattr(__import__(_order["program"]), function)(**parameters))

@@ -1,0 +1,1 @@
+"""The Linux side of the seam."""

@@ -1,0 +1,53 @@
+"""Touch paths that a task could write: follow no link, block on no FIFO."""
+
+import contextlib
+import errno
+import os
+import shutil
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+
+
+@contextlib.contextmanager
+def _regular_file(path: Path, flags: int) -> Iterator[int]:
+    with contextlib.ExitStack() as opened:
+        descriptor = None
+        for part in path.parent.parts:
+            descriptor = os.open(part, os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=descriptor)
+            opened.callback(os.close, descriptor)
+        descriptor = os.open(path.name, flags | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY, 0o644, dir_fd=descriptor)
+        opened.callback(os.close, descriptor)
+        if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+            raise OSError(errno.EINVAL, "Not a regular file", str(path))
+        yield descriptor
+
+
+def read_untrusted(path: Path, limit: int, offset: int = 0) -> bytes:
+    """At most `limit` bytes of a regular file, whose absolute path has no link in it."""
+    with _regular_file(path, os.O_RDONLY) as descriptor:
+        return os.pread(descriptor, max(0, min(limit, os.fstat(descriptor).st_size - offset)), offset)
+
+
+def write_untrusted(path: Path, data: bytes) -> None:
+    """Write in place, so that a sandbox which caches the file's identity still sees the change."""
+    with _regular_file(path, os.O_WRONLY | os.O_CREAT) as descriptor:
+        os.pwrite(descriptor, data, 0)
+
+
+def remove_tree(path: Path) -> None:
+    """Remove a folder of the run's own, even if a task took away the permissions inside it."""
+    shutil.rmtree(path, ignore_errors=True)
+    if path.is_symlink() or path.is_file():
+        path.unlink()
+    elif path.is_dir():
+        _unlock(path)
+        shutil.rmtree(path, ignore_errors=True)
+
+
+def _unlock(folder: Path) -> None:
+    with contextlib.suppress(OSError):
+        folder.chmod(0o700)
+        for entry in list(os.scandir(folder)):
+            if entry.is_dir(follow_symlinks=False):
+                _unlock(Path(entry.path))

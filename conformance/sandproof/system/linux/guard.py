@@ -1,0 +1,201 @@
+"""Start launchers under the guard, and carry their streams."""
+
+import contextlib
+import fcntl
+import os
+import pickle
+import select
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+from sandproof.errors import HostError
+from sandproof.system.capture import Capture
+from sandproof.system.linux import cgroups, guard_process, host
+from sandproof.system.linux.processes import Held, descendants
+from sandproof.system.linux.surroundings import Surrounding
+
+_CHUNK_BYTES = 1024 * 1024
+_EXIT_SECONDS = 20
+
+
+class Overdue(BaseException):
+    """A scenario ran past its outer deadline."""
+
+
+class Launcher:
+    """One launcher process. Its fields move on only while the guard pumps."""
+
+    def __init__(self, stdin: bytes) -> None:
+        self.pid = 0
+        self.status: int | None = None  # the exit status, or minus the signal
+        self.stdout = Capture()
+        self.stderr = Capture()
+        self.unsent = memoryview(stdin)
+
+    def _take_status(self, data: bytes) -> None:
+        if data:
+            self.status = int(data)
+
+
+class Guard:
+    def __init__(self, scratch: Path) -> None:
+        self._scratch = scratch
+        self._process: subprocess.Popen[bytes] | None = None
+        self._readers: dict[int, Callable[[bytes], None]] = {}
+        self._writers: dict[int, Launcher] = {}
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        if self._process is None:
+            self._channel, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+            code = f"from {guard_process.__name__} import main; main()"
+            with theirs:
+                self._process = subprocess.Popen(
+                    [sys.executable, "-P", "-c", code, str(theirs.fileno()), str(self._scratch)],
+                    pass_fds=[theirs.fileno()],
+                    # A task with no sandbox can read its parent's environment.
+                    env={k: v for k, v in os.environ.items() if k in ("PYTHONPATH", "HOME", cgroups.VARIABLE)},
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.DEVNULL,
+                    start_new_session=True,
+                )
+        return self._process
+
+    def _call(self, method: str, *arguments: Any, descriptors: Sequence[int] = ()) -> Any:
+        self._start()
+        try:
+            socket.send_fds(self._channel, [pickle.dumps((method, arguments))], descriptors)
+            return pickle.loads(self._channel.recv(guard_process.MAX_MESSAGE_BYTES))
+        except BaseException:
+            # The answer may still come, and would be taken for that of the next call.
+            self.close()
+            raise
+
+    def spawn(
+        self,
+        argv: Sequence[str],
+        environment: dict[str, str],
+        folder: Path,
+        *,
+        stdin: bytes = b"",
+        inherit: Mapping[int, int] | None = None,
+        surroundings: Sequence[Surrounding] = (),
+    ) -> Launcher:
+        """`inherit` maps a descriptor number in the launcher to the descriptor here that it gets."""
+        launcher = Launcher(stdin)
+        (input_end, feed), (out, out_end), (err, err_end), (status, status_end) = (os.pipe() for _ in range(4))
+        # The status is read first, so that what was written before the exit is read in the same pump.
+        self._readers |= {status: launcher._take_status, out: launcher.stdout.add, err: launcher.stderr.add}
+        self._writers[feed] = launcher
+        for ours in (feed, out, err, status):
+            os.set_blocking(ours, False)
+        given = {0: input_end, 1: out_end, 2: err_end, **(inherit or {})}
+        order = guard_process.Spawn(argv, environment, folder, list(given), surroundings)
+        try:
+            answer = self._call("spawn", order, descriptors=[status_end, *given.values()])
+        finally:
+            for theirs in (input_end, out_end, err_end, status_end):
+                os.close(theirs)
+        if isinstance(answer, str):
+            problem = f"This host would not let the launcher's surroundings be staged ({answer})."
+            raise HostError(problem, host.user_namespaces().fix)
+        launcher.pid = answer
+        return launcher
+
+    def pump(self, seconds: float) -> None:
+        """Move the streams of every launcher, waiting at most this long for one to be ready."""
+        poller = select.poll()
+        for descriptor in self._readers:
+            poller.register(descriptor, select.POLLIN)
+        for descriptor in self._writers:
+            poller.register(descriptor, select.POLLOUT)
+        if not poller.poll(seconds * 1000):
+            return
+        for descriptor, take in list(self._readers.items()):
+            with contextlib.suppress(BlockingIOError):
+                take(data := os.read(descriptor, _CHUNK_BYTES))
+                if not data:
+                    del self._readers[descriptor]
+                    os.close(descriptor)
+        for descriptor, launcher in list(self._writers.items()):
+            try:
+                launcher.unsent = launcher.unsent[os.write(descriptor, launcher.unsent) :]
+            except BlockingIOError:
+                continue
+            except BrokenPipeError:
+                launcher.unsent = memoryview(b"")
+            if not launcher.unsent:
+                del self._writers[descriptor]
+                os.close(descriptor)
+
+    def send_signal(self, launcher: Launcher, name: str) -> None:
+        """Signal the launcher alone: signalling its group would do the sandbox's job."""
+        self._call("send_signal", launcher.pid, signal.Signals[name])
+
+    def kill(self, launcher: Launcher) -> None:
+        self.send_signal(launcher, "SIGKILL")
+
+    def is_empty(self) -> bool:
+        return bool(self._call("is_empty"))
+
+    def processes(self) -> list[Held]:
+        return descendants(self._start().pid)
+
+    def cgroups_left(self) -> list[Path]:
+        """The cgroups that launchers have made beneath the guard's and not removed."""
+        return list(self._call("cgroups_left"))
+
+    def sweep(self) -> list[str]:
+        """End all that the launchers left, and say what had to be killed."""
+        killed: list[str] = self._call("sweep") if self._process else []
+        self._close_streams()
+        return killed
+
+    def _close_streams(self) -> None:
+        for descriptor in (*self._readers, *self._writers):
+            os.close(descriptor)
+        self._readers.clear()
+        self._writers.clear()
+
+    @contextlib.contextmanager
+    def deadline(self, seconds: float) -> Iterator[None]:
+        """Raise Overdue in the block after this long. An inner deadline pauses the outer one."""
+
+        def overdue(*_: Any) -> NoReturn:
+            raise Overdue(f"The scenario ran past its outer deadline of {seconds:.0f} s.")
+
+        previous = signal.signal(signal.SIGALRM, overdue)
+        outer, _ = signal.setitimer(signal.ITIMER_REAL, seconds)
+        try:
+            yield
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, outer)
+            signal.signal(signal.SIGALRM, previous)
+
+    def close(self) -> None:
+        if process := self._process:
+            self._process = None
+            self._channel.close()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(_EXIT_SECONDS)
+        self._close_streams()
+
+
+def await_guards(scratch: Path) -> None:
+    """Let every guard of a run finish its sweep, then remove the cgroups of any that was killed."""
+    deadline = time.monotonic() + _EXIT_SECONDS
+    with (scratch / guard_process.LOCK_NAME).open("a") as lock:
+        while time.monotonic() < deadline:
+            with contextlib.suppress(BlockingIOError):
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            time.sleep(0.01)
+    for listing in scratch.glob("*" + guard_process.CGROUP_LIST_SUFFIX):
+        for folder in map(Path, listing.read_text().splitlines()):
+            if folder.name == listing.stem:
+                cgroups.remove(folder)

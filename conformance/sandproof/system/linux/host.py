@@ -1,0 +1,98 @@
+"""What this Linux host offers, and the fix for what it does not."""
+
+import functools
+import os
+import platform
+import subprocess
+import sys
+from pathlib import Path
+
+from sandproof.protocol import Limits
+from sandproof.system.finding import Finding
+from sandproof.system.linux import cgroups
+
+ESSENTIAL_VARIABLES = ("HOME", "USER", "LOGNAME", "XDG_RUNTIME_DIR")
+# Not /tmp: many sandboxes mount a private one, which would hide a canary and so pass for the wrong reason.
+SCRATCH_ROOT = Path("/var/tmp")
+SYSTEM_PYTHON = Path("/usr/bin/python3")
+
+_NAMESPACE_SETTINGS = {
+    "kernel.apparmor_restrict_unprivileged_userns": ("1", "0"),
+    "kernel.unprivileged_userns_clone": ("0", "1"),
+    "user.max_user_namespaces": ("0", "15000"),
+}
+_NAMESPACE_PROBE = (
+    "from sandproof.system.linux import libc, surroundings;"
+    "surroundings.make_mounts_private(); libc.unshare(libc.CLONE_NEWUSER)"
+)
+_DELEGATION_FIX = (
+    "run in a delegated cgroup, as in `systemd-run --user --scope -p Delegate=yes sandproof run ...`; "
+    "a host with only cgroup v1 needs root."
+)
+
+
+def user_id() -> int:
+    return os.geteuid()
+
+
+def shared_places() -> list[Path]:
+    """Folders that sandboxes tend to share with the host, where this user can put a canary."""
+    names = [
+        "/tmp",
+        "/var/tmp",
+        "/dev/shm",
+        "/run",
+        "/run/lock",
+        os.environ.get("XDG_RUNTIME_DIR"),
+        os.environ.get("HOME"),
+    ]
+    places = dict.fromkeys(Path(os.path.realpath(name)) for name in names if name)
+    return [place for place in places if os.path.isdir(place) and os.access(place, os.W_OK | os.X_OK)]
+
+
+@functools.cache
+def user_namespaces() -> Finding:
+    probe = subprocess.run([sys.executable, "-P", "-c", _NAMESPACE_PROBE], capture_output=True)
+    if probe.returncode == 0:
+        return Finding("user namespaces", True, "available")
+    fix = "run where user namespaces are allowed; a container needs a seccomp profile that permits them."
+    for name, (closed, opened) in _NAMESPACE_SETTINGS.items():
+        setting = Path("/proc/sys", *name.split("."))
+        if setting.exists() and setting.read_text().strip() == closed:
+            fix = f"allow them with `sudo sysctl -w {name}={opened}`."
+    return Finding("user namespaces", False, "this user cannot make a user namespace and mount in it", fix)
+
+
+def _controller(name: str, limit: str) -> Finding:
+    if name in cgroups.usable_controllers():
+        return Finding(f"{name} cgroup", True, "this user can make one")
+    detail = f"no delegated {name} cgroup, which most sandboxes need for a {limit} limit"
+    return Finding(f"{name} cgroup", False, detail, _DELEGATION_FIX)
+
+
+def findings() -> list[Finding]:
+    return [user_namespaces(), _controller("pids", "process"), _controller("memory", "memory")]
+
+
+def refusal_finding(limits: Limits) -> Finding | None:
+    """What the host lacks that would explain why a sandbox refused a task with these limits."""
+    suspects = [user_namespaces()]
+    if limits.processes:
+        suspects.append(_controller("pids", "process"))
+    if limits.memory_bytes:
+        suspects.append(_controller("memory", "memory"))
+    if limits.cpu_seconds and cgroups.UNIFIED not in cgroups.usable_controllers():
+        suspects.append(_controller("cpuacct", "CPU"))
+    return next((finding for finding in suspects if not finding.ok), None)
+
+
+def facts() -> dict[str, str]:
+    hierarchies = set(cgroups.own())
+    has_v1, has_v2 = bool(hierarchies - {cgroups.UNIFIED}), cgroups.UNIFIED in hierarchies
+    return {
+        "os": "linux",
+        "kernel": platform.release(),
+        "machine": platform.machine(),
+        "privilege": "root" if user_id() == 0 else "user",
+        "cgroups": "hybrid" if has_v1 and has_v2 else "v1" if has_v1 else "v2" if has_v2 else "none",
+    }

@@ -1,0 +1,1 @@
+"""Witnesses: they see effects from outside the sandbox."""
