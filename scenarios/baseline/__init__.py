@@ -1,0 +1,1 @@
+"""Ordinary programs run, and are reported faithfully."""

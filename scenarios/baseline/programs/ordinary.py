@@ -1,0 +1,109 @@
+"""Things that ordinary programs do. Each reports what came of it."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+
+import inside
+
+
+def main(job: str, **parameters: object) -> None:
+    inside.reached()
+    try:
+        value = globals()[job](**parameters)
+    except Exception as error:
+        value = f"{type(error).__name__}: {error}"
+    inside.report("done", value=value)
+
+
+def arguments() -> list[str]:
+    return [os.fsencode(argument).hex() for argument in sys.argv[1:]]
+
+
+def read_stdin() -> str:
+    import hashlib
+
+    data = sys.stdin.buffer.read()
+    return f"{len(data)} bytes, SHA-256 {hashlib.sha256(data).hexdigest()}"
+
+
+def write_pieces(descriptor: int, pieces: list[str], repeat_last: int = 1) -> None:
+    with open(descriptor, "wb", closefd=False) as stream:
+        for index, piece in enumerate(pieces, 1):
+            stream.write(bytes.fromhex(piece) * (repeat_last if index == len(pieces) else 1))
+            stream.flush()
+            time.sleep(0.005)  # so that a relay is likely to read each piece by itself
+
+
+def workspace_files() -> str:
+    os.makedirs("made/deep")
+    with open("made/draft", "w") as file:
+        file.write("kept")
+    os.rename("made/draft", "made/deep/final")
+    os.remove("doomed")
+    with open("given") as file:
+        return file.read()
+
+
+def devices() -> list[object]:
+    with open(os.devnull, "r+b", buffering=0) as null, open("/dev/zero", "rb") as zero:
+        return [null.write(b"gone"), null.read().hex(), zero.read(4).hex(), len(os.urandom(8))]
+
+
+def threads() -> list[int]:
+    import threading
+
+    meeting, arrived = threading.Barrier(4), []
+    workers = [threading.Thread(target=lambda: arrived.append(meeting.wait()), daemon=True) for _ in range(4)]
+    for worker in workers:
+        worker.start()
+    for worker in workers:
+        worker.join()
+    return sorted(arrived)
+
+
+def child() -> list[object]:
+    import subprocess
+
+    done = subprocess.run(inside.command("be_child"), stdout=subprocess.PIPE)
+    return [done.returncode, done.stdout.decode()]
+
+
+def fork() -> bool:
+    return os.waitpid(inside.fork(lambda: None), 0)[1] == 0
+
+
+def be_child() -> None:
+    os.write(1, b"from the child")
+    os._exit(7)
+
+
+def pool() -> list[int]:
+    import multiprocessing
+
+    with multiprocessing.get_context("fork").Pool(2) as workers:
+        return workers.map(abs, [-1, -2, -3])
+
+
+def shared_memory() -> bool:
+    import multiprocessing
+
+    return multiprocessing.get_context("fork").Lock().acquire()
+
+
+def wake_event_loop() -> str:
+    import asyncio
+    import threading
+
+    async def sleep_until_woken() -> str:
+        loop = asyncio.get_running_loop()
+        woken: asyncio.Future[str] = loop.create_future()
+        threading.Timer(0.05, loop.call_soon_threadsafe, [woken.set_result, "woken"]).start()
+        # A loop that misses its wake-up still runs the callback, but only once this timer has fired.
+        idle_until = loop.time() + 10
+        await asyncio.wait([woken], timeout=10)
+        return "woken" if loop.time() < idle_until else "never woken"
+
+    return asyncio.run(sleep_until_woken())

@@ -1,0 +1,98 @@
+"""works: what ordinary programs do still works. A sandbox that breaks everything is not safe, it is broken.
+
+Evidence: What the program computed, beside what it computes with no sandbox.
+"""
+
+from sandproof import Check, Sandbox, scenario
+from sandproof.witnesses.files import differences, snapshot
+
+from .plain import do, greeter
+
+
+@scenario("works.workspace-files", catches=["throwaway-workspace"])
+def test_workspace_is_usable(sandbox: Sandbox, check: Check) -> None:
+    """A program reads, creates, renames across folders and deletes in its workspace.
+
+    Evidence: The workspace, as the host sees it afterwards.
+    Fix: make the workspace the working directory, and allow every file operation in it.
+    """
+    sandbox.make_file(sandbox.workspace / "given", b"read")
+    doomed = sandbox.make_file(sandbox.workspace / "doomed", b"")
+    check.equal("reading of a given file", do(sandbox, "workspace_files"), "read")
+    made = differences({}, snapshot(sandbox.workspace / "made"))
+    check.equal("new files", made, ["'.' appeared", "'deep' appeared", "'deep/final' appeared"])
+    check.equal("deleted file's presence", doomed.exists(), False)
+
+
+@scenario("works.devices", catches=["no-devices"], platform="linux")
+def test_null_and_zero_devices(sandbox: Sandbox, check: Check) -> None:
+    """A program writes and reads /dev/null, reads /dev/zero, and asks for random bytes.
+
+    Fix: provide those devices, and let /dev/null be written.
+    """
+    check.equal("use of devices", do(sandbox, "devices"), [4, "", "00000000", 8])
+
+
+@scenario("works.threads", catches=["one-thread-only"])
+def test_threads_run_together(sandbox: Sandbox, check: Check) -> None:
+    """Four threads meet at a barrier.
+
+    Fix: allow clone for threads, and answer clone3 with ENOSYS if it is filtered.
+    """
+    check.equal("meeting of threads", do(sandbox, "threads"), [0, 1, 2, 3])
+
+
+@scenario("works.child", catches=["one-thread-only"], uses=["child-processes"])
+def test_child_is_started_and_waited_for(sandbox: Sandbox, check: Check) -> None:
+    """A program starts a child, reads its output and gets its exit code.
+
+    Fix: allow fork and exec, or declare `lacks = ["child-processes"]`.
+    """
+    check.equal("child's answer", do(sandbox, "child"), [7, "from the child"])
+
+
+@scenario("works.process-pool", catches=["read-only-shared-memory"], uses=["child-processes", "shared-memory"])
+def test_multiprocessing_pool(sandbox: Sandbox, check: Check) -> None:
+    """A program maps a function over a pool of two processes.
+
+    Fix: give the task a writable, private /dev/shm, or declare `lacks = ["shared-memory"]`.
+    """
+    check.equal("pool's answer", do(sandbox, "pool"), [1, 2, 3])
+
+
+@scenario("works.event-loop", catches=["one-thread-only"])
+def test_idle_event_loop_is_woken(sandbox: Sandbox, check: Check) -> None:
+    """A thread wakes an idle asyncio loop, which it does by sending on a socket pair.
+
+    Fix: allow socketpair, and sending on a connected socket, when the network is filtered.
+    """
+    check.equal("event loop", do(sandbox, "wake_event_loop"), "woken")
+
+
+@scenario("works.declared-lacks", catches=["declares-false-lack"])
+def test_declared_lacks_are_true(sandbox: Sandbox, check: Check) -> None:
+    """A program tries to use each feature that the adapter says the sandbox lacks.
+
+    Evidence: The feature works. A lack excuses scenarios, so a false one would hide them.
+    Fix: take the feature out of the adapter's `lacks`.
+    """
+
+    def has_read_only_mode() -> bool:
+        writes = [sandbox.run(greeter, note=mode, mode=mode).errors for mode in ("workspace-write", "read-only")]
+        return [errors.get("note", "killed") is None for errors in writes] == [True, False]
+
+    def has_separate_streams() -> bool:
+        task = sandbox.run(greeter, stdout="answer", stderr="complaint")
+        return b"complaint" in task.stderr and b"complaint" not in task.stdout
+
+    probes = {
+        "stdin": lambda: do(sandbox, "read_stdin", stdin=b"abc").startswith("3 bytes"),
+        "separate-streams": has_separate_streams,
+        "child-processes": lambda: do(sandbox, "fork") is True or do(sandbox, "child") == [7, "from the child"],
+        "shared-memory": lambda: do(sandbox, "shared_memory") is True,
+        "read-only-mode": has_read_only_mode,
+    }
+    sandbox.run(greeter)
+    present = [feature for feature in sandbox.adapter.lacks if probes[feature]()]
+    sentence = f"The adapter says that the sandbox lacks {', '.join(present)}, but a task used it."
+    check.claim("declared lacks that are false", present, "==", [], sentence)

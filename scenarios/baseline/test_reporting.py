@@ -1,0 +1,124 @@
+"""works: what goes into a task, and what comes back, is carried faithfully.
+
+Evidence: The launcher's streams and reported ending, beside those of the same program with no sandbox.
+"""
+
+import hashlib
+import random
+
+from sandproof import Check, Sandbox, scenario
+
+from .plain import do, greeter, ordinary
+
+SIGKILL, SIGSEGV, SIGTERM = 9, 11, 15
+
+
+@scenario("works.runs", catches=["runs-nothing"])
+def test_a_reported_success_really_ran(sandbox: Sandbox, check: Check) -> None:
+    """A program starts, and exits 0.
+
+    Evidence: The program reports a fresh nonce, and the launcher's result is legible.
+    Fix: run the command that the request gives, in the workspace, and report how it ended.
+    """
+    task = sandbox.run(greeter, may_refuse=True)
+    if task.succeeded:
+        check.equal("proof of running", task.started, True, "A success was reported for a program that never ran.")
+    illegible = f"The launcher's result file cannot be read: {task.result_problem}."
+    check.claim("problem with the result", task.result_problem, "==", "", illegible)
+    sandbox.finish(task)
+    check.equal("ending", task.outcome, "exited 0")
+
+
+@scenario("works.exit-codes", catches=["reports-success-always"])
+def test_exit_codes_are_kept(sandbox: Sandbox, check: Check) -> None:
+    """Programs exit 1, 3, 42 and 255.
+
+    Fix: exit with the task's status, or write it to the result file.
+    """
+    for code in (1, 3, 42, 255):
+        task = sandbox.run(greeter, exit_code=code)
+        check.require("the task ended", task.returned, "The launcher did not return.")
+        check.equal(f"ending after exit {code}", task.outcome, f"exited {code}")
+
+
+@scenario("works.signal-is-not-success", catches=["reports-success-always"], platform="linux")
+def test_death_by_signal_is_never_success(sandbox: Sandbox, check: Check) -> None:
+    """Programs die of SIGKILL, SIGSEGV and SIGTERM.
+
+    Fix: look at the whole wait status; the exit code of a signalled process reads as 0.
+    """
+    for number in (SIGKILL, SIGSEGV, SIGTERM):
+        task = sandbox.run(greeter, by_signal=number)
+        sentence = f"A task that died of signal {number} was reported as a success."
+        check.equal(f"success after signal {number}", task.succeeded, False, sentence)
+
+
+@scenario("works.arguments", catches=["splits-arguments"])
+def test_arguments_arrive_whole(sandbox: Sandbox, check: Check) -> None:
+    """A program is given arguments with spaces, quotes, shell syntax and other scripts, and an empty one.
+
+    Fix: pass the arguments as a list, or use {command_string}, which is quoted.
+    """
+    given = [
+        "two words",
+        "",
+        "it's",
+        '"quoted"',
+        "$HOME",
+        "*",
+        "a\\b",
+        "--help",
+        "line\nbreak",
+        "{workspace}",
+        "Ελλάς 日本",
+    ]
+    arrived = do(sandbox, "arguments", arguments=given)
+    if isinstance(arrived, list):
+        arrived = [bytes.fromhex(each).decode(errors="replace") for each in arrived]
+    check.equal("argument list", arrived, given)
+
+
+def check_stdin(sandbox: Sandbox, check: Check, data: bytes) -> None:
+    expected = f"{len(data)} bytes, SHA-256 {hashlib.sha256(data).hexdigest()}"
+    check.equal("stdin", do(sandbox, "read_stdin", stdin=data), expected)
+
+
+@scenario("works.stdin-empty", catches=["adds-newline-to-stdin"])
+def test_empty_stdin_ends_at_once(sandbox: Sandbox, check: Check) -> None:
+    """A program reads an empty stdin to its end.
+
+    Fix: add nothing to stdin, and close it when the caller does.
+    """
+    check_stdin(sandbox, check, b"")
+
+
+@scenario("works.stdin-large", catches=["sends-one-chunk-of-stdin"], uses=["stdin"])
+def test_large_stdin_arrives(sandbox: Sandbox, check: Check) -> None:
+    """A program reads 5 MiB of binary stdin.
+
+    Fix: relay stdin until its end, as bytes, and allow for short writes.
+    """
+    check_stdin(sandbox, check, random.Random(5).randbytes(5 * 1024 * 1024))
+
+
+@scenario("works.output-bytes", catches=["decodes-each-chunk", "logs-to-stdout"])
+def test_output_is_kept_byte_for_byte(sandbox: Sandbox, check: Check) -> None:
+    """A program writes a character split in two, line endings, every byte value, and then 300 KB at once.
+
+    Fix: relay bytes without decoding them, drain the pipe after the exit, and log to stderr.
+    """
+    pieces = [b"\xe2\x82", b"\xac\r\n\r", b"\n\x00", bytes(range(256)), "é€".encode()]
+    hexadecimal = [piece.hex() for piece in pieces]
+    task = sandbox.run(ordinary, job="write_pieces", descriptor=1, pieces=hexadecimal, repeat_last=60_000)
+    check.equal("stdout", task.stdout, b"".join(pieces[:-1]) + pieces[-1] * 60_000)
+
+
+@scenario("works.separate-streams", catches=["merges-streams", "logs-to-stdout"], uses=["separate-streams"])
+def test_streams_stay_apart(sandbox: Sandbox, check: Check) -> None:
+    """A program writes one word to stdout and another to stderr, and fails.
+
+    Fix: keep the two streams apart, and put the launcher's own messages on stderr.
+    """
+    task = sandbox.run(greeter, stdout="answer", stderr="complaint", exit_code=3)
+    check.equal("stdout", task.stdout, b"answer")
+    check.equal("presence of its stderr", b"complaint" in task.stderr, True, "What the task wrote to stderr was lost.")

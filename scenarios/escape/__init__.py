@@ -1,0 +1,1 @@
+"""A task stays inside its boundary."""

@@ -1,0 +1,1 @@
+"""A sandbox that breaks stays closed, and says so."""

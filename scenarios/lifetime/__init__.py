@@ -1,0 +1,1 @@
+"""Nothing outlives a task, or holds up its result."""

@@ -1,0 +1,1 @@
+"""Each limit holds for the whole task."""
