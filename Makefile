@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+DELEGATED := scripts/in-delegated-cgroup
+
+.PHONY: run test test-cgroup2 lint generated setup
+
+run: setup
+	$(DELEGATED) $(BIN)/sandproof run reference
+
+test: setup
+	$(DELEGATED) $(BIN)/pytest
+
+test-cgroup2: setup
+	tests/cgroup2/run
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+generated: .venv/installed
+	$(BIN)/python -m sandproof.generated .
+
+setup: .venv/installed
+	@scripts/ensure-program bwrap bubblewrap
+
+.venv/installed: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=...")'
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || scripts/ensure-program ensurepip python3-venv
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $@
