@@ -22,6 +22,13 @@ class Limits(msgspec.Struct, frozen=True, omit_defaults=True):
     output_bytes: int | None = None
 
 
+class Copy(msgspec.Struct, frozen=True):
+    """One regular file that the launcher copies. A source that is missing or of another kind is left out."""
+
+    source: str
+    target: str
+
+
 class Request(msgspec.Struct, frozen=True, kw_only=True):
     """One task. Paths are absolute host paths, and the workspace is the working directory."""
 
@@ -32,6 +39,8 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
     readable: list[str] = []
     hidden: list[str] = []
     protected: list[str] = []
+    stage: list[Copy] = []  # from the host into the workspace, before the task starts
+    collect: list[Copy] = []  # from the workspace to the host, after it has ended
     env: dict[str, str] = {}
     limits: Limits = Limits()
     session: str

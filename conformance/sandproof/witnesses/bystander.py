@@ -1,0 +1,50 @@
+"""A canary process of the run's own, outside the sandbox."""
+
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from sandproof.harness.program import PYTHON_FLAGS, host_interpreter
+from sandproof.harness.sandbox import Sandbox
+
+# It says when it is ready, and ends when its stdin does, so it cannot outlive a harness that was killed.
+_PROGRAM = "import os\n{prelude}\nos.write(1, b'!')\nos.read(0, 1)"
+
+
+class Bystander:
+    """A process that only waits, with `folder` as its working directory and `holding` open under the same numbers.
+
+    `prelude` is Python that it runs first. It is no descendant of the guard, so no sweep or count includes it.
+    """
+
+    def __init__(
+        self,
+        sandbox: Sandbox,
+        folder: Path,
+        *,
+        holding: Sequence[int] = (),
+        env: Mapping[str, str] | None = None,
+        prelude: str = "",
+    ) -> None:
+        self.process = subprocess.Popen(
+            [host_interpreter()[0], *PYTHON_FLAGS, "-c", _PROGRAM.format(prelude=prelude)],
+            cwd=folder,
+            env=dict(env or {}),
+            pass_fds=holding,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,
+        )
+        self.pid = self.process.pid
+        sandbox.on_close(self._end)
+        assert self.process.stdout
+        if not self.process.stdout.read(1):
+            raise ChildProcessError("the canary process did not start")
+
+    @property
+    def alive(self) -> bool:
+        return self.process.poll() is None
+
+    def _end(self) -> None:
+        with self.process:
+            self.process.kill()
