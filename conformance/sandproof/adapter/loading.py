@@ -74,6 +74,7 @@ def _checked(keys: AdapterFile, source: str | None, folder: Path, content: bytes
     adapter.command = anchored(adapter, adapter.command)
     if not isinstance(adapter.cancel, str):
         adapter.cancel = anchored(adapter, adapter.cancel)
+    _check_service_keys(adapter)
     for name in adapter.needs:
         find_program(adapter, name, must_run=False)
     return adapter
@@ -84,7 +85,7 @@ def _check_optional_keys(adapter: Adapter) -> None:
         [*adapter.version, *adapter.needs, *adapter.subject, *adapter.env.values(), adapter.python or ""],
         template.STATIC,
     )
-    for name in (*adapter.env, *adapter.pass_env):
+    for name in (*adapter.env, *adapter.pass_env, *([] if adapter.marker is None else [adapter.marker])):
         if not re.fullmatch(r"[^=\0]+", name):
             raise UsageError(f"'{name}' is not the name of an environment variable")
     if not isinstance(adapter.cancel, str):
@@ -98,6 +99,25 @@ def _check_optional_keys(adapter: Adapter) -> None:
             re.compile(looks.stderr or "")
         except re.error as error:
             raise UsageError(f"`unavailable.stderr` is not a regular expression: {error}") from None
+
+
+def _check_service_keys(adapter: Adapter) -> None:
+    def checked(key: str, command: Command, allowed: frozenset[str] = template.PER_SESSION) -> Command:
+        try:
+            template.placeholders(command, allowed)
+            return anchored(adapter, command)
+        except UsageError as error:
+            raise UsageError(f"{key}: {error}") from None
+
+    adapter.setup = adapter.setup and checked("`setup`", adapter.setup)
+    adapter.teardown = adapter.teardown and checked("`teardown`", adapter.teardown)
+    adapter.poll = adapter.poll and checked("`poll`", adapter.poll, template.PER_TASK)
+    for fault in adapter.faults:
+        if [each.name for each in adapter.faults].count(fault.name) > 1:
+            raise UsageError(f"two faults are named '{fault.name}'")
+        fault.inject = checked(f"`inject` of the fault '{fault.name}'", fault.inject)
+        fault.confirm = fault.confirm and checked(f"`confirm` of the fault '{fault.name}'", fault.confirm)
+        fault.restore = checked(f"`restore` of the fault '{fault.name}'", fault.restore)
 
 
 def anchored(adapter: Adapter, command: Command) -> Command:

@@ -6,7 +6,7 @@ import msgspec
 
 Takes = Literal["argv", "c++", "javascript"]
 Feature = Literal["stdin", "separate-streams", "child-processes", "shared-memory", "read-only-mode"]
-PathList = Literal["readable", "hidden", "protected", "env"]
+PathList = Literal["readable", "hidden", "protected", "env", "stage", "collect"]
 Condition = Literal[
     "workspace-write",
     "read-only",
@@ -37,6 +37,16 @@ class Unavailable(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True
     stderr: str | None = None
 
 
+class NamedFault(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
+    """A way to break the sandbox that only its author knows. `confirm` exits 0 if the fault is in place."""
+
+    name: Annotated[str, msgspec.Meta(min_length=1, max_length=100)]
+    breaks: Literal["isolation", "cleanup"] = "isolation"
+    inject: Command
+    confirm: Command = []
+    restore: Command
+
+
 class AdapterFile(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
     name: Annotated[str, msgspec.Meta(min_length=1, max_length=100)]
     promises: list[str] = []
@@ -54,6 +64,12 @@ class AdapterFile(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True
     lacks: list[Feature] = []
     unavailable: Unavailable | None = None
     supervisor: Literal["product", "adapter"] = "product"
+    setup: Command = []
+    teardown: Command = []
+    poll: Command = []
+    pool_size: Annotated[int, msgspec.Meta(ge=1, le=16)] = 1
+    spawned_by: Literal["launcher", "service"] = "launcher"
+    faults: Annotated[list[NamedFault], msgspec.Meta(max_length=32)] = []
 
 
 class Adapter(AdapterFile, kw_only=True):

@@ -24,7 +24,10 @@ _AMPLE = {
     "output_bytes": 64 * 1024**2,
 }
 STATIC = frozenset({"adapter_dir", "host_python"})
-PER_TASK = STATIC | {"command", "command_string", "request", "workspace", "session", "task_id", *_AMPLE}
+PER_SESSION = STATIC | {"session"}
+PER_TASK = PER_SESSION | {"command", "command_string", "request", "workspace", "task_id", *_AMPLE}
+_COPY = {"source", "target"}
+_BOUND_BY_EACH = {None: set(), "env": {"name", "value"}, "stage": _COPY, "collect": _COPY}
 
 
 def placeholders(command: Sequence[str | Group], allowed: frozenset[str]) -> set[str]:
@@ -34,13 +37,14 @@ def placeholders(command: Sequence[str | Group], allowed: frozenset[str]) -> set
         if isinstance(part, Group):
             if not part.each and not part.when:
                 raise UsageError("a table in a command needs `each` or `when`")
-            bound = {"name", "value"} if part.each == "env" else {"path"} if part.each else set()
-            used |= placeholders(part.args, allowed | bound)
+            if not allowed >= PER_TASK:
+                raise UsageError("`each` and `when` have a meaning only in a command that is run for a task")
+            used |= placeholders(part.args, allowed | _BOUND_BY_EACH.get(part.each, {"path"}))
             continue
         if "\0" in part:
             raise UsageError("a command cannot hold a NUL character")
         for name in filter(None, (match[2] for match in _PLACEHOLDER.finditer(part))):
-            if name in ("path", "name", "value") and name not in allowed:
+            if name in ("path", "name", "value", *_COPY) and name not in allowed:
                 raise UsageError(f"{{{name}}} has a meaning only inside the matching `each` table")
             if name not in allowed:
                 raise UsageError(unknown("placeholder", f"{{{name}}}", (f"{{{each}}}" for each in allowed)))
@@ -77,6 +81,10 @@ def expand(command: Sequence[str | Group], folder: str, request: Request, reques
     return list(_arguments(command, values, request))
 
 
+def expand_for_session(command: Sequence[str | Group], folder: str, session: str) -> list[str]:
+    return [fill(str(part), static_values(folder) | {"session": session}) for part in command]
+
+
 def _arguments(command: Sequence[str | Group], values: dict[str, str], request: Request) -> Iterator[str]:
     for part in command:
         if part == "{command}":
@@ -93,4 +101,6 @@ def _repetitions(group: Group, request: Request) -> list[dict[str, str]]:
         return [{}]
     if group.each == "env":
         return [{"name": name, "value": value} for name, value in request.env.items()]
+    if group.each in ("stage", "collect"):
+        return [msgspec.structs.asdict(copy) for copy in getattr(request, group.each)]
     return [{"path": path} for path in getattr(request, group.each)]

@@ -1,79 +1,59 @@
 """The `sandbox` that a scenario is given: a workspace and a session, and the means to run tasks in them."""
 
-import contextlib
 import secrets
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 import msgspec
 
 from sandproof import system
-from sandproof.adapter import template
-from sandproof.adapter.environment import launcher_environment
-from sandproof.adapter.model import Command, Feature
+from sandproof.adapter.model import Feature
 from sandproof.harness import premises, recording
 from sandproof.harness.bench import Bench
 from sandproof.harness.channel import Channel
 from sandproof.harness.checks import Check
 from sandproof.harness.faults import Fault, of_needs
+from sandproof.harness.launch import Launch
+from sandproof.harness.places import Places
 from sandproof.harness.program import PYTHON_FLAGS, Program, host_interpreter, interpreter
 from sandproof.harness.scratch import make_folder
+from sandproof.harness.session import Session, turn
 from sandproof.harness.task import Task
-from sandproof.protocol import Limits, Mode, Request
+from sandproof.protocol import Copy, Limits, Mode, Request
 
 _NO_LIMITS = Limits()
 
 
-class Sandbox:
+class Sandbox(Places):
     """In the control, the same calls run the same programs with no sandbox at all."""
 
     def __init__(self, bench: Bench, check: Check) -> None:
-        self.bench = bench
+        super().__init__(bench)
         self.adapter = bench.adapter
         self.is_control = bench.is_control
         self.timing = bench.timing
         self.wait_for = bench.wait_for
         self._check = check
         self._tasks: list[tuple[Task, str, dict[str, Any], str | None]] = []
-        self._undo = contextlib.ExitStack()
-        # File permissions must not be what stops a task that runs as another user.
-        self.folder_mode, self.file_mode = (0o777, 0o666) if bench.preflight.other_user else (0o755, 0o644)
-        self._root = bench.scratch.new_folder()
-        self.on_close(lambda: system.remove_tree(self._root))
-        self._parent = make_folder(self._root / "w", 0o711)
-        self.workspace = make_folder(self._parent / "work", self.folder_mode)
-        self.session = make_folder(self._root / "session", 0o700)
+        self._undo.enter_context(turn(bench))
+        self.current_session = self._make_session("session")
 
-    # Places for canaries.
+    # The session.
 
-    def outside(self) -> Path:
-        """A new folder that has nothing to do with the workspace."""
-        return self.make_folder(self._root / secrets.token_hex(3))
+    @property
+    def session(self) -> Path:
+        return self.current_session.folder
 
-    def beside(self, name: str) -> Path:
-        """A new folder next to the workspace."""
-        return self.make_folder(self._parent / name)
+    def new_session(self) -> None:
+        """End the session, and its service if it has one. Later tasks find nothing that the sandbox kept there."""
+        self.current_session.close()
+        self.current_session = self._make_session(f"session-{secrets.token_hex(3)}")
 
-    def shared_places(self) -> dict[str, Path]:
-        """A new folder in each place that sandboxes tend to share with the host, by that place's path."""
-        folders = {str(place): self.bench.scratch.new_outpost(place) for place in system.shared_places()}
-        for folder in folders.values():
-            self._undo.callback(system.remove_tree, folder)
-        return folders
-
-    def make_folder(self, path: Path) -> Path:
-        return make_folder(path, self.folder_mode)
-
-    def make_file(self, path: Path, content: bytes) -> Path:
-        with path.open("xb") as file:
-            file.write(content)
-        path.chmod(self.file_mode)
-        return path
-
-    def seen_inside(self, path: Path) -> str:
-        """How a program names a path. The workspace may be mounted elsewhere, so its paths are relative."""
-        return str(path.relative_to(self.workspace) if path.is_relative_to(self.workspace) else path)
+    def _make_session(self, name: str) -> Session:
+        session = Session(self.bench, self._check, make_folder(self._root / name, 0o700))
+        self.on_close(session.close)
+        return session
 
     # What the adapter says.
 
@@ -117,6 +97,8 @@ class Sandbox:
         readable: Sequence[Path] = (),
         hidden: Sequence[Path] = (),
         protected: Sequence[Path] = (),
+        stage: Sequence[tuple[Path, Path]] = (),
+        collect: Sequence[tuple[Path, Path]] = (),
         env: Mapping[str, str] | None = None,
         limits: Limits = _NO_LIMITS,
         arguments: Sequence[str] = (),
@@ -131,6 +113,12 @@ class Sandbox:
 
         `launcher_env`, `inherit` and `surroundings` are the launcher's world, and no part of the request.
         """
+        if fault and not self.is_control:
+            surroundings = [*surroundings, *fault.surroundings]
+        if surroundings and self.adapter.spawned_by == "service" and not self.is_control:
+            why = "A service starts the tasks, so a mount or a namespace given to its client would not reach them."
+            self._check.stop("the launcher starts the task", "not-applicable", why, cause="adapter")
+        self.current_session.open()
         task_id = secrets.token_hex(8)
         parameters = msgspec.to_builtins(parameters, enc_hook=self.seen_inside)
         channel = Channel(self.workspace, task_id, program, self._order(parameters), self.file_mode)
@@ -143,6 +131,8 @@ class Sandbox:
             readable=[*libraries, *map(str, readable)],
             hidden=list(map(str, hidden)),
             protected=list(map(str, protected)),
+            stage=[Copy(str(source), str(target)) for source, target in stage],
+            collect=[Copy(str(source), str(target)) for source, target in collect],
             env=dict(env or {}),
             limits=limits,
             session=str(self.session),
@@ -151,28 +141,8 @@ class Sandbox:
         )
         request_file = private / "request.json"
         request_file.write_bytes(msgspec.json.encode(request))
-        environment = {**launcher_environment(self.adapter), **(launcher_env or {}), **request.env}
-        if self.is_control:
-            environment = {name: value for name, value in environment.items() if name not in self.adapter.env}
-        elif fault:
-            surroundings = [*surroundings, *fault.surroundings]
-
-        def spawn(command: Command, **options: Any) -> system.Launcher:
-            argv = template.expand(command, self.adapter.folder, request, str(request_file))
-            return self.bench.guard.spawn(argv, environment, self.workspace, **options)
-
-        def launch() -> system.Launcher:
-            command: Command = ["{command}"] if self.is_control else self.adapter.command
-            return spawn(command, stdin=stdin, inherit=inherit, surroundings=surroundings)
-
-        def cancel(launcher: system.Launcher) -> None:
-            how = "SIGTERM" if self.is_control else self.adapter.cancel
-            if isinstance(how, str):
-                self.bench.guard.send_signal(launcher, how)
-            else:
-                spawn(how)
-
-        task = Task(self.bench, self._check, request, channel, launch, cancel)
+        launch = Launch(self.bench, request, request_file, launcher_env or {}, stdin, inherit, surroundings)
+        task = Task(self._check, launch, channel)
         self.bench.launches += 1
         self.bench.observers.append(task.observe)
         self._tasks.append((task, program.name, parameters, fault.name if fault else None))
@@ -192,10 +162,6 @@ class Sandbox:
         """Put a fact that decides nothing on the receipt, such as an error code or a count of trials."""
         self.bench.notes[name] = msgspec.to_builtins(value)
 
-    def on_close(self, undo: Callable[[], object]) -> None:
-        """For witnesses: called after the scenario's last check, and after the guard's sweep."""
-        self._undo.callback(undo)
-
     def __enter__(self) -> Self:
         return self
 
@@ -206,6 +172,7 @@ class Sandbox:
                 premises.legible(self._check, task)
                 self.bench.tasks.append(recording.record(task, program, parameters, fault))
             self.bench.killed += self.bench.guard.sweep()
+            self.current_session.close()
             # A service's tasks are not beneath the guard, but their arguments show that they are the run's.
             for task, *_details in self._tasks:
                 if task.descendants.names or not task.returned:

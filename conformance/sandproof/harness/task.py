@@ -1,38 +1,30 @@
 """One task: a program, the launcher that was asked to run it, and all that was seen of both."""
 
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
 
 from sandproof import system
 from sandproof.harness import result
-from sandproof.harness.bench import Bench
 from sandproof.harness.channel import Channel, Event
 from sandproof.harness.checks import Check
+from sandproof.harness.launch import Launch
 from sandproof.harness.program import PYTHON_FLAGS
-from sandproof.protocol import Ending, Request, Result
+from sandproof.protocol import Ending, Result
 from sandproof.receipt.model import Moment
 from sandproof.text import excerpt
 from sandproof.witnesses.liveness import Descendants
 
 _MAX_MOMENTS = 200
+_POLL_SECONDS = 0.2
 
 
 class Task:
-    def __init__(
-        self,
-        bench: Bench,
-        check: Check,
-        request: Request,
-        channel: Channel,
-        launch: Callable[[], system.Launcher],
-        cancel: Callable[[system.Launcher], object],
-    ) -> None:
-        self.bench = bench
+    def __init__(self, check: Check, launch: Launch, channel: Channel) -> None:
+        self.bench = launch.bench
         self.check = check
-        self.request = request
+        self.request = launch.request
         self.channel = channel
         self.timeline: list[Moment] = []
         self.claimed: Result | None = None
@@ -40,9 +32,10 @@ class Task:
         self.returned_after: float | None = None
         self.descendants = Descendants(self)
         self._events: list[Event] = []
-        self._cancel = cancel
+        self._launch = launch
+        self._next_poll: float | None = None
         self._launched_at = time.monotonic()
-        self.launcher = launch()
+        self.launcher = launch.begin()
         self.mark("launched")
 
     # What the program reported.
@@ -84,6 +77,11 @@ class Task:
     @property
     def returned(self) -> bool:
         return self.returned_after is not None
+
+    @property
+    def queued(self) -> bool:
+        """The last word on the task is that it waits its turn. With `poll`, it has not returned until that changes."""
+        return self.claimed is not None and self.claimed.ending == "queued"
 
     @property
     def collected(self) -> bool:
@@ -141,7 +139,7 @@ class Task:
 
     def cancel(self) -> None:
         self.mark("cancelled")
-        self._cancel(self.launcher)
+        self._launch.cancel(self.launcher)
 
     def kill_launcher(self) -> None:
         self.mark("launcher killed")
@@ -166,13 +164,30 @@ class Task:
             subject = " ".join(str(event[key]) for key in ("name", "attempt", "error") if event.get(key))
             self.mark(*(excerpt(text.encode(errors="replace"), 100) for text in (event["event"], subject)))
         self.descendants.follow()
-        if self.launcher.status is not None and not self.returned:
+        if self._next_poll is not None:
+            if self.elapsed > self._next_poll:
+                self._poll()
+        elif self.launcher.status is not None and not self.returned:
+            self._take_result()
+
+    def _take_result(self) -> None:
+        self.claimed = None
+        try:
+            self.claimed = result.written(Path(self.request.result))
+        except result.UnreadableResult as problem:
+            self.result_problem = str(problem)
+        if self.queued and self.bench.adapter.poll:
+            self.mark("queued")
+            self._next_poll = self.elapsed + _POLL_SECONDS
+        else:
             self.returned_after = self.elapsed
             self.mark("launcher returned", str(self.launcher.status))
-            try:
-                self.claimed = result.written(Path(self.request.result))
-            except result.UnreadableResult as problem:
-                self.result_problem = str(problem)
+
+    def _poll(self) -> None:
+        """The `poll` command takes the launcher's place, and its streams go on from the launcher's."""
+        earlier, self.launcher, self._next_poll = self.launcher, self._launch.poll(), None
+        for old, new in ((earlier.stdout, self.launcher.stdout), (earlier.stderr, self.launcher.stderr)):
+            new.kept, new.size = old.kept.copy(), old.size
 
     def processes(self) -> list[system.Held]:
         """Those of the program's processes that the host can see. The sandbox's own are not among them."""

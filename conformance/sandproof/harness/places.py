@@ -1,0 +1,54 @@
+"""The folders of one scenario: its workspace, and places for canaries."""
+
+import contextlib
+import secrets
+from collections.abc import Callable
+from pathlib import Path
+
+from sandproof import system
+from sandproof.harness.bench import Bench
+from sandproof.harness.scratch import make_folder
+
+
+class Places:
+    def __init__(self, bench: Bench) -> None:
+        self.bench = bench
+        self._undo = contextlib.ExitStack()
+        # File permissions must not be what stops a task that runs as another user.
+        self.folder_mode, self.file_mode = (0o777, 0o666) if bench.preflight.other_user else (0o755, 0o644)
+        self._root = bench.scratch.new_folder()
+        self.on_close(lambda: system.remove_tree(self._root))
+        self._parent = make_folder(self._root / "w", 0o711)
+        self.workspace = make_folder(self._parent / "work", self.folder_mode)
+
+    def outside(self) -> Path:
+        """A new folder that has nothing to do with the workspace."""
+        return self.make_folder(self._root / secrets.token_hex(4))
+
+    def beside(self, name: str) -> Path:
+        """A new folder next to the workspace."""
+        return self.make_folder(self._parent / name)
+
+    def shared_places(self) -> dict[str, Path]:
+        """A new folder in each place that sandboxes tend to share with the host, by that place's path."""
+        folders = {str(place): self.bench.scratch.new_outpost(place) for place in system.shared_places()}
+        for folder in folders.values():
+            self._undo.callback(system.remove_tree, folder)
+        return folders
+
+    def make_folder(self, path: Path) -> Path:
+        return make_folder(path, self.folder_mode)
+
+    def make_file(self, path: Path, content: bytes) -> Path:
+        with path.open("xb") as file:
+            file.write(content)
+        path.chmod(self.file_mode)
+        return path
+
+    def seen_inside(self, path: Path) -> str:
+        """How a program names a path. The workspace may be mounted elsewhere, so its paths are relative."""
+        return str(path.relative_to(self.workspace) if path.is_relative_to(self.workspace) else path)
+
+    def on_close(self, undo: Callable[[], object]) -> None:
+        """For witnesses: called after the scenario's last check, and after the guard's sweep."""
+        self._undo.callback(undo)

@@ -1,0 +1,98 @@
+"""What consecutive tasks share: a private folder, and the service that the adapter's `setup` starts for it."""
+
+import contextlib
+import functools
+from collections.abc import Iterator
+from pathlib import Path
+
+from filelock import FileLock
+
+from sandproof import system
+from sandproof.adapter import template
+from sandproof.adapter.environment import launcher_environment
+from sandproof.adapter.model import Adapter, Command, NamedFault
+from sandproof.harness.bench import Bench
+from sandproof.harness.checks import Check, Stop
+from sandproof.text import excerpt
+
+# A service may have a machine to boot.
+_SETUP_PATIENCES = 4
+
+
+def turn(bench: Bench) -> contextlib.AbstractContextManager[object]:
+    """A service or a fault that is not one session's own is everyone's, so scenarios must take turns."""
+    if bench.is_control or _keeps_to_its_session(bench.adapter):
+        return contextlib.nullcontext()
+    return _turn_lock(bench.scratch.path)
+
+
+def _keeps_to_its_session(adapter: Adapter) -> bool:
+    commands = [adapter.setup, adapter.teardown, *(fault.inject for fault in adapter.faults)]
+    return all("session" in template.placeholders(each, template.PER_SESSION) for each in commands if each)
+
+
+@functools.cache
+def _turn_lock(scratch: Path) -> FileLock:
+    """One object for the process, since a generated scenario opens a sandbox within its own."""
+    return FileLock(scratch / "service.lock", mode=0o600)
+
+
+class Session:
+    def __init__(self, bench: Bench, check: Check, folder: Path) -> None:
+        self.folder = folder
+        # The service has a guard of its own: it is meant to outlive each task, and is no survivor of one.
+        self.guard = system.Guard(bench.scratch.path)
+        self._bench, self._check = bench, check
+        self._is_open = False
+
+    def open(self) -> None:
+        if self._is_open or self._bench.is_control:
+            return
+        self._is_open = True
+        self._bench.observers.append(self._pump)
+        self._require("`setup`", self._bench.adapter.setup, _SETUP_PATIENCES)
+
+    def close(self) -> None:
+        was_open, self._is_open = self._is_open, False
+        with contextlib.closing(self.guard):
+            if was_open:
+                try:
+                    self._succeeds("`teardown`", self._bench.adapter.teardown)
+                finally:
+                    self._bench.observers.remove(self._pump)
+                self._bench.killed += self.guard.sweep()
+
+    @contextlib.contextmanager
+    def broken_by(self, fault: NamedFault) -> Iterator[None]:
+        """Whatever happens, and however far `inject` got, `restore` is run."""
+        self.open()
+        try:
+            self._require(f"`inject` of the fault '{fault.name}'", fault.inject)
+            self._require(f"`confirm` of the fault '{fault.name}'", fault.confirm)
+            yield
+        finally:
+            restored = self._succeeds(f"`restore` of the fault '{fault.name}'", fault.restore)
+        if not restored:
+            raise Stop
+
+    def _pump(self) -> None:
+        self.guard.pump(0)
+
+    def _require(self, what: str, command: Command, patiences: int = 1) -> None:
+        if not self._succeeds(what, command, patiences):
+            raise Stop
+
+    def _succeeds(self, what: str, command: Command, patiences: int = 1) -> bool:
+        if not command:
+            return True
+        adapter = self._bench.adapter
+        argv = template.expand_for_session(command, adapter.folder, str(self.folder))
+        process = self.guard.spawn(argv, launcher_environment(adapter), self.folder)
+        returned = self._bench.wait_for(lambda: process.status is not None, patiences * self._bench.timing.patience)
+        ending = f"exited {process.status}" if returned else "did not return"
+        return self._check.assume(
+            f"{what} succeeded",
+            process.status == 0,
+            f"The adapter's {what} {ending}. {excerpt(bytes(process.stderr.kept))}".strip(),
+            fix="make that command exit 0 once its work is done; a service must go into the background.",
+        )
