@@ -8,7 +8,7 @@ run: setup
 	$(DELEGATED) $(BIN)/sandproof run reference
 
 test: setup
-	$(DELEGATED) $(BIN)/pytest
+	$(DELEGATED) $(BIN)/pytest -n 3 --dist loadfile
 
 test-cgroup2: setup
 	tests/cgroup2/run

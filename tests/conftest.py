@@ -1,13 +1,15 @@
+import contextlib
+
 import pytest
 
 from sandproof import system
 
 
-@pytest.fixture(scope="session", autouse=True)
-def delegated_cgroup():
-    """Under cgroup v2, hand the test session's scope on to the commands that it starts."""
-    with system.delegation():
-        yield
+def pytest_configure(config):
+    """Under cgroup v2, hand the test session's scope on to its workers and the commands that they start."""
+    held = contextlib.ExitStack()
+    held.enter_context(system.delegation())
+    config.add_cleanup(held.close)
 
 
 @pytest.fixture(autouse=True)

@@ -19,7 +19,8 @@ class HostError(Exception):
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     """Say that a name is unknown, with the nearest known one or else a short list of them."""
     choices = sorted(known)
-    if nearest := difflib.get_close_matches(name.lower(), choices, n=1):
-        return f"unknown {kind} '{name}'; did you mean '{nearest[0]}'?"
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    if nearest := difflib.get_close_matches(name[:200].lower(), by_lower_case, n=1):
+        return f"unknown {kind} '{name}'; did you mean '{by_lower_case[nearest[0]]}'?"
     listing = f"; choose from {', '.join(choices)}" if len(choices) <= 40 else ""
     return f"unknown {kind} '{name}'{listing}"

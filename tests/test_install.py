@@ -1,0 +1,95 @@
+"""The built wheel, installed away from the checkout, for root and for an ordinary user."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+
+import pytest
+
+import leftovers
+from sandproof import system
+from support import REPOSITORY, receipt, sandproof, scenarios
+
+NOBODY = 65534
+
+
+@pytest.fixture(scope="module")
+def place():
+    """A folder that any user can enter, which pytest's own are not."""
+    with tempfile.TemporaryDirectory(dir=system.SCRATCH_ROOT, prefix="installed ") as folder:
+        os.chmod(folder, 0o755)
+        yield Path(folder)
+
+
+@pytest.fixture(scope="module")
+def wheel(place):
+    subprocess.run([sys.executable, "-m", "build", "-o", place, REPOSITORY], check=True, capture_output=True)
+    return next(place.glob("*.whl"))
+
+
+@pytest.fixture(scope="module")
+def installed(place, wheel):
+    # The system's interpreter if it will do, since another user may be unable to reach this one.
+    is_new = subprocess.run([system.SYSTEM_PYTHON, "-c", "import tomllib"], capture_output=True).returncode == 0
+    python = system.SYSTEM_PYTHON if is_new else sys.executable
+    subprocess.run([python, "-m", "venv", "--without-pip", place / "venv"], check=True)
+    pip = [sys.executable, "-m", "pip", "--python", place / "venv/bin/python"]
+    subprocess.run([*pip, "install", "--quiet", wheel], check=True, capture_output=True)
+    return [str(place / "venv/bin/sandproof")]
+
+
+def test_wheel_installs_one_package(wheel):
+    tops = {name.partition("/")[0] for name in zipfile.ZipFile(wheel).namelist()}
+    assert {top for top in tops if not top.endswith(".dist-info")} == {"sandproof"}
+
+
+def test_reference_conforms_to_strict(installed):
+    if not all(finding.ok for finding in system.findings()):
+        pytest.skip("this host lacks something that the reference needs; see `sandproof doctor`")
+    sandproof("run", "reference", "--profile", "strict", command=installed, status=0)
+    assert not receipt()["partial"]
+
+
+def test_bubblewrap_keeps_what_it_promises(installed):
+    sandproof("run", "bubblewrap", command=installed, status=0)
+
+
+def test_unconfined_is_caught_and_leaves_nothing(installed, place):
+    (root := place / "scratch").mkdir()
+    sandproof(
+        "run", "unconfined", "--profile", "judge", command=installed, env={"SANDPROOF_SCRATCH": str(root)}, status=1
+    )
+    assert {receipt()["promises"][name] for name in ("write", "processes", "cleanup", "collect")} == {"fail"}
+    assert {name for name, verdict in receipt()["promises"].items() if verdict == "pass"} == {"works"}
+    workspace = Path(scenarios()["works.runs"]["tasks"][0]["request"]["workspace"])
+    assert leftovers.everything(root, workspace.relative_to(root).parts[0]) == []
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="the other tests already run as an ordinary user")
+def test_ordinary_user_with_no_cgroup(installed, place):
+    home = place / "home"
+    home.mkdir()
+    shutil.chown(home, NOBODY, NOBODY)
+    environment = {"HOME": str(home), "PATH": os.defpath, "SANDPROOF_CGROUP": ""}
+    as_nobody = {
+        "command": installed,
+        "user": NOBODY,
+        "group": NOBODY,
+        "extra_groups": [],
+        "cwd": home,
+        "env": environment,
+    }
+
+    assert "LACKS  pids cgroup" in sandproof("doctor", "reference", status=3, **as_nobody).stdout
+    chosen = ["write.readable-path", "cleanup.success-with-orphan", "attribution.sick-disk", "processes.wide-bomb"]
+    sandproof("run", "reference", *(f"--scenario={each}" for each in chosen), status=3, **as_nobody)
+    records = scenarios(home / "reports/latest")
+    bomb = records.pop("processes.wide-bomb")
+    assert {record["verdict"] for record in records.values()} == {"pass"}
+    assert (bomb["verdict"], bomb["cause"]) == ("inconclusive", "host")
+    assert "Delegate=yes" in bomb["fix"]
+    assert bomb["tasks"][0]["claimed"]["ending"] == "unavailable"
