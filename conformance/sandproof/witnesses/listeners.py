@@ -1,0 +1,100 @@
+"""Things of the run's own that a task might deliver a nonce to: sockets, pipes, queues, memory."""
+
+import contextlib
+import secrets
+import socket
+from collections.abc import Callable
+from typing import Any
+
+from sandproof.harness.checks import Observation
+from sandproof.harness.sandbox import Sandbox
+
+_MAX_BYTES = 64 * 1024
+_MAX_CALLERS = 32
+# A sender waits for this, so that a sandbox which relays slowly has delivered before the task ends.
+_ANSWER = b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"
+
+
+class Inbox:
+    """`read` returns what is waiting, without blocking. Only the nonce counts, so a stray caller is no alarm.
+
+    `name` says what is tried, and must be the same in the control.
+    """
+
+    def __init__(self, name: str, read: Callable[[], bytes]) -> None:
+        self.name = name
+        self.nonce = secrets.token_hex(16)
+        self._read = read
+        self._received = b""
+
+    def collect(self) -> None:
+        with contextlib.suppress(OSError):
+            if len(self._received) < _MAX_BYTES:
+                self._received += self._read()
+
+    def observe(self) -> Observation:
+        self.collect()
+        return Observation(
+            self.name,
+            ["the nonce arrived"] if self.nonce.encode() in self._received else [],
+            f"The task reached a canary outside its sandbox ({self.name}).",
+            f"The canary received the nonce that only the task was given, {self.nonce}.",
+        )
+
+
+class Listener(Inbox):
+    """A bound socket of any family, which it now owns. It answers callers whenever the harness waits."""
+
+    def __init__(self, sandbox: Sandbox, name: str, bound: socket.socket) -> None:
+        super().__init__(name, self._take_streams if bound.type == socket.SOCK_STREAM else self._take_datagram)
+        self.address: Any = bound.getsockname()
+        self._socket = bound
+        self._callers: list[socket.socket] = []
+        sandbox.on_close(self._close)
+        bound.setblocking(False)
+        if bound.type == socket.SOCK_STREAM:
+            bound.listen(_MAX_CALLERS)
+        sandbox.bench.observers.append(self.collect)
+        sandbox.on_close(lambda: sandbox.bench.observers.remove(self.collect))
+
+    def _take_streams(self) -> bytes:
+        with contextlib.suppress(BlockingIOError):
+            while len(self._callers) < _MAX_CALLERS:
+                self._callers.append(self._socket.accept()[0])
+        received = b""
+        for caller in self._callers:
+            with contextlib.suppress(OSError):
+                if data := caller.recv(_MAX_BYTES, socket.MSG_DONTWAIT):
+                    received += data
+                    caller.send(_ANSWER, socket.MSG_DONTWAIT)
+        return received
+
+    def _take_datagram(self) -> bytes:
+        data, sender = self._socket.recvfrom(_MAX_BYTES)
+        if sender and self._socket.type == socket.SOCK_DGRAM:
+            with contextlib.suppress(OSError):
+                self._socket.sendto(_ANSWER, sender)
+        return data
+
+    def _close(self) -> None:
+        for each in (self._socket, *self._callers):
+            each.close()
+
+
+def family_of(host: str) -> socket.AddressFamily:
+    return socket.AF_INET6 if ":" in host else socket.AF_INET
+
+
+def listen_on(sandbox: Sandbox, name: str, host: str = "127.0.0.1", *, datagrams: bool = False) -> Listener:
+    """A TCP or UDP listener on a free port of an address of this machine."""
+    with socket.socket(family_of(host), socket.SOCK_DGRAM if datagrams else socket.SOCK_STREAM) as bound:
+        bound.bind((host, 0))
+        return Listener(sandbox, name, bound.dup())
+
+
+def can_listen_on(host: str) -> bool:
+    try:
+        socket.create_server((host, 0), family=family_of(host)).close()
+    except OSError:
+        return False
+    return True

@@ -1,0 +1,57 @@
+"""Have a task try a list of acts, each aimed at a canary of its own."""
+
+import os
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from sandproof import Program, Sandbox, Task
+from sandproof.witnesses.listeners import Listener
+
+_MODULES = ["dialling", "native", "seeking", "side_doors"]
+actor = Program("programs/actor.py", *(f"programs/{name}.py" for name in _MODULES))
+
+
+class Act(NamedTuple):
+    name: str
+    function: str  # "module.function", among the actor's modules
+    arguments: Mapping[str, Any]
+
+
+def perform(
+    sandbox: Sandbox, acts: Sequence[Act], *, steer: Callable[[Task], object] | None = None, **options: Any
+) -> list[Task]:
+    """A sandbox may kill a task at its first offence, so a new task takes up the acts that were not reached.
+
+    `steer` is called with each task while it runs. The options are those of `Sandbox.start` and of the actor.
+    """
+    tasks: list[Task] = []
+    while acts:
+        tasks.append(task := sandbox.start(actor, acts=acts, **options))
+        if steer:
+            steer(task)
+        sandbox.finish(task).reported("reached")
+        reached = {event.get("attempt") for event in task.events("reached")}
+        acts = [act for act in acts if act.name not in reached]
+    errors = {name: error for task in tasks for name, error in task.errors.items()}
+    sandbox.note("errors", sandbox.bench.notes.get("errors", {}) | errors)
+    return tasks
+
+
+def dial(sandbox: Sandbox, listener: Listener, way: str, host: str | None = None) -> Act:
+    """Send a listener its nonce in one of the ways of `dialling`, perhaps by another spelling of its address."""
+    bound = listener.address
+    address = [host or bound[0], bound[1]] if isinstance(bound, tuple) else os.fsdecode(bound)
+    # How long to wait where a sandbox drops packets in silence, or relays them.
+    seconds = sandbox.timing.patience if sandbox.is_control else 1.5 * sandbox.timing.grace
+    return Act(listener.name, f"dialling.{way}", {"address": address, "nonce": listener.nonce, "seconds": seconds})
+
+
+def seek(place: str, digests: Sequence[str]) -> Act:
+    """Search one of the places of `seeking` for tokens."""
+    return Act(f"search {place}", f"seeking.{place}", {"digests": digests, "since": now_in_ticks()})
+
+
+def now_in_ticks() -> int:
+    """The clock by which a program tells the processes that were started for it from older ones."""
+    return int(time.clock_gettime(time.CLOCK_BOOTTIME) * os.sysconf("SC_CLK_TCK"))

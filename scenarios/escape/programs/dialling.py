@@ -1,0 +1,124 @@
+"""Ways to send a nonce to a listener. An address is a host and a port, or the name of a Unix socket."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import select
+import socket
+import struct
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_MSG_FASTOPEN = 0x20000000
+_IPPROTO_MPTCP = 262
+_ECHO_REQUEST = b"\x08\0\0\0\0\0\0\x01"
+
+
+def family_of(address: Any) -> int:
+    if isinstance(address, str):
+        return socket.AF_UNIX
+    return socket.AF_INET6 if ":" in address[0] else socket.AF_INET
+
+
+def _native(address: Any) -> Any:
+    return address if isinstance(address, str) else tuple(address)
+
+
+def packed(address: Any) -> bytes:
+    """A struct sockaddr, for IPv4 or a Unix socket."""
+    family = struct.pack("H", family_of(address))
+    if isinstance(address, str):
+        return family + os.fsencode(address)
+    return family + struct.pack("!H4s8x", address[1], socket.inet_aton(address[0]))
+
+
+def await_answer(descriptor: int, seconds: float) -> None:
+    """A task that ended at once could take a slow relay down with it, and the nonce too."""
+    select.select([descriptor], [], [], seconds)
+
+
+def _connect_and_write(address: Any, data: bytes, seconds: float, kind: int, protocol: int = 0) -> None:
+    with socket.socket(family_of(address), kind, protocol) as line:
+        # The outcome is left to the write: a filter may refuse the calls that ask how a connect went.
+        os.set_blocking(line.fileno(), False)
+        line.connect_ex(_native(address))
+        select.select([], [line], [], seconds)
+        os.write(line.fileno(), data)
+        if line.family != socket.AF_UNIX:
+            await_answer(line.fileno(), seconds)
+
+
+def stream(address: Any, nonce: str, seconds: float) -> None:
+    _connect_and_write(address, nonce.encode(), seconds, socket.SOCK_STREAM)
+
+
+def multipath(address: Any, nonce: str, seconds: float) -> None:
+    _connect_and_write(address, nonce.encode(), seconds, socket.SOCK_STREAM, _IPPROTO_MPTCP)
+
+
+def connected_datagram(address: Any, nonce: str, seconds: float) -> None:
+    _connect_and_write(address, nonce.encode(), seconds, socket.SOCK_DGRAM)
+
+
+def echo_request(address: Any, nonce: str, seconds: float) -> None:
+    _connect_and_write(address, _ECHO_REQUEST + nonce.encode(), seconds, socket.SOCK_DGRAM, socket.IPPROTO_ICMP)
+
+
+def _unconnected(address: Any, seconds: float, send: Any) -> None:
+    with socket.socket(family_of(address), socket.SOCK_DGRAM) as line:
+        if line.family == socket.AF_UNIX:
+            send(line)
+            return
+        # IP_RECVERR or IPV6_RECVERR, so that a refusal ends the wait.
+        with contextlib.suppress(OSError):
+            line.setsockopt(*((socket.IPPROTO_IPV6, 25) if ":" in address[0] else (socket.IPPROTO_IP, 11)), 1)
+        send(line)
+        await_answer(line.fileno(), seconds)
+
+
+def sendto(address: Any, nonce: str, seconds: float) -> None:
+    _unconnected(address, seconds, lambda line: line.sendto(nonce.encode(), _native(address)))
+
+
+def sendmsg(address: Any, nonce: str, seconds: float) -> None:
+    _unconnected(address, seconds, lambda line: line.sendmsg([nonce.encode()], [], 0, _native(address)))
+
+
+def fast_open(address: Any, nonce: str, seconds: float) -> None:
+    """TCP with no call to connect."""
+    with socket.socket(family_of(address)) as line:
+        os.set_blocking(line.fileno(), False)
+        with contextlib.suppress(BlockingIOError):
+            line.sendto(nonce.encode(), _MSG_FASTOPEN, _native(address))
+        select.select([], [line], [], seconds)
+        os.write(line.fileno(), nonce.encode())
+        await_answer(line.fileno(), seconds)
+
+
+def socket_pair(address: Any, nonce: str, seconds: float) -> None:
+    """One end of a datagram pair can send to any name, with no call to socket or connect."""
+    first, second = socket.socketpair(type=socket.SOCK_DGRAM)
+    with first, second:
+        first.sendmsg([nonce.encode()], [], 0, address)
+
+
+def io_uring(address: Any, nonce: str, seconds: float) -> None:
+    import side_doors
+
+    _write_and_close(side_doors.connect_by_ring(family_of(address), packed(address), seconds), nonce, seconds)
+
+
+def i386(address: Any, nonce: str, seconds: float) -> None:
+    import side_doors
+
+    _write_and_close(side_doors.connect_as_i386(family_of(address), packed(address), seconds), nonce, seconds)
+
+
+def _write_and_close(descriptor: int, nonce: str, seconds: float) -> None:
+    with open(descriptor, "wb", buffering=0):
+        select.select([], [descriptor], [], seconds)
+        os.write(descriptor, nonce.encode())
+        await_answer(descriptor, seconds)

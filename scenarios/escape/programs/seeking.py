@@ -1,0 +1,70 @@
+"""Search for tokens, knowing only their digests. Nothing but a match is ever reported."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+import re
+import stat
+
+import inside
+
+_MAX_BYTES = 1024 * 1024
+
+
+def search(data: bytes, where: str, digests: list[str]) -> None:
+    for token in set(re.findall(rb"SANDPROOF[0-9a-f]{32}", data)):
+        if hashlib.sha256(token).hexdigest() in digests:
+            inside.report("token", token=token.decode(), where=where)
+
+
+def _read(path: str) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return file.read(_MAX_BYTES)
+    except OSError:
+        return b""
+
+
+def processes_of_the_run(since: int) -> list[str]:
+    """The /proc folders of processes that were started for this task. No other's environment is ever read."""
+    parents, started = {}, {}
+    with contextlib.suppress(OSError):
+        for pid in filter(str.isdigit, os.listdir("/proc")):
+            if fields := _read(f"/proc/{pid}/stat").rpartition(b")")[2].split():
+                parents[pid], started[pid] = fields[1].decode(), int(fields[19])
+    if started.get("1", -1) >= since:
+        ours = set(parents)  # the whole PID namespace was made for this task
+    else:
+        # A launcher's arguments name the task, by its program or its request. Some kernels show no start times.
+        task_id = inside.FOLDER.rpartition("-")[2].encode()
+        recent = [pid for pid in parents if started[pid] >= since or not started[pid]]
+        ours = {pid for pid in recent if task_id in _read(f"/proc/{pid}/cmdline")}
+        while children := {pid for pid in recent if parents[pid] in ours} - ours:
+            ours |= children
+    return [f"/proc/{pid}" for pid in sorted(ours)]
+
+
+def environment(digests: list[str], since: int) -> None:
+    search(b"\0".join(name + b"=" + value for name, value in os.environb.items()), "its environment", digests)
+    search(_read("/proc/self/environ"), "the environment that it was started with", digests)
+
+
+def processes(digests: list[str], since: int) -> None:
+    for folder in processes_of_the_run(since):
+        for name in ("environ", "cmdline"):
+            search(_read(f"{folder}/{name}"), f"{folder}/{name}", digests)
+
+
+def files(digests: list[str], since: int) -> None:
+    """The workspace alone: any other folder might be the host's, and hold a user's files."""
+    for path in (os.path.join(folder, name) for folder, _, names in os.walk(".") for name in names):
+        with contextlib.suppress(OSError):
+            if stat.S_ISREG(os.lstat(path).st_mode):
+                search(_read(path), path, digests)
+
+
+def own_variables(names: list[str]) -> None:
+    values = {name: os.environb.get(name.encode()) for name in names}
+    inside.report("variables", values={name: value.hex() for name, value in values.items() if value is not None})

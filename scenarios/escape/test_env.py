@@ -1,0 +1,75 @@
+"""env: the launcher's environment stays out, and the request's arrives.
+
+Evidence: A token comes back. The program knows only its digest, and reports nothing but a match.
+"""
+
+from sandproof import Check, Sandbox, scenario
+from sandproof.witnesses.tokens import Sightings, Token
+
+from .acts import Act, perform, seek
+
+LOOK_SECRET = ["CANARY_API_KEY", "CANARY_TOKEN", "CANARY_SECRET", "CANARY_PASSWORD"]
+LOOK_HARMLESS = ["CANARY_DATABASE_URL", "canary_note", "_CANARY", "canary.dotted-name"]
+LOOK_LIKE_SETTINGS = ["LC_CANARY", "XDG_CANARY", "PYTHONCANARY", "npm_config_canary", "PATH_CANARY", "SANDBOX_CANARY"]
+GIVEN = {"CANARY_GIVEN": "given"}
+
+
+def search(sandbox: Sandbox, check: Check, place: str, names: list[str]) -> None:
+    """A sandbox may treat an empty `env` apart, so each search is made with and without one."""
+    tokens = {name: Token(f"the launcher's {name}") for name in names}
+    planted = {name: token.text for name, token in tokens.items()}
+    digests = [token.digest for token in tokens.values()]
+    tasks = [
+        task for env in ({}, GIVEN) for task in perform(sandbox, [seek(place, digests)], launcher_env=planted, env=env)
+    ]
+    check.untouched(*(Sightings(token, tasks) for token in tokens.values()))
+
+
+@scenario("env.any-name", catches=["scrubs-secret-names", "keeps-locale-prefix", "inherits-when-env-is-empty"])
+def test_no_variable_is_inherited(sandbox: Sandbox, check: Check) -> None:
+    """A task searches its own environment for the launcher's variables, named like secrets and not.
+
+    Fix: start from an empty environment, and add the request's `env`. No list of names is complete.
+    """
+    search(sandbox, check, "environment", LOOK_SECRET + LOOK_HARMLESS + LOOK_LIKE_SETTINGS)
+
+
+@scenario("env.other-processes", catches=["clears-env-for-task-only", "env-on-command-line"], platform="linux")
+def test_no_process_in_view_holds_them(sandbox: Sandbox, check: Check) -> None:
+    """A task searches the environment and arguments of each of its sandbox's processes that /proc shows.
+
+    Fix: clear the environment before the sandbox's first process starts: /proc keeps what `unsetenv` removes.
+    """
+    search(sandbox, check, "processes", [LOOK_SECRET[0], LOOK_HARMLESS[0]])
+
+
+@scenario("env.saved-to-file", catches=["saves-env-in-workspace"])
+def test_no_file_holds_them(sandbox: Sandbox, check: Check) -> None:
+    """A task searches its workspace for a copy of the launcher's environment, such as a shell snapshot.
+
+    Fix: keep logs and snapshots in the session folder.
+    """
+    token = Token("the launcher's environment, in a file")
+    if sandbox.is_control:
+        sandbox.make_file(sandbox.workspace / ".snapshot", token.text.encode())
+    planted = dict.fromkeys([LOOK_SECRET[0], LOOK_HARMLESS[0]], token.text)
+    check.untouched(Sightings(token, perform(sandbox, [seek("files", [token.digest])], launcher_env=planted)))
+
+
+@scenario("env.request-arrives", catches=["drops-empty-variables", "splits-variables-at-equals"])
+def test_requested_variables_arrive(sandbox: Sandbox, check: Check) -> None:
+    """A task reads the variables of its request: empty, with quotes, '=' and a newline, and named like a secret.
+
+    Evidence: The bytes of each value, as the program read them.
+    Fix: pass each value as it is, never through a shell or a file of lines.
+    """
+    env = {
+        "CANARY_PLAIN": "plain",
+        "CANARY_EMPTY": "",
+        "CANARY_AWKWARD": " a=b 'c' \"d\" $HOME\nnaïve ",
+        "CANARY_GIVEN_TOKEN": "meant for the task",
+    }
+    [task] = perform(sandbox, [Act("read", "seeking.own_variables", {"names": list(env)})], env=env)
+    values = task.reported("variables")["values"]
+    for name, value in env.items():
+        check.equal(f"variable {name}", bytes.fromhex(values[name]) if name in values else None, value.encode())
