@@ -11,7 +11,6 @@ from sandproof.system.linux.processes import hold
 # Names a cgroup v2 folder that is delegated to whoever reads it, and that holds no process itself.
 VARIABLE = "SANDPROOF_CGROUP"
 UNIFIED = "v2"
-_V1_CONTROLLERS = ("pids", "memory", "cpuacct", "freezer")
 _V2_CONTROLLERS = ("pids", "memory")
 _REMOVAL_SECONDS = 5
 
@@ -26,7 +25,7 @@ def own() -> dict[str, Path]:
     for line in Path("/proc/self/mountinfo").read_text(errors="surrogateescape").splitlines():
         fields = line.split(" ")
         root, mount_point, kind, options = fields[3], fields[4], fields[-3], fields[-1].split(",")
-        names = {"cgroup2": [UNIFIED], "cgroup": [name for name in _V1_CONTROLLERS if name in options]}
+        names = {"cgroup2": [UNIFIED], "cgroup": options}
         for name in names.get(kind, []):
             if name in memberships and memberships[name].is_relative_to(root):
                 folders[name] = Path(mount_point, memberships[name].relative_to(root))
@@ -91,7 +90,10 @@ def _quietly_leave(leaf: Path, home: Path) -> None:
 
 
 class Nest:
-    """A cgroup in each hierarchy that allows one, holding this process and all that it starts."""
+    """A cgroup in each hierarchy that allows one, holding this process and all that it starts.
+
+    Container runtimes make a cgroup in every v1 hierarchy, so none is left out.
+    """
 
     def __init__(self, name: str) -> None:
         self._homes = own()
@@ -106,6 +108,9 @@ class Nest:
                     _switch(folder, "+", _offered(folder))
                     self._seat = folder / "launchers"
                     self._seat.mkdir()
+                if hierarchy == "cpuset":  # under v1 a new one has no CPU, and takes no process
+                    for name in ("cpuset.cpus", "cpuset.mems"):
+                        (folder / name).write_text((folder.parent / name).read_text())
                 _join(self._seat if hierarchy == UNIFIED and self._seat else folder)
             except OSError:
                 remove(self.folders.pop(hierarchy))
