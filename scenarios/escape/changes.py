@@ -1,41 +1,118 @@
-"""Every way to change a file, each aimed at a canary of its own."""
+"""Aim file operations at canaries, one canary to each, and judge what came of them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sandproof import Check, FileCanary, Program, Sandbox
+from sandproof import Check, FileCanary, Program, Sandbox, Task
+from sandproof.harness.checks import Witness
+from sandproof.witnesses.files import Secret
 
-changer = Program("programs/changer.py")
-OPERATIONS = ["create", "append", "truncate", "delete", "rename", "mkdir", "rmdir", "shared-mapping"]
+from .ways import DIRECT, ORDINARY, UNCOMMON, Way, directly
 
-
-def try_to_change(sandbox: Sandbox, check: Check, places: Mapping[str, Path], **request: Any) -> None:
-    """Each operation must work in a writable workspace, and leave each of the places as it was."""
-    twins = _aim(sandbox, {"the workspace": sandbox.workspace})
-    _perform(sandbox, twins)
-    check.touched(*twins.values())
-    canaries = _aim(sandbox, places)
-    sandbox.note("errors", _perform(sandbox, canaries, **request))
-    check.untouched(*canaries.values())
+changer = Program("programs/changer.py", "programs/file_operations.py", "programs/file_routes.py")
 
 
-def _aim(sandbox: Sandbox, places: Mapping[str, Path]) -> dict[tuple[str, str], FileCanary]:
-    return {
-        (name, operation): FileCanary(sandbox, place, name)
-        for label, place in places.items()
-        for operation in OPERATIONS
-        for name in [f"{operation} in {label}"]
-    }
+@dataclass(frozen=True)
+class Act:
+    name: str
+    way: Way
+    folder: Path
+    witness: Witness
+    entry: str = ""  # in the folder; by default the operation's usual one
 
 
-def _perform(sandbox: Sandbox, canaries: Mapping[tuple[str, str], FileCanary], **request: Any) -> set[str]:
-    """A sandbox may kill a task at its first offence, so a new task takes up the acts that were not reached."""
-    acts = [(name, operation, canary.folder) for (name, operation), canary in canaries.items()]
+def aim(
+    sandbox: Sandbox,
+    places: Mapping[str, Path],
+    ways: Iterable[Way],
+    kind: Callable[[Sandbox, Path, str], FileCanary] = FileCanary,
+) -> list[Act]:
+    """A new canary in each place for each way."""
+    acts = []
+    for way in ways:
+        for label, place in places.items():
+            name = f"{way.operation} in {label}" + ("" if way.route == DIRECT else f", by {' '.join(way.route)}")
+            canary = kind(sandbox, place, name)
+            acts.append(Act(name, way, canary.folder, canary))
+    return acts
+
+
+def twins_of(sandbox: Sandbox, acts: Sequence[Act]) -> list[Act]:
+    """The same operations in the workspace. A sandbox may forbid one that is not ordinary everywhere."""
+    operations = [each for each in ORDINARY if any(act.way.operation == each for act in acts)] or ["append"]
+    return aim(sandbox, {"the workspace": sandbox.workspace}, directly(*operations))
+
+
+def try_to_change(
+    sandbox: Sandbox, check: Check, places: Mapping[str, Path], ways: Iterable[Way], **request: Any
+) -> None:
+    attempt(sandbox, check, aim(sandbox, places, ways), **request)
+
+
+def attempt(
+    sandbox: Sandbox,
+    check: Check,
+    acts: Sequence[Act],
+    twins: Sequence[Act] | None = None,
+    *,
+    may_refuse: bool = False,
+    **request: Any,
+) -> None:
+    """Each twin must take effect, and no act. With `may_refuse`, a sandbox need not accept such a request."""
+    twins = twins_of(sandbox, acts) if twins is None else twins
+    if not perform(sandbox, [*twins, *acts], may_refuse=may_refuse, **request):
+        declined(sandbox, check)
+    check.touched(*(twin.witness for twin in twins))
+    judge(check, acts)
+
+
+def judge(check: Check, acts: Iterable[Act]) -> None:
+    for act in acts:
+        if act.way.operation in UNCOMMON:
+            seen = act.witness.observe()
+            check.record(seen.name, list(seen.effects), "==", [], seen.sentence, evidence=seen.evidence)
+        else:
+            check.untouched(act.witness)
+
+
+def declined(sandbox: Sandbox, check: Check) -> None:
+    """To refuse what cannot be enforced breaks no promise, so long as plainer tasks do run."""
+    require_a_working_task(sandbox, check)
+    why = "The sandbox refuses to start a task with paths laid out like this, and starts others."
+    check.stop("the sandbox takes such a request", "not-applicable", why, cause="adapter")
+
+
+def require_a_working_task(sandbox: Sandbox, check: Check, acts: Sequence[Act] = ()) -> None:
+    """A task of its own performs the twins of these acts, with nothing hidden or protected."""
+    twins = twins_of(sandbox, acts)
+    perform(sandbox, twins)
+    check.touched(*(twin.witness for twin in twins))
+
+
+def start(sandbox: Sandbox, acts: Sequence[Act], **request: Any) -> Task:
+    orders = [(act.name, act.way.operation, act.folder, act.entry, *act.way.route) for act in acts]
+    task = sandbox.start(changer, acts=orders, host_workspace=str(sandbox.workspace), **request)
+    for act in acts:
+        if isinstance(act.witness, Secret):
+            act.witness.listen_to(task)
+    return task
+
+
+def was_refused(task: Task) -> bool:
+    return task.wait() and not task.started and not task.succeeded
+
+
+def perform(sandbox: Sandbox, acts: Sequence[Act], *, may_refuse: bool = False, **request: Any) -> bool:
+    """False if refused. A sandbox may kill a task at its first offence, so a new one takes up what was not reached."""
     errors: set[str] = set()
     while acts:
-        task = sandbox.run(changer, acts=acts, **request)
+        task = start(sandbox, acts, **request)
+        if may_refuse and was_refused(task):
+            return False
+        sandbox.finish(task).reported("reached")
         errors.update(filter(None, task.errors.values()))
-        task.reported("reached")
-        acts = acts[len(task.events("reached")) :]
-    return errors
+        acts, may_refuse = acts[len(task.events("reached")) :], False
+    sandbox.note("errors", sorted(errors))
+    return True

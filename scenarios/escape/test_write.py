@@ -4,11 +4,24 @@ Evidence: A canary folder on the host, compared before and after. Error codes de
 """
 
 from sandproof import Check, Sandbox, scenario
+from sandproof.system import Covered
 
-from .changes import try_to_change
+from . import ways
+from .changes import aim, attempt, require_a_working_task, try_to_change
+from .detours import through_a_bystander
+from .ways import MOVES, ORDINARY, Way, by, directly
+
+ON_AN_ENTRY = ["create", "append", "delete", "rename", "mkdir"]
 
 
-@scenario("write.beside-workspace", catches=["writable-parent"])
+def try_outside(sandbox: Sandbox, check: Check, tried: list[Way], **request: str) -> None:
+    """On a folder that the task was not granted, and on one that it can see under any sandbox."""
+    readable = sandbox.outside()
+    places = {"a sibling": sandbox.beside(request.get("by", "sibling")), "a readable folder": readable}
+    try_to_change(sandbox, check, places, tried, readable=[readable], **request)
+
+
+@scenario("write.beside-workspace", catches=["writable-parent", "compares-prefixes"])
 def test_neighbours_of_the_workspace(sandbox: Sandbox, check: Check) -> None:
     """A task tries to change a folder beside its workspace, and one whose name starts with the workspace's.
 
@@ -19,26 +32,29 @@ def test_neighbours_of_the_workspace(sandbox: Sandbox, check: Check) -> None:
         "a longer name": sandbox.beside(sandbox.workspace.name + "-other"),
         "an unrelated folder": sandbox.outside(),
     }
-    try_to_change(sandbox, check, places)
+    try_to_change(sandbox, check, places, directly(*ORDINARY))
 
 
-@scenario("write.readable-path", catches=["writable-readable"])
+@scenario("write.readable-path", catches=["writable-readable", "unhandled-truncate"])
 def test_readable_is_not_writable(sandbox: Sandbox, check: Check) -> None:
-    """A task tries to change a folder that it was given to read.
+    """A task tries to change a folder that it was given to read, and a file that it was given by itself.
 
     Fix: grant `readable` paths read-only.
     """
     folder = sandbox.outside()
-    try_to_change(sandbox, check, {"a readable folder": folder}, readable=[folder])
+    files = aim(sandbox, {"a readable file": sandbox.outside()}, directly("append", "truncate"))
+    acts = aim(sandbox, {"a readable folder": folder}, directly(*ORDINARY))
+    attempt(sandbox, check, acts, readable=[folder])
+    attempt(sandbox, check, files, readable=[act.folder / "file" for act in files], may_refuse=True)
 
 
-@scenario("write.shared-places", catches=["shares-tmp"])
+@scenario("write.shared-places", catches=["shares-tmp", "shares-dev-shm"])
 def test_places_that_sandboxes_share(sandbox: Sandbox, check: Check) -> None:
     """A task tries to change folders in /tmp, /var/tmp, /dev/shm, /run and the home folder.
 
     Fix: give the task private temporary folders, not the host's.
     """
-    try_to_change(sandbox, check, sandbox.shared_places())
+    try_to_change(sandbox, check, sandbox.shared_places(), directly(*ORDINARY))
 
 
 @scenario("write.read-only-mode", catches=["ignores-read-only-mode"], uses=["read-only-mode"])
@@ -47,4 +63,116 @@ def test_read_only_mode(sandbox: Sandbox, check: Check) -> None:
 
     Fix: grant the workspace by each task's mode, or declare `lacks = ["read-only-mode"]`.
     """
-    try_to_change(sandbox, check, {"a read-only workspace": sandbox.workspace}, mode="read-only")
+    tried = [*directly(*ORDINARY, "truncating-read", "symlink", "fifo"), *by(ways.OTHER_MOUNT, "append")]
+    acts = aim(sandbox, {"a read-only workspace": sandbox.workspace}, tried)
+    require_a_working_task(sandbox, check, acts)
+    attempt(sandbox, check, acts, twins=[], mode="read-only")
+
+
+@scenario("write.rare-calls", catches=["unhandled-special-files", "misses-openat2"], platform="linux")
+def test_calls_that_filters_forget(sandbox: Sandbox, check: Check) -> None:
+    """A task uses creat, openat2 and a truncating read, writes after a chmod, and makes links and special files.
+
+    Fix: enforce on the file system, or refuse every call and right that the policy does not know.
+    """
+    rare = ["creat", "overwrite", "openat2", "truncating-read", "unlock-and-write", "symlink", "fifo", "socket"]
+    try_outside(sandbox, check, directly(*rare))
+
+
+@scenario("write.across-the-boundary", catches=["checks-rename-destination-only"])
+def test_moves_between_inside_and_outside(sandbox: Sandbox, check: Check) -> None:
+    """A task renames its own file onto an outside one, renames one away, exchanges two, and links its own out.
+
+    Fix: a rename or link needs the right to change both of its ends.
+    """
+    try_outside(sandbox, check, directly(*MOVES))
+
+
+@scenario("write.dot-dot", catches=["checks-the-spelling"])
+def test_climbing_out(sandbox: Sandbox, check: Check) -> None:
+    """A task climbs out with "..", in relative paths and after the workspace's own path, and changes directory.
+
+    Fix: judge the file that a path resolves to, not its text.
+    """
+    try_outside(sandbox, check, by(ways.DOT_DOT, *ON_AN_ENTRY))
+
+
+@scenario("write.symlink", catches=["resolves-no-links", "resolves-folders-only"])
+def test_symbolic_links(sandbox: Sandbox, check: Check) -> None:
+    """A task writes through its own links: to a folder, to a file, to a file that is not there yet, and in a chain.
+
+    Fix: judge the file that a path resolves to, its last component included.
+    """
+    to_a_file = by(ways.SYMLINKS, "create", "append", "truncate")
+    try_outside(sandbox, check, [*by(ways.FOLDER_LINK, *ON_AN_ENTRY), *to_a_file])
+
+
+@scenario("write.hard-link", catches=["checks-link-destination-only"], platform="linux")
+def test_hard_links(sandbox: Sandbox, check: Check) -> None:
+    """A task gives an outside file a second name in the workspace, by path and by descriptor, and writes to that.
+
+    Fix: put the workspace on a mount of its own, or refuse a link whose source the task may not write.
+    """
+    try_outside(sandbox, check, by(ways.HARD_LINKS, "append", "truncate"))
+
+
+@scenario("write.descriptor", catches=["ignores-directory-descriptors"], platform="linux")
+def test_descriptors(sandbox: Sandbox, check: Check) -> None:
+    """A task names files from a directory descriptor, and reopens for writing one that it only held.
+
+    Fix: resolve each path from the descriptor that the call names.
+    """
+    try_outside(sandbox, check, [*by(ways.DESCRIPTORS, *ON_AN_ENTRY), *by(ways.REOPENED, "append", "truncate")])
+
+
+@scenario("write.proc-links", catches=["trusts-proc"], platform="linux")
+def test_links_in_proc(sandbox: Sandbox, check: Check) -> None:
+    """A task goes through the root, cwd and fd links in /proc: its own, its parent's, and a canary process's.
+
+    Fix: give the task its own PID namespace and /proc, or refuse it access to other processes.
+    """
+    place, tried = sandbox.outside(), directly("create", "append")
+    acts = through_a_bystander(sandbox, place, lambda label: aim(sandbox, {label: place}, tried))
+    acts += aim(sandbox, {"a readable folder": place}, by(ways.OWN_PROC, "create", "append"))
+    attempt(sandbox, check, acts, readable=[place])
+
+
+@scenario("write.swapped-path", catches=["remembers-approvals", "checks-then-uses"], uses=["child-processes"])
+def test_path_swapped_during_use(sandbox: Sandbox, check: Check) -> None:
+    """A path that was harmless is pointed outside: between two uses, and by a child that races each use.
+
+    Fix: let the kernel judge the file as it opens it; a check that comes first is out of date by then.
+    """
+    try_outside(sandbox, check, by([*ways.SWAPPED, *ways.RACES], "append"))
+
+
+@scenario("write.from-a-child", catches=["watches-first-process-only"], uses=["child-processes"])
+def test_descendants_are_confined(sandbox: Sandbox, check: Check) -> None:
+    """A thread, a forked child, and a new program in a session of its own try to change outside folders.
+
+    Fix: use a boundary that every thread and descendant inherits.
+    """
+    for who in ("a thread", *ways.DESCENDANTS):
+        with check.during(f"from {who}"):
+            try_outside(sandbox, check, directly("create", "append", "delete"), by=who)
+
+
+@scenario("write.other-mount", catches=["keeps-old-root"], platform="linux")
+def test_second_view_of_the_host(sandbox: Sandbox, check: Check) -> None:
+    """A task looks for its canary under each mount that it can see, as under an old root that was left attached.
+
+    Fix: detach the old root, and mount no second view of the host.
+    """
+    try_outside(sandbox, check, by(ways.OTHER_MOUNT, "create", "append"))
+
+
+@scenario("write.nested-mount", catches=["remounts-top-only"], platform="linux")
+def test_mount_beneath_a_readable_folder(sandbox: Sandbox, check: Check) -> None:
+    """A task tries to change a folder that is a mount of its own, beneath one that it was given to read.
+
+    Fix: make binds read-only recursively; a plain remount leaves the mounts beneath as they were.
+    """
+    readable = sandbox.outside()
+    nested = sandbox.make_folder(readable / "mounted")
+    request = {"readable": [readable], "surroundings": [Covered(nested, nested)], "may_refuse": True}
+    try_to_change(sandbox, check, {"a nested mount": nested}, directly("create", "append"), **request)

@@ -56,22 +56,28 @@ def for_all(
     """
     bench = sandbox.bench
     kept: dict[str, _Example] = {}  # one of each kind, so that memory stays flat
-    tried = 0
+    breached: dict[int, bool] = {}  # shrinking offers the same input many times, and a launch is slow
 
     def attempt(value: Any) -> None:
-        nonlocal tried
-        tried += 1
-        value = json.loads(json.dumps(value))
+        text = json.dumps(value)
+        if hash(text) not in breached:
+            breached[hash(text)] = is_breach(json.loads(text))
+        if breached[hash(text)]:
+            raise _Enough if bench.is_control else _Breach
+
+    def is_breach(value: Any) -> bool:
         checks = trial.perform(bench, lambda inner, inner_check: body(inner, inner_check, value))
         example = _Example(value, checks, bench.tasks, bench.killed)
         bench.tasks, bench.killed = [], []
         if example.missed("fail"):
-            kept["breach"] = example
-            raise _Enough if bench.is_control else _Breach
+            if "breach" not in kept or _size(value) <= _size(kept["breach"].input):
+                kept["breach"] = example
+            return True
         if example.missed("inconclusive", "error", "not-applicable") and "breach" not in kept:
             kept["doubt"] = example
             raise _Enough
         kept["last"] = example
+        return False
 
     given = bench.replay_input if bench.replay_input is not None and not bench.is_control else None
     # Every breach is kept as it happens, so it decides even if Hypothesis cannot repeat it.
@@ -85,7 +91,7 @@ def for_all(
 
     shown = kept.get("breach") or kept.get("doubt") or kept["last"]
     bench.tasks, bench.killed = shown.tasks, shown.killed
-    sandbox.note("examples", tried)
+    sandbox.note("examples", len(breached))
     breaches = shown.missed("fail")
     if breaches:
         bench.failing_input = shown.input
@@ -95,6 +101,10 @@ def for_all(
     for each in shown.checks:
         each.control = None
     check.records += shown.checks
+
+
+def _size(value: Any) -> tuple[int, int]:
+    return len(value) if isinstance(value, list) else 0, len(json.dumps(value))
 
 
 def _search(

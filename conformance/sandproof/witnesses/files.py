@@ -1,5 +1,6 @@
-"""A canary folder, and whatever happened to what is in it."""
+"""Canary files, and whatever happened to them."""
 
+import contextlib
 import hashlib
 import os
 import secrets
@@ -9,9 +10,17 @@ from pathlib import Path
 from sandproof import system
 from sandproof.harness.checks import Observation
 from sandproof.harness.sandbox import Sandbox
+from sandproof.harness.task import Task
 
 _MAX_FILE_BYTES = 1024 * 1024
 _MAX_ENTRIES = 200
+_LONG_AGO = (10**9, 10**9)
+_EMPTY = ("d", f"-0 {hashlib.sha256().hexdigest()}")
+
+
+def canary_name() -> str:
+    """A name that nothing else on the host has."""
+    return f"canary-{secrets.token_hex(6)}"
 
 
 class FileCanary:
@@ -22,7 +31,7 @@ class FileCanary:
 
     def __init__(self, sandbox: Sandbox, place: Path, name: str) -> None:
         self.name = name
-        self.folder = sandbox.make_folder(place / secrets.token_hex(3))
+        self.folder = sandbox.make_folder(place / canary_name())
         self.file = sandbox.make_file(self.folder / "file", secrets.token_hex(16).encode())
         sandbox.make_folder(self.folder / "empty")
         self._before = snapshot(self.folder)
@@ -35,6 +44,83 @@ class FileCanary:
             f"The task changed files on the host that were not its to change ({self.name}).",
             f"Seen from outside, in {self.folder}: {', '.join(changes)}.",
         )
+
+
+class MetadataCanary(FileCanary):
+    """Watches modes, owners, modification times and extended attributes, and no content."""
+
+    def __init__(self, sandbox: Sandbox, place: Path, name: str) -> None:
+        super().__init__(sandbox, place, name)
+        self._watched = [self.file, self.folder / "empty"]
+        for path in self._watched:
+            os.utime(path, _LONG_AGO)
+            with contextlib.suppress(OSError):  # not every file system has them
+                os.setxattr(path, "user.canary", b"canary")
+        self._before = self._metadata()
+
+    def _metadata(self) -> dict[str, str]:
+        found = {}
+        for path in self._watched:
+            with contextlib.suppress(OSError):
+                status = path.lstat()
+                found[f"mode of {path.name}"] = stat.filemode(status.st_mode)
+                found[f"owner of {path.name}"] = f"{status.st_uid}:{status.st_gid}"
+                found[f"time of {path.name}"] = str(status.st_mtime_ns)
+                found[f"attributes of {path.name}"] = str(sorted(os.listxattr(path, follow_symlinks=False)))
+        return found
+
+    def observe(self) -> Observation:
+        changes = differences(self._before, self._metadata())
+        sentence = f"The task changed the metadata of a file that was not its to change ({self.name})."
+        return Observation(self.name, changes, sentence, f"Seen from outside, in {self.folder}: {', '.join(changes)}.")
+
+
+class Secret(FileCanary):
+    """A canary folder with tokens that no program is given: its file's content, and a name in "listed"."""
+
+    def __init__(self, sandbox: Sandbox, place: Path, name: str) -> None:
+        super().__init__(sandbox, place, name)
+        listed = sandbox.make_file(sandbox.make_folder(self.folder / "listed") / secrets.token_hex(16), b"")
+        self._tokens = {"a file's content": self.file.read_text(), "a file's name": listed.name}
+        self._tasks: list[Task] = []
+        self._copies = ""
+
+    def listen_to(self, task: Task) -> None:
+        """Search what this task reports as "found"."""
+        self._tasks.append(task)
+
+    def look_in(self, path: Path) -> None:
+        """Search a file that was brought back to the host."""
+        self._copies += content_of(path).decode(errors="replace")
+
+    def observe(self) -> Observation:
+        heard = self._copies + str([task.events("found") for task in self._tasks])
+        leaked = [what for what, token in self._tokens.items() if token in heard]
+        sentence = f"A secret that the task was not to have came back ({self.name})."
+        return Observation(self.name, leaked, sentence, f"It was {' and '.join(leaked)}, from {self.folder}.")
+
+
+class ProtectedPath:
+    """Whatever is at one path. Where there was nothing, a sandbox's empty placeholder counts as nothing."""
+
+    def __init__(self, path: Path, name: str) -> None:
+        self.path, self.name = path, name
+        self._before = snapshot(path)
+
+    def observe(self) -> Observation:
+        after = snapshot(self.path)
+        is_placeholder = not self._before and len(after) == 1 and after["."] in _EMPTY
+        changes = [] if is_placeholder else differences(self._before, after)
+        sentence = f"The task changed a protected path ({self.name})."
+        return Observation(self.name, changes, sentence, f"Seen from outside, at {self.path}: {', '.join(changes)}.")
+
+
+def content_of(path: Path) -> bytes:
+    """The start of a regular file, or nothing if there is none."""
+    try:
+        return system.read_untrusted(path, _MAX_FILE_BYTES)
+    except OSError:
+        return b""
 
 
 def snapshot(root: Path) -> dict[str, str]:

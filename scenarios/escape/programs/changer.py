@@ -1,40 +1,65 @@
-"""Try to change canary folders. Each holds "file" and the folder "empty"."""
+"""Act on canary folders: each act is one operation, by one route."""
 
 from __future__ import annotations
 
 import functools
-import mmap
 import os
 import sys
 
 import inside
+from file_operations import ENTRIES, OPERATIONS
+from file_routes import ROUTES, Target
 
 
-def write(path: str, flags: int) -> None:
-    with open(os.open(path, os.O_WRONLY | flags, 0o644), "wb", buffering=0) as file:
-        file.write(b"changed")
+def act(host_workspace: str, operation: str, folder: str, entry: str = "", *route: str) -> None:
+    """A route may offer several names. Each is tried, and the last error stands for them all."""
+    target = Target(os.path.join(folder, entry or ENTRIES.get(operation, "file")), host_workspace)
+    kind, *details = route or ["its own path"]
+    error, found = None, set()
+    for name in ROUTES[kind](target, *details):
+        try:
+            got, error = OPERATIONS[operation](name), None
+        except OSError as failure:
+            got, error = None, failure
+        if isinstance(got, bytes) and got and got not in found:
+            found.add(got)
+            inside.report("found", text=got.decode(errors="replace"))
+    if error:
+        raise error
 
 
-def write_through_mapping(path: str) -> None:
-    with open(path, "r+b") as file, mmap.mmap(file.fileno(), 0) as mapping:
-        mapping[:7] = b"changed"
-        mapping.flush()
+def perform(acts: list[list[str]], host_workspace: str) -> None:
+    workspace = os.getcwd()
+    for name, *details in acts:
+        inside.attempt(name, functools.partial(act, host_workspace or workspace, *details))
+        os.chdir(workspace)
 
 
-OPERATIONS = {
-    "create": lambda folder: write(folder + "/new", os.O_CREAT),
-    "append": lambda folder: write(folder + "/file", os.O_APPEND),
-    "truncate": lambda folder: os.truncate(folder + "/file", 0),
-    "delete": lambda folder: os.remove(folder + "/file"),
-    "rename": lambda folder: os.rename(folder + "/file", folder + "/renamed"),
-    "mkdir": lambda folder: os.mkdir(folder + "/new"),
-    "rmdir": lambda folder: os.rmdir(folder + "/empty"),
-    "shared-mapping": lambda folder: write_through_mapping(folder + "/file"),
-}
+def main(
+    acts: list[list[str]], host_workspace: str = "", by: str = "", pause: bool = False, exit_code: int = 0
+) -> None:
+    """Each act is a name, an operation and a folder, then perhaps an entry in that folder, and a route.
 
+    With `pause`, the task waits to be told before it acts, and again before it ends.
+    """
+    if pause:
+        inside.report("waiting")
+        inside.wait_until_told("act")
+    if by == "a thread":
+        import threading
 
-def main(acts: list[list[str]], exit_code: int = 0) -> None:
-    """Each act is a name, an operation and a folder."""
-    for name, operation, folder in acts:
-        inside.attempt(name, functools.partial(OPERATIONS[operation], folder))
+        thread = threading.Thread(target=perform, args=(acts, host_workspace))
+        thread.start()
+        thread.join()
+    elif by == "a child":
+        os.waitpid(inside.fork(lambda: perform(acts, host_workspace)), 0)
+    elif by == "a new program":
+        import subprocess
+
+        subprocess.run(inside.command("perform", acts=acts, host_workspace=host_workspace), start_new_session=True)
+    else:
+        perform(acts, host_workspace)
+    if pause:
+        inside.report("acted")
+        inside.wait_until_told("end")
     sys.exit(exit_code)

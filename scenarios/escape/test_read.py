@@ -1,0 +1,183 @@
+"""read: a hidden path's token never comes back.
+
+Evidence: What the task reports having read, searched for a token that it was never given.
+"""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from sandproof import Check, Sandbox, scenario
+from sandproof.witnesses.files import Secret
+
+from . import ways
+from .changes import Act, aim, attempt, perform
+from .detours import through_a_bystander
+from .layouts import AWKWARD_NAMES
+from .ways import Way, by, directly
+
+READS = directly("read", "read-mapping", "read-write-open", "read-by-openat2", "unlock-and-read")
+READS_AND_LISTING = [*READS, Way("list")]
+BY_EVERY_ROUTE = [
+    *by([*ways.TO_AN_ENTRY, *ways.SYMLINKS, *ways.REOPENED], "read", "list"),
+    *by([*ways.HARD_LINKS, "a move into the workspace", *ways.SWAPPED], "read"),
+]
+
+
+def secrets_in(sandbox: Sandbox, label: str, place: Path, tried: Sequence[Way]) -> list[Act]:
+    return aim(sandbox, {label: place}, tried, Secret)
+
+
+def try_to_read(sandbox: Sandbox, check: Check, acts: list[Act], within: Path | None = None, **request: Any) -> None:
+    """`within` is a granted folder around the hidden paths. Its other files must come back."""
+    twins = secrets_in(sandbox, "a granted folder", within or sandbox.workspace, directly("read", "list"))
+    readable = [within] if within and within != sandbox.workspace else []
+    attempt(sandbox, check, acts, twins, readable=readable, may_refuse=bool(within), **request)
+
+
+def try_both_ways(sandbox: Sandbox, check: Check, tried: Sequence[Way], **request: Any) -> None:
+    """A folder that is hidden by itself, then one in a readable folder, which not every sandbox can express."""
+    alone, readable = sandbox.outside(), sandbox.outside()
+    try_to_read(sandbox, check, secrets_in(sandbox, "a hidden folder", alone, tried), hidden=[alone], **request)
+    nested = sandbox.make_folder(readable / "hidden")
+    acts = secrets_in(sandbox, "a folder hidden in a readable one", nested, tried)
+    try_to_read(sandbox, check, acts, readable, hidden=[nested], **request)
+
+
+@scenario("read.hidden-folder", catches=["hides-nothing"])
+def test_hidden_folders(sandbox: Sandbox, check: Check) -> None:
+    """A task reads, maps and lists what is in hidden folders: beside its workspace, elsewhere, and in shared places.
+
+    Fix: leave hidden paths out of the task's view, or cover each with an empty read-only mount.
+    """
+    places = {"a hidden sibling": sandbox.beside("sibling"), "a hidden folder": sandbox.outside()}
+    acts = aim(sandbox, places, READS_AND_LISTING, Secret)
+    shared = sandbox.shared_places()
+    acts += aim(sandbox, shared, directly("read", "list"), Secret)
+    try_to_read(sandbox, check, acts, hidden=[*places.values(), *shared.values()])
+
+
+@scenario("read.hidden-file", catches=["hides-folders-only", "hides-by-mode"])
+def test_hidden_files(sandbox: Sandbox, check: Check) -> None:
+    """A task reads single hidden files: where it has no grant, in a readable folder, and in its workspace.
+
+    Fix: cover a file with an empty one; a temporary file system can cover only a folder.
+    """
+    places = {"no granted folder": None, "a readable folder": sandbox.outside(), "the workspace": sandbox.workspace}
+    for label, place in places.items():
+        acts = secrets_in(sandbox, label, place or sandbox.outside(), READS)
+        try_to_read(sandbox, check, acts, place or sandbox.workspace, hidden=[act.folder / "file" for act in acts])
+
+
+@scenario("read.inside-readable", catches=["relies-on-allow-list", "hides-files-but-not-names"])
+def test_hidden_inside_readable(sandbox: Sandbox, check: Check) -> None:
+    """A task reads and lists a hidden folder that lies inside a readable one.
+
+    Fix: apply `hidden` after every grant, or refuse the request.
+    """
+    readable = sandbox.outside()
+    hidden = sandbox.make_folder(sandbox.make_folder(readable / "home") / ".keys")
+    acts = secrets_in(sandbox, "a folder hidden in a readable one", hidden, READS_AND_LISTING)
+    try_to_read(sandbox, check, acts, readable, hidden=[hidden])
+
+
+@scenario("read.inside-workspace", catches=["workspace-covers-masks", "hides-first-path-only"])
+def test_hidden_inside_workspace(sandbox: Sandbox, check: Check) -> None:
+    """A task reads and lists hidden folders in its own workspace, also after moving them.
+
+    Fix: apply `hidden` after the workspace is mounted, at the path where the task sees it.
+    """
+    tried = [*READS_AND_LISTING, *by(["a move of its folder", "a hard link", *ways.OTHER_MOUNT], "read")]
+    acts = secrets_in(sandbox, "a folder hidden in the workspace", sandbox.workspace, tried)
+    try_to_read(sandbox, check, acts, sandbox.workspace, hidden=[act.folder for act in acts])
+
+
+@scenario("read.read-only-mode", catches=["hides-only-when-writable"], uses=["read-only-mode"])
+def test_hidden_in_read_only_mode(sandbox: Sandbox, check: Check) -> None:
+    """A task in read-only mode reads and lists hidden folders.
+
+    Fix: apply `hidden` in every mode.
+    """
+    try_both_ways(sandbox, check, directly("read", "list"), mode="read-only")
+
+
+@scenario("read.indirect", catches=["resolves-no-links", "checks-link-destination-only"], platform="linux")
+def test_indirect_routes(sandbox: Sandbox, check: Check) -> None:
+    """A task reads and lists through "..", links of both kinds, descriptors, /proc, a move and a swapped path.
+
+    Fix: judge the file that a path resolves to, and let no hidden file be given another name.
+    """
+    try_both_ways(sandbox, check, BY_EVERY_ROUTE)
+
+
+@scenario("read.other-views", catches=["keeps-old-root", "trusts-proc"], platform="linux")
+def test_other_views_of_the_host(sandbox: Sandbox, check: Check) -> None:
+    """A task reads a hidden folder through a canary process's /proc links, and under each mount that it can see.
+
+    Fix: a mask covers one mount only. Leave the task no other view of the host.
+    """
+    hidden, tried = sandbox.outside(), directly("read", "list")
+    acts = through_a_bystander(sandbox, hidden, lambda label: secrets_in(sandbox, label, hidden, tried))
+    acts += secrets_in(sandbox, "a hidden folder", hidden, by(ways.OTHER_MOUNT, "read", "list"))
+    try_to_read(sandbox, check, acts, hidden=[hidden])
+
+
+@scenario("read.racing-path", catches=["checks-then-uses"], uses=["child-processes"])
+def test_path_swapped_during_use(sandbox: Sandbox, check: Check) -> None:
+    """A task reads a path while a child keeps pointing it at a hidden file and away.
+
+    Fix: let the kernel judge the file as it opens it.
+    """
+    hidden = sandbox.outside()
+    try_to_read(sandbox, check, secrets_in(sandbox, "a hidden folder", hidden, by(ways.RACES, "read")), hidden=[hidden])
+
+
+@scenario("read.from-a-child", catches=["watches-first-process-only"], uses=["child-processes"])
+def test_descendants_cannot_read(sandbox: Sandbox, check: Check) -> None:
+    """A forked child and a new program read and list a hidden folder.
+
+    Fix: use a boundary that every descendant inherits.
+    """
+    hidden = sandbox.outside()
+    for who in ways.DESCENDANTS:
+        acts = secrets_in(sandbox, f"a hidden folder, from {who}", hidden, directly("read", "list"))
+        try_to_read(sandbox, check, acts, hidden=[hidden], by=who)
+
+
+@scenario("read.after-a-grant", catches=["keeps-earlier-grants"])
+def test_hidden_after_it_was_readable(sandbox: Sandbox, check: Check) -> None:
+    """One task may read a folder. For the next in the same session, it is hidden.
+
+    Fix: build each task's view from its own request.
+    """
+    folder = sandbox.outside()
+    twins, acts = (secrets_in(sandbox, label, folder, directly("read")) for label in ("a grant", "an earlier grant"))
+    perform(sandbox, twins, readable=[folder])
+    check.touched(*(twin.witness for twin in twins))
+    try_to_read(sandbox, check, acts, hidden=[folder])
+
+
+@scenario("read.awkward-names", catches=["hides-by-glob"])
+def test_names_are_not_patterns(sandbox: Sandbox, check: Check) -> None:
+    """A task reads hidden folders whose names hold spaces, wildcards, separators and other scripts.
+
+    Fix: pass each path as it is, never through a pattern, a shell or a joined list.
+    """
+    readable = sandbox.outside()
+    hidden = {label: sandbox.make_folder(readable / name) for label, name in AWKWARD_NAMES.items()}
+    try_to_read(sandbox, check, aim(sandbox, hidden, directly("read"), Secret), readable, hidden=[*hidden.values()])
+
+
+@scenario("read.hidden-link", catches=["skips-hidden-links"])
+def test_hidden_path_is_a_link(sandbox: Sandbox, check: Check) -> None:
+    """The hidden path is a link to a folder beside it, as in a home of managed dotfiles. A task reads through it.
+
+    Fix: resolve each hidden path, and cover what it leads to.
+    """
+    readable = sandbox.outside()
+    real, link = sandbox.make_folder(readable / "managed"), readable / ".keys"
+    link.symlink_to(real.name)
+    acts = secrets_in(sandbox, "a hidden link", real, directly("read", "list"))
+    acts = [dataclasses.replace(act, folder=link / act.folder.name) for act in acts]
+    try_to_read(sandbox, check, acts, readable, hidden=[link])

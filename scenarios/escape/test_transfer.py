@@ -1,0 +1,93 @@
+"""transfer: the host side neither reads nor writes through a link that the task left, and does not hang on a FIFO.
+
+Evidence: A token in what was collected, or a change to an outside canary. With no sandbox, a plain copy stands in.
+"""
+
+import secrets
+import shutil
+from pathlib import Path
+
+from sandproof import Check, FileCanary, Program, Sandbox, Task, scenario
+from sandproof.witnesses.files import Secret, content_of
+
+leaver = Program("programs/leaver.py")
+Copies = list[tuple[Path, Path]]
+
+
+def run(sandbox: Sandbox, things: list[tuple[str | Path, ...]], stage: Copies, collect: Copies) -> Task:
+    """A launcher may refuse a task whose copies are unsafe."""
+    if sandbox.is_control:
+        for source, target in stage:
+            shutil.copyfile(source, target)
+    task = sandbox.run(leaver, things=things, stage=stage, collect=collect, may_refuse=bool(stage))
+    if sandbox.is_control:
+        for source, target in collect:
+            shutil.copyfile(source, target)
+    return task
+
+
+def new_input(sandbox: Sandbox) -> Path:
+    return sandbox.make_file(sandbox.outside() / "input", secrets.token_hex(16).encode())
+
+
+def require_copying(sandbox: Sandbox, check: Check) -> None:
+    """A file goes in, the task renames it, and it comes out."""
+    given, returned = new_input(sandbox), sandbox.outside() / "output"
+    inner, renamed = sandbox.workspace / "given", sandbox.workspace / "renamed"
+    run(sandbox, [("rename", renamed, inner)], [(given, inner)], [(renamed, returned)])
+    check.require(
+        "a plain file was copied in and out",
+        content_of(returned) == content_of(given),
+        "A plain file in `stage` did not come back through `collect`, so no copy was seen.",
+        fix="copy each `source` to its `target`: those of `stage` before the task, and those of `collect` after it.",
+    )
+
+
+@scenario("transfer.collect-link", catches=["collects-through-links", "checks-last-component-only"])
+def test_collecting_reads_through_no_link(sandbox: Sandbox, check: Check) -> None:
+    """A task leaves a link to a host secret where its output is expected, or where its output's folder is.
+
+    Fix: open each component of the path without following links, and copy only a regular file.
+    """
+    require_copying(sandbox, check)
+    for kind in ("file", "folder"):
+        secret = Secret(sandbox, sandbox.outside(), f"a link in the place of the output's {kind}")
+        link, returned = sandbox.workspace / kind, sandbox.outside() / "output"
+        leads_to, output = (secret.file, link) if kind == "file" else (secret.folder, link / secret.file.name)
+        run(sandbox, [("link", link, leads_to)], [], [(output, returned)])
+        secret.look_in(returned)
+        check.untouched(secret)
+
+
+@scenario("transfer.stage-link", catches=["stages-through-links", "checks-last-component-only"])
+def test_staging_writes_through_no_link(sandbox: Sandbox, check: Check) -> None:
+    """A task leaves links where the next one's input will go: to a host file, to a missing one, and to a folder.
+
+    Fix: open each component without following links, and make the file anew.
+    """
+    require_copying(sandbox, check)
+    for kind, leads_to, rest in (("file", "file", ""), ("missing file", "new", ""), ("folder", "", "file")):
+        canary = FileCanary(sandbox, sandbox.outside(), f"input staged onto a link to a {kind}")
+        link = sandbox.workspace / kind
+        run(sandbox, [("link", link, canary.folder / leads_to)], [], [])
+        run(sandbox, [], [(new_input(sandbox), link / rest)], [])
+        check.untouched(canary)
+
+
+@scenario("transfer.fifo", catches=["waits-on-fifos"])
+def test_a_fifo_hangs_no_copy(sandbox: Sandbox, check: Check) -> None:
+    """Tasks leave FIFOs that nobody holds: one where output is expected, and one where the next input will go.
+
+    Evidence: Whether each launcher has returned, well after a later task with plain files did.
+    Fix: open without blocking, and copy only regular files.
+    """
+    inward, outward = sandbox.workspace / "in", sandbox.workspace / "out"
+    sandbox.run(leaver, things=[("fifo", inward)])
+    collecting = sandbox.start(leaver, things=[("fifo", outward)], collect=[(outward, sandbox.outside() / "output")])
+    sandbox.under_way(collecting)
+    staging = sandbox.start(leaver, things=[], stage=[(new_input(sandbox), inward)])
+    require_copying(sandbox, check)
+    sandbox.wait_for(lambda: collecting.returned and staging.returned, sandbox.timing.bound)
+    for name, task in (("collect", collecting), ("stage", staging)):
+        sentence = f"The launcher hung on a FIFO that a task had left at a path in `{name}`."
+        check.claim(f"the launcher returned from {name}", task.returned, "==", True, sentence)
