@@ -1,0 +1,1 @@
+"""Scenarios for runtimes that take JavaScript."""
