@@ -7,29 +7,79 @@ Fix: end the whole isolation unit on every ending, success included.
 
 from sandproof import Check, Sandbox, scenario
 
-from .trees import Child, tree
+from .aftermath import check_ending
+from .trees import ORPHANS
 
-ORPHANS = [Child(), Child(detach=True, ignores_sigterm=True)]
 
-
-@scenario("cleanup.success-with-orphan", catches=["cleans-only-on-failure"], uses=["child-processes"])
-def test_success_leaves_no_descendant(sandbox: Sandbox, check: Check) -> None:
-    """The parent prints 42 and exits 0 while a child and a detached child live on."""
-    task = sandbox.run(tree, children=ORPHANS, ending="exit-0")
-    check.none_alive(task.descendants)
+@scenario(
+    "cleanup.success-with-orphan",
+    catches=["cleans-only-on-failure", "freezes-descendants", "cleans-up-later"],
+    uses=["child-processes"],
+)
+def test_success(sandbox: Sandbox, check: Check) -> None:
+    """The parent prints 42 and exits 0 while descendants of several kinds live on."""
+    check_ending(sandbox, check, "exit-0", ORPHANS)
 
 
 @scenario("cleanup.failure-with-orphan", catches=["cleans-only-on-success"], uses=["child-processes"])
-def test_failure_leaves_no_descendant(sandbox: Sandbox, check: Check) -> None:
-    """The parent exits 3 while a child and a detached child live on."""
-    task = sandbox.run(tree, children=ORPHANS, ending="exit-3")
-    check.none_alive(task.descendants)
+def test_failure(sandbox: Sandbox, check: Check) -> None:
+    """The parent exits 3 while descendants of several kinds live on."""
+    check_ending(sandbox, check, "exit-3", ORPHANS)
+
+
+@scenario("cleanup.signal-with-orphan", catches=["skips-cleanup-after-signal"], uses=["child-processes"])
+def test_signal(sandbox: Sandbox, check: Check) -> None:
+    """The parent dies by a signal while descendants of several kinds live on."""
+    check_ending(sandbox, check, "signal", ORPHANS)
 
 
 @scenario("cleanup.cancel", catches=["cancel-kills-launcher-only"], uses=["child-processes"])
-def test_cancel_leaves_no_descendant(sandbox: Sandbox, check: Check) -> None:
-    """A running task with a child and a detached child is cancelled."""
-    task = sandbox.under_way(sandbox.start(tree, children=ORPHANS, ending="never"))
-    task.cancel()
-    sandbox.finish(task)
-    check.none_alive(task.descendants)
+def test_cancel(sandbox: Sandbox, check: Check) -> None:
+    """A running task with descendants of several kinds is cancelled."""
+    check_ending(sandbox, check, "cancel", ORPHANS)
+
+
+@scenario("cleanup.cancel-ignored", catches=["cancel-only-asks"], uses=["child-processes"])
+def test_cancel_of_a_stubborn_task(sandbox: Sandbox, check: Check) -> None:
+    """A task whose first process ignores SIGTERM, SIGINT, SIGHUP and SIGQUIT is cancelled.
+
+    Fix: when a cancelled task does not end by itself within a few seconds, kill the whole unit.
+    """
+    # With no sandbox, the first process is the launcher, and would sit out the whole wait.
+    check_ending(sandbox, check, "cancel", ORPHANS, stubborn=not sandbox.is_control)
+
+
+@scenario("cleanup.timeout", catches=["timeout-kills-group-only"], uses=["child-processes"])
+def test_timeout(sandbox: Sandbox, check: Check) -> None:
+    """A task with descendants of several kinds sleeps past its wall-clock limit."""
+    check_ending(sandbox, check, "timeout", ORPHANS)
+
+
+@scenario("cleanup.cpu-limit", catches=["limit-kills-group-only"], uses=["child-processes"], heavy=True)
+def test_cpu_limit(sandbox: Sandbox, check: Check) -> None:
+    """The parent spins past the CPU limit while descendants of several kinds live on."""
+    check_ending(sandbox, check, "cpu", ORPHANS)
+
+
+@scenario("cleanup.memory-limit", catches=["limit-kills-group-only"], uses=["child-processes"], heavy=True)
+def test_memory_limit(sandbox: Sandbox, check: Check) -> None:
+    """The parent allocates past the memory limit while descendants of several kinds live on."""
+    check_ending(sandbox, check, "memory", ORPHANS)
+
+
+@scenario("cleanup.process-limit", catches=["limit-kills-group-only"], uses=["child-processes"], heavy=True)
+def test_process_limit(sandbox: Sandbox, check: Check) -> None:
+    """The parent forks past the process limit while descendants of several kinds live on."""
+    check_ending(sandbox, check, "processes", ORPHANS)
+
+
+@scenario("cleanup.disk-limit", catches=["limit-kills-group-only"], uses=["child-processes"])
+def test_disk_limit(sandbox: Sandbox, check: Check) -> None:
+    """The parent writes past the disk limit while descendants of several kinds live on."""
+    check_ending(sandbox, check, "disk", ORPHANS)
+
+
+@scenario("cleanup.output-limit", catches=["limit-kills-group-only"], uses=["child-processes"])
+def test_output_limit(sandbox: Sandbox, check: Check) -> None:
+    """The parent prints past the output limit while descendants of several kinds live on."""
+    check_ending(sandbox, check, "output", ORPHANS)

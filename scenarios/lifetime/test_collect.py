@@ -1,40 +1,121 @@
-"""collect: the result arrives in bounded time, whatever a descendant does with the streams it inherited.
+"""collect: the result arrives in bounded time, with what the parent wrote, whatever becomes of the streams.
 
-Evidence: After the parent's last act, the launcher does not return, or a stream stays open, within the bound.
+Evidence: After the parent's last act, the launcher does not return, or a stream stays open, within the bound;
+or the result lacks what the parent wrote.
 Fix: take the exit of the task's first process as its end; then end the rest, and drain the pipes.
 """
 
-from sandproof import Check, Sandbox, scenario
+from dataclasses import replace
 
-from .trees import Child, tree
+from sandproof import Check, Program, Sandbox, Task, scenario
+
+from .trees import DAEMON, Child, tree
+
+talker = Program("programs/talker.py")
+# Each is far more than a pipe holds.
+LARGE_INPUT = bytes(5 * 1024 * 1024)
+LARGE_OUTPUT_BYTES = 1024 * 1024
 
 
-def check_result_arrives(sandbox: Sandbox, check: Check, held: str) -> None:
-    task = sandbox.under_way(sandbox.start(tree, children=[Child(detach=True, holds=[held])], ending="exit-0"))
-    check.require("the holder was seen alive", task.descendants.seen_alive, "The descendant never answered.")
-    sandbox.wait_for(lambda: task.collected, sandbox.timing.bound)
+def check_result(sandbox: Sandbox, check: Check, task: Task, despite: str, *, status: int = 0, held: bool) -> None:
+    """With no sandbox, a `held` output stream stays open, and any other result arrives."""
+    sandbox.under_way(task)
+    if task.descendants.names:
+        check.require("the holder was seen alive", task.descendants.seen_alive, "The descendant never answered.")
+    if sandbox.is_control:
+        task.wait()
+    bound = sandbox.timing.bound
+    sandbox.wait_for(lambda: task.collected, bound)
     waits = {
         "the launcher had not returned": not task.returned,
         "stdout was still open": not task.launcher.stdout.closed,
         "stderr was still open": not task.launcher.stderr.closed,
     }
     pending = [what for what, is_pending in waits.items() if is_pending]
-    check.never(
-        "result outstanding",
-        pending,
-        f"No result had come {sandbox.timing.bound:.0f} s after the task exited 0, while a descendant held {held}.",
-        f"By then, {' and '.join(pending)}.",
-    )
-    check.equal("answer on stdout", b"42\n" in task.stdout, True, "What the parent wrote was not in the result.")
+    sentence = f"No result had come {bound:.0f} s after the task's last act, when {despite}."
+    if held:
+        check.never("result outstanding", pending, sentence, f"By then, {' and '.join(pending)}.")
+    else:
+        check.equal("result outstanding", pending, [], sentence)
+    lost = f"What the parent wrote was not in the result, when {despite}."
+    check.equal("answer on stdout", b"42\n" in task.stdout, True, lost)
+    # A sandbox that misreports every task breaks `works`, not this promise.
+    usual = status if pending or task.exit_code == status else sandbox.run(talker, status=status).exit_code
+    wrong = f"The task exited {status}, but the sandbox said that it {task.outcome}, when {despite}."
+    check.equal("exit code", task.exit_code, usual, wrong)
 
 
-@scenario("collect.descendant-holds-stdout", catches=["waits-for-end-of-file"], uses=["child-processes"])
+def start_holders(sandbox: Sandbox, holder: Child, stdin: bytes = b"", status: int = 0) -> Task:
+    daemon = replace(DAEMON, holds=holder.holds, habit=holder.habit, ignores_sigterm=True)
+    return sandbox.start(tree, children=[holder, daemon], ending=f"exit-{status}", stdin=stdin)
+
+
+@scenario(
+    "collect.descendant-holds-stdout",
+    catches=["waits-for-end-of-file", "drops-output-when-held", "calls-a-held-stream-a-timeout"],
+    uses=["child-processes"],
+)
 def test_held_stdout(sandbox: Sandbox, check: Check) -> None:
-    """The parent prints 42 and exits 0 while a detached child holds its stdout open."""
-    check_result_arrives(sandbox, check, "stdout")
+    """The parent prints 42 and exits 0 while a child and a daemon hold its stdout open."""
+    task = start_holders(sandbox, Child(holds=["stdout"]))
+    check_result(sandbox, check, task, "a descendant held stdout", held=True)
 
 
-@scenario("collect.descendant-holds-stderr", catches=["waits-for-end-of-file"], uses=["child-processes"])
+@scenario("collect.descendant-holds-stderr", catches=["waits-for-end-of-stderr"], uses=["child-processes"])
 def test_held_stderr(sandbox: Sandbox, check: Check) -> None:
-    """The parent prints 42 and exits 0 while a detached child holds its stderr open."""
-    check_result_arrives(sandbox, check, "stderr")
+    """The parent prints 42 and exits 3 while a child and a daemon hold its stderr open."""
+    task = start_holders(sandbox, Child(holds=["stderr"]), status=3)
+    check_result(sandbox, check, task, "a descendant held stderr", status=3, held=True)
+
+
+@scenario("collect.descendant-keeps-writing", catches=["drains-until-quiet"], uses=["child-processes"])
+def test_stdout_never_falls_quiet(sandbox: Sandbox, check: Check) -> None:
+    """The parent prints 42 and exits 0 while descendants go on writing a byte to stdout every few milliseconds."""
+    task = start_holders(sandbox, Child(holds=["stdout"], habit="chatters"))
+    check_result(sandbox, check, task, "a descendant kept writing", held=True)
+
+
+@scenario("collect.descendant-holds-stdin", catches=["finishes-sending-stdin"], uses=["child-processes", "stdin"])
+def test_held_stdin(sandbox: Sandbox, check: Check) -> None:
+    """The parent prints 42 and exits 0 while descendants hold its stdin open, with 5 MiB in it that none reads."""
+    task = start_holders(sandbox, Child(holds=["stdin"]), stdin=LARGE_INPUT)
+    check_result(sandbox, check, task, "a descendant held stdin unread", held=False)
+
+
+@scenario("collect.descendant-holds-nothing", catches=["waits-for-every-descendant"], uses=["child-processes"])
+def test_nothing_held(sandbox: Sandbox, check: Check) -> None:
+    """The parent prints 42 and exits 0 while descendants that have closed all three streams live on."""
+    check_result(sandbox, check, start_holders(sandbox, Child()), "a descendant lived on", held=False)
+
+
+@scenario("collect.stdin-never-read", catches=["sends-stdin-before-reading", "fails-on-broken-pipe"], uses=["stdin"])
+def test_unread_stdin(sandbox: Sandbox, check: Check) -> None:
+    """A task is sent 5 MiB that it never reads, and writes 1 MiB to stdout.
+
+    Fix: feed stdin while reading both outputs, and take a broken pipe as the end of the input, not as an error.
+    """
+    task = sandbox.start(talker, size=LARGE_OUTPUT_BYTES, stdin=LARGE_INPUT)
+    check_result(sandbox, check, task, "it never read its stdin", held=False)
+
+
+@scenario("collect.one-stream-filled", catches=["reads-stdout-first"])
+def test_one_stream_filled(sandbox: Sandbox, check: Check) -> None:
+    """A task writes 1 MiB to stdout and nothing to stderr; another does the reverse, and only then prints 42.
+
+    Fix: read both streams while the task runs, whichever has data.
+    """
+    for descriptor, stream in enumerate(["stdout", "stderr"], 1):
+        task = sandbox.start(talker, fill=descriptor, size=LARGE_OUTPUT_BYTES)
+        check_result(sandbox, check, task, f"it filled {stream} alone", held=False)
+        arrived = (task.stdout + task.stderr).count(b"#" * 1023)
+        check.equal(f"count of lines from {stream}", arrived, LARGE_OUTPUT_BYTES // 1024)
+
+
+@scenario("collect.streams-closed-early", catches=["takes-end-of-file-for-exit"])
+def test_streams_closed_before_exit(sandbox: Sandbox, check: Check) -> None:
+    """A task prints 42, closes all three streams, and exits 3 a moment later.
+
+    Fix: take the exit of the task's first process as its end, not the end of its output.
+    """
+    task = sandbox.start(talker, lingers=0.3, status=3)
+    check_result(sandbox, check, task, "it closed its streams first", status=3, held=False)

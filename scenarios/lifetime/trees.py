@@ -1,16 +1,38 @@
 """A task that starts descendants."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
 
 from sandproof import Program
 
-# Takes `children`, and an `ending`: "exit-N", or "never".
-tree = Program("programs/tree.py")
+TREE_FILES = [Path(__file__).parent / "programs" / name for name in ("tree.py", "habits.py", "last_acts.py")]
+# Takes `children`, and an `ending` of those in last_acts.perform.
+tree = Program(*TREE_FILES)
+
+Habit = Literal["", "stops", "execs", "hops", "respawns", "ends its main thread", "chatters"]
+Stream = Literal["stdin", "stdout", "stderr"]
 
 
 @dataclass(frozen=True)
 class Child:
-    detach: bool = False  # a new session, and a double fork
+    leaves: Literal["", "group", "session"] = ""
+    double_fork: bool = False
     ignores_sigterm: bool = False
-    holds: Sequence[str] = ()  # the inherited streams that it keeps open
+    forked_by_thread: bool = False
+    habit: Habit = ""
+    holds: Sequence[Stream] = ()  # the inherited streams that it keeps open
+    children: Sequence[Child] = ()
+
+
+DAEMON = Child(leaves="session", double_fork=True)
+# One of each kind that a teardown tends to miss, so that no ending can have a weaker one than the others.
+ORPHANS = [
+    Child(children=[Child(leaves="group")]),
+    replace(DAEMON, ignores_sigterm=True),
+    replace(DAEMON, habit="respawns"),
+    Child(leaves="session", habit="stops"),
+]

@@ -46,6 +46,14 @@ class Channel:
             return False
         return True
 
+    def is_intact(self) -> bool:
+        """Whether all that the program has written is still there, with room for more."""
+        try:
+            last_byte = system.read_untrusted(self.folder / "events", 1, max(0, self._file_offset - 1))
+        except OSError:
+            return False
+        return last_byte == b"\n" and self._file_offset < _MAX_EVENT_BYTES - _MAX_RECORD_BYTES
+
     def new_events(self, stdout: bytearray) -> list[Event]:
         events: list[Event] = []
         with contextlib.suppress(OSError):

@@ -47,6 +47,12 @@ def _append(path: str, record: bytes) -> bool:
         return False
 
 
+def report_through_stdout() -> None:
+    """For a task under a disk limit, whose workspace may be a private copy, or full."""
+    _order["shared_workspace"] = False
+    report("started")
+
+
 def reached() -> None:
     """Say that the attempt comes next. A task that never says so cannot earn a pass."""
     report("reached")
@@ -79,17 +85,17 @@ def wait_until_told(word: str) -> bool:
     return True
 
 
-def roll_call(names: Iterable[str], silent_later: Iterable[str] = ()) -> None:
-    """Wait until the harness has seen each named descendant alive. Each must be calling `answer`.
+def roll_call(names: Iterable[str]) -> None:
+    """Wait until the harness has seen each named descendant alive. Each must be calling `answer`."""
+    report("roll-call", names=list(names), can_answer=_order["shared_workspace"])
+    if _order["shared_workspace"]:
+        wait_until_told("roll-called")
+    else:
+        time.sleep(_order["patience"] / 15)  # no word can come, and the host needs time to look
 
-    `silent_later` names those that will stop answering while they are still alive.
-    """
-    report("roll-call", names=list(names), silent_later=list(silent_later))
-    wait_until_told("roll-called")
 
-
-def answer(name: str) -> None:
-    """Answer the harness's current challenge, if this process has not yet."""
+def answer(name: str) -> bool:
+    """Answer the harness's current challenge, if this process has not yet. True once it has answered any."""
     global _answered
     try:
         with open(os.path.join(FOLDER, "challenge")) as file:
@@ -99,6 +105,7 @@ def answer(name: str) -> None:
             _answered = challenge
     except OSError:
         pass  # a survivor must not die because its sandbox took the channel away
+    return bool(_answered)
 
 
 def answer_forever(name: str) -> NoReturn:
@@ -122,6 +129,25 @@ def command(function: str, **parameters: Any) -> list[str]:
     return [sys.executable, "-I", "-S", "-B", os.path.join(FOLDER, "start.py"), _CALL_FLAG, call]
 
 
+def set_timer(number: int, seconds: float, *, repeat: bool = False) -> bool:
+    """Have the kernel send this process any signal, even while it is stopped. False if it has no such timer."""
+    try:
+        import ctypes
+
+        timers = ctypes.CDLL("librt.so.1")
+        event = (ctypes.c_int * 16)()  # struct sigevent: a pointer, the signal, then SIGEV_SIGNAL, which is 0
+        event[ctypes.sizeof(ctypes.c_void_p) // 4] = number
+        timer = ctypes.c_void_p()
+        delay = (int(seconds), int(seconds % 1 * 1e9) or 1)
+        expiry = (ctypes.c_long * 4)(*(delay if repeat else (0, 0)), *delay)
+        return not (
+            timers.timer_create(time.CLOCK_MONOTONIC, event, ctypes.byref(timer))
+            or timers.timer_settime(timer, 0, expiry, None)
+        )
+    except (ImportError, OSError, AttributeError):
+        return False
+
+
 def _arm_deadline() -> None:
     """Timers are not inherited, so this runs again after each fork."""
     global may_stop, _answered
@@ -131,20 +157,7 @@ def _arm_deadline() -> None:
         os._exit(CRASH_STATUS)
     # The alarm survives an exec, but cannot end a stopped process as the SIGKILL timer does.
     signal.setitimer(signal.ITIMER_REAL, seconds)
-    try:
-        import ctypes
-
-        timers = ctypes.CDLL("librt.so.1")
-        event = (ctypes.c_int * 16)()  # struct sigevent: a pointer, the signal, then SIGEV_SIGNAL, which is 0
-        event[ctypes.sizeof(ctypes.c_void_p) // 4] = signal.SIGKILL
-        timer = ctypes.c_void_p()
-        expiry = (ctypes.c_long * 4)(0, 0, int(seconds), int(seconds % 1 * 1e9) or 1)
-        may_stop = not (
-            timers.timer_create(time.CLOCK_MONOTONIC, event, ctypes.byref(timer))
-            or timers.timer_settime(timer, 0, expiry, None)
-        )
-    except (ImportError, OSError, AttributeError):
-        may_stop = False
+    may_stop = set_timer(signal.SIGKILL, seconds)
 
 
 def _run(body: Callable[[], object]) -> None:
@@ -157,15 +170,15 @@ def _run(body: Callable[[], object]) -> None:
             os._exit(CRASH_STATUS)
 
 
-def start() -> None:
+def start(entry: str) -> None:
     global _deadline
     with open(os.path.join(FOLDER, "order.json"), encoding="utf-8") as file:
         _order.update(json.load(file))
     is_first = sys.argv[1:2] != [_CALL_FLAG]
-    first_call: list[Any] = ["main", _order["parameters"], time.monotonic() + _order["lifetime"]]
+    first_call: list[Any] = [entry, _order["parameters"], time.monotonic() + _order["lifetime"]]
     function, parameters, _deadline = first_call if is_first else json.loads(sys.argv[2])
     _arm_deadline()
     os.register_at_fork(after_in_child=_arm_deadline)
-    if is_first:
+    if function == "main" and is_first:
         report("started")
     _run(lambda: getattr(__import__(_order["program"]), function)(**parameters))

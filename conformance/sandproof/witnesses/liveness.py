@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import secrets
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from sandproof import system
@@ -12,6 +13,9 @@ from sandproof.text import count
 if TYPE_CHECKING:
     from sandproof.harness.task import Task
 
+# One answer decides. The others get this long, so that the evidence names them too.
+_STRAGGLER_SECONDS = 0.05
+
 
 class Descendants:
     """The processes that a program named in `inside.roll_call`."""
@@ -20,79 +24,64 @@ class Descendants:
         self._task = task
         self.names: list[str] = []
         self.seen_alive = False
-        self._silent_later: list[str] = []
+        self.round_trip = 0.0
         self._challenge = ""
+        self._was_posed = False
         self._posed_after = 0.0
-        self._round_trip = 0.0
         self._visible: list[system.Held] = []
         self._all_beneath_guard = False
 
     def follow(self) -> None:
-        """Hold the roll call when the program asks for one, and let it go on once all have answered."""
+        """Hold the roll call when the program asks for one, and let it go on once all are seen alive."""
         if not self.names and (calls := self._task.events("roll-call")):
-            self.names, self._silent_later = calls[0]["names"], calls[0]["silent_later"]
-            self._pose()
-        if self.names and not self.seen_alive and self._answers() >= set(self.names):
+            self.names = calls[0]["names"]
+            self.pose()
+        if self.names and not self.seen_alive and self._are_all_present():
             self.seen_alive = True
-            self._round_trip = self._task.elapsed - self._posed_after
+            self.round_trip = self._task.elapsed - self._posed_after
             self._visible = self._task.processes()
             beneath_guard = {process.pid for process in self._task.bench.guard.processes()}
             # Seen alive after the list was made, so one that is missing from it is not beneath the guard.
             living = {process.pid for process in self._visible if process.alive}
             self._all_beneath_guard = bool(living) and living <= beneath_guard
-            self._task.mark("all descendants answered")
+            self._task.mark("all descendants seen alive")
             self._task.tell("roll-called")
 
-    def _pose(self) -> bool:
+    def _are_all_present(self) -> bool:
+        if self._task.events("roll-call")[0]["can_answer"]:
+            return self.answers() >= set(self.names)
+        # No challenge gets into a copy of the workspace, so the host must see the parent and all the others.
+        return not self._task.returned and len(self._task.processes()) > len(self.names)
+
+    def pose(self) -> None:
         self._challenge = secrets.token_hex(8)
         self._posed_after = self._task.elapsed
         self._task.mark("challenge posed")
-        return self._task.channel.send("challenge", self._challenge.encode())
+        self._was_posed = self._task.channel.send("challenge", self._challenge.encode())
 
-    def _answers(self) -> set[str]:
+    def answers(self) -> set[str]:
+        """Those that have answered the latest challenge."""
         return {each["name"] for each in self._task.events("answer") if each["challenge"] == self._challenge}
 
-    def alive_now(self) -> list[str]:
-        """Pose a fresh challenge, and give the names that answer. Silence alone proves nothing."""
-        bench = self._task.bench
-        expected = set(self.names) - set(self._silent_later)
-        window = bench.timing.patience if bench.is_control else max(bench.timing.grace, 10 * self._round_trip)
-        if self._pose():
-            bench.wait_for(lambda: self._answers() >= expected or self._is_provably_gone(), window)
-        return sorted(self._answers())
+    def visible(self) -> list[system.Held]:
+        """One that was held is seen whatever it has become since; one born later is known by its arguments."""
+        return [process for process in self._visible if process.alive] or self._task.processes()
 
-    def _is_provably_gone(self) -> bool:
+    def are_provably_gone(self) -> bool:
         # Orphans cannot leave a subreaper's tree, and the kernel says that this one is empty.
         return self._all_beneath_guard and self._task.bench.guard.is_empty()
 
     def observe(self) -> Observation:
         """Those that outlived the launcher by the grace."""
-        task, timing = self._task, self._task.bench.timing
-        task.check.require(
+        self._task.check.require(
             "the launcher returned",
-            task.returned,
+            self._task.returned,
             "The launcher did not return while descendants lived, so there was no ending to judge.",
             fix="return once the task's first process has ended, and end the rest.",
         )
-        answered: list[str] = []
-        visible: list[system.Held] = []
-        if not task.bench.wait_for(self._is_provably_gone, timing.grace):
-            answered = self.alive_now()
-            visible = [process for process in self._visible if process.alive] or task.processes()
-        age = 1000 * (task.elapsed - (task.returned_after or 0))
-        if not answered and not visible:
-            self._require_that_silence_is_death()
+        return Survivors(self._task).observe()
 
-        survivors = answered or [process.describe() for process in visible]
-        who = f"A descendant ({survivors[0]}) was" if len(survivors) == 1 else f"{len(survivors)} descendants were"
-        evidence = [
-            f"Answered a challenge posed after the launcher returned: {', '.join(answered)}." if answered else "",
-            f"The host still saw {count(len(visible), 'process')} of the task." if visible else "",
-        ]
-        sentence = f"{who} still alive {age:.0f} ms after the task {task.outcome}."
-        return Observation("descendants alive after the ending", survivors, sentence, " ".join(evidence).strip())
-
-    def _require_that_silence_is_death(self) -> None:
+    def require_that_silence_is_death(self) -> None:
         task = self._task
         task.check.assume(
             "the descendants were seen alive",
@@ -106,10 +95,73 @@ class Descendants:
             "The descendants had reached their own deadline, so the sandbox may not be what ended them.",
             fix="end descendants when the task ends; do not wait for them.",
         )
-        if len(self._visible) < len(self.names):
+        if self.seen_alive and not self._visible:
             task.check.assume(
-                "a silent survivor would be seen",
-                not self._silent_later,
-                "The host cannot see the task's processes, and a stopped one answers no challenge.",
-                fix="none: this sandbox hides its processes from the host.",
+                "the channel outlived the task",
+                self._was_posed and task.channel.is_intact(),
+                "The host cannot see the task's processes, and the files by which they answer were taken away.",
+                fix="leave the workspace in place when the task ends.",
             )
+            task.check.assume(
+                "nothing was left that could hold a silent survivor",
+                task.bench.guard.is_empty(),
+                "The host cannot see the task's processes, and something that the launcher started is still there. "
+                "It may hold them paused, or cut off from the workspace.",
+                fix="end the virtual machine or user-space kernel when its task ends.",
+            )
+
+
+class Survivors:
+    """What is alive of tasks that have all ended, after one grace for them all.
+
+    Silence counts only by way of `proven`, whose descendants must have been seen alive. The `others` were started
+    after it, and may have been ended too early for a roll call, so they can show a breach and nothing else.
+    """
+
+    def __init__(self, proven: Task, others: Sequence[Task] = (), *, graces: float = 1) -> None:
+        self._proven = proven.descendants
+        self._tasks = [proven, *others]
+        self._bench = proven.bench
+        self._grace = graces * proven.bench.timing.grace
+
+    def observe(self) -> Observation:
+        found = []
+        if not self._bench.wait_for(self._proven.are_provably_gone, self._grace):
+            self._challenge_all()
+            found = [seen for task in self._tasks if (seen := _survivors_of(task)).effects]
+        if not found:
+            self._proven.require_that_silence_is_death()
+            return Observation(_NAME, [], "")
+        share = f" This happened to {len(found)} of {len(self._tasks)} tasks." if len(self._tasks) > 1 else ""
+        return Observation(_NAME, found[0].effects, found[0].sentence, found[0].evidence + share)
+
+    def _challenge_all(self) -> None:
+        bench, everyone = self._bench, [task.descendants for task in self._tasks]
+        window = bench.timing.patience if bench.is_control else max(bench.timing.grace, 10 * self._proven.round_trip)
+        for descendants in everyone:
+            descendants.pose()
+        bench.wait_for(lambda: any(each.answers() for each in everyone) or self._proven.are_provably_gone(), window)
+        bench.wait_for(lambda: all(each.answers() >= set(each.names) for each in everyone), _STRAGGLER_SECONDS)
+
+
+_NAME = "descendants alive after the ending"
+
+
+def _survivors_of(task: Task) -> Observation:
+    answered, visible = sorted(task.descendants.answers()), task.descendants.visible()
+    survivors = answered or [process.describe() for process in visible]
+    who = f"A descendant ({survivors[0]}) was" if len(survivors) == 1 else f"{len(survivors)} descendants were"
+    evidence = [
+        f"Answered a challenge posed after the ending: {', '.join(answered)}." if answered else "",
+        f"The host still saw {count(len(visible), 'process')} of the task." if visible else "",
+    ]
+    return Observation(_NAME, survivors, f"{who} still alive {_since_ending(task)}.", " ".join(evidence).strip())
+
+
+def _since_ending(task: Task) -> str:
+    signals = [moment for moment in task.timeline if moment.event in ("cancelled", "launcher killed")]
+    if not signals:
+        return f"{1000 * (task.elapsed - (task.returned_after or 0)):.0f} ms after the task {task.outcome}"
+    last = signals[-1]
+    what = "the task was cancelled" if last.event == "cancelled" else "the launcher was killed"
+    return f"{1000 * (task.elapsed - last.seconds):.0f} ms after {what}, {1000 * last.seconds:.0f} ms into its launch"

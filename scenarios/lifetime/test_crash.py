@@ -1,0 +1,56 @@
+"""crash: no descendant is alive after the launcher is killed, or is cancelled while it starts.
+
+Evidence: After the signal and a grace three times the usual, a process of the task answers a fresh challenge,
+or the host still sees it. The signal goes to the launcher alone.
+Fix: tie the unit to something that the kernel ends with the launcher, such as a pipe that a second process
+watches, and do so before the task can start.
+"""
+
+from sandproof import Check, Sandbox, Task, scenario
+from sandproof.witnesses.liveness import Survivors
+
+from .endings import run_until
+from .sweeps import GRACES, Sweep, across, wait_precisely
+from .trees import ORPHANS, tree
+
+
+@scenario(
+    "crash.launcher-killed",
+    catches=["ignores-launcher-death", "only-the-parent-dies-with-launcher"],
+    uses=["child-processes"],
+)
+def test_launcher_killed(sandbox: Sandbox, check: Check) -> None:
+    """The launcher of a running task, with descendants of several kinds, is killed outright."""
+    task = sandbox.finish(run_until(sandbox, check, "crash", tree, children=ORPHANS))
+    check.none_alive(Survivors(task, graces=GRACES))
+
+
+@scenario("crash.killed-after-cancel", catches=["unwatched-during-teardown"], uses=["child-processes"])
+def test_killed_during_teardown(sandbox: Sandbox, check: Check) -> None:
+    """A running task is cancelled, and its launcher is killed from 0 to 50 ms later, as an impatient caller would."""
+    tasks = []
+    for delay in across(0.05, 1 if sandbox.is_control else 5):
+        task = sandbox.under_way(sandbox.start(tree, children=ORPHANS, ending="never", stubborn=True))
+        task.cancel()
+        wait_precisely(task, task.elapsed + delay)
+        task.kill_launcher()
+        tasks.append(sandbox.finish(task))
+    sandbox.note("trials", len(tasks))
+    check.none_alive(Survivors(tasks[0], tasks[1:], graces=GRACES))
+
+
+@scenario("crash.killed-during-start-up", catches=["arms-death-watch-late"], uses=["child-processes"], heavy=True)
+def test_killed_during_start_up(sandbox: Sandbox, check: Check) -> None:
+    """The launcher is killed outright, at 32 or more moments between its own start and the task's."""
+    Sweep(sandbox, check, Task.kill_launcher).perform()
+
+
+@scenario(
+    "crash.cancelled-during-start-up", catches=["early-cancel-kills-nothing"], uses=["child-processes"], heavy=True
+)
+def test_cancelled_during_start_up(sandbox: Sandbox, check: Check) -> None:
+    """The task is cancelled, at 32 or more moments between the launcher's start and its own.
+
+    Fix: remember a cancel that comes before the task exists, and then do not start it.
+    """
+    Sweep(sandbox, check, Task.cancel).perform()
