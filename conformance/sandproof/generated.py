@@ -8,11 +8,21 @@ import msgspec
 
 from sandproof import catalogue
 from sandproof.adapter.model import AdapterFile
+from sandproof.gate.policy import PolicyFile, WaiverFile
+from sandproof.gate.record import DecisionFile
 from sandproof.promises import PROFILES, PROMISES, in_order
 from sandproof.protocol import Request, Result
 from sandproof.receipt.model import Receipt
 
-_MODELS = {"receipt": Receipt, "adapter": AdapterFile, "request": Request, "result": Result}
+_MODELS = {
+    "receipt": Receipt,
+    "adapter": AdapterFile,
+    "request": Request,
+    "result": Result,
+    "policy": PolicyFile,
+    "waivers": WaiverFile,
+    "decision": DecisionFile,
+}
 _CATALOGUE_INTRODUCTION = """\
 # The promises and their scenarios
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from sandproof.cli import browse, calibrate, doctor, init, run
+from sandproof.cli import attest, browse, calibrate, doctor, init, release, run
 from sandproof.errors import UsageError
 from sandproof.text import inert
 
@@ -19,6 +19,11 @@ app.command()(init.init)
 app.command()(doctor.doctor)
 app.command()(calibrate.calibrate)
 app.command()(run.replay)
+app.command()(attest.sign)
+app.command()(attest.verify)
+app.command()(release.gate)
+app.command()(release.diff)
+app.command()(release.report)
 
 
 def _show_version(wanted: bool) -> None:
@@ -33,7 +38,8 @@ def _overview(
 ) -> None:
     """Check that a sandbox keeps its promises, and write a receipt with the evidence.
 
-    Exit status: 0 conforms, 1 a required promise is broken, 2 bad usage or input, 3 undecided.
+    Exit status: 0 conforms, 1 a required promise is broken or evidence does not verify, 2 bad usage or input,
+    3 undecided.
     """
 
 
@@ -44,7 +50,7 @@ def main() -> None:
         app(prog_name="sandproof")
     except UsageError as error:
         print(f"sandproof: {inert(str(error))}", file=sys.stderr)
-        sys.exit(2)
+        sys.exit(getattr(error, "status", 2))
     except Exception:
         # Python's own status for a crash is 1, which here would say that a promise is broken.
         sys.excepthook(*sys.exc_info())

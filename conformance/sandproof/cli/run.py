@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import datetime
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,10 +13,11 @@ from typer.core import TyperCommand
 
 from sandproof.cli.options import Examples, Promises, Scenarios, Seed, Slow, Workers
 from sandproof.errors import UsageError
+from sandproof.text import inert
 
 if TYPE_CHECKING:
     from sandproof.plugin.plan import Target
-    from sandproof.receipt.model import Receipt
+    from sandproof.receipt.model import Receipt, Waiver
 
 _WRAPPER = "sandproof.wrapper"
 
@@ -46,6 +49,8 @@ def run(
     witness_address: Annotated[
         str | None, typer.Option(metavar="IP", help="An address of this machine, for `egress` to listen on.")
     ] = None,
+    waivers: Annotated[Path | None, typer.Option(metavar="FILE", help="Known failures to accept.")] = None,
+    cell: Annotated[str | None, typer.Option(metavar="NAME", help="This run's place in a CI matrix.")] = None,
 ) -> None:
     """Run the suite against a sandbox.
 
@@ -67,6 +72,7 @@ def run(
         scenarios=scenario or [],
         survey=survey or bool(wrapper and not (profile or promise or scenario)),
         shard=selection.parse_shard(shard),
+        cell=inert(cell or "") or None,
         slow=slow,
         examples=examples,
         witness_address=witness_address,
@@ -74,9 +80,27 @@ def run(
         folder=str(Path.cwd()) if wrapper else None,
     )
     loaded = loading.load(adapter) if adapter else loading.from_command(wrapper, Path.cwd())
-    receipt = _perform(Target(loaded, options), choose_seed(seed, sharded=bool(shard)), workers, out)
+    waived = _read_waivers(waivers) if waivers else []
+    receipt = _perform(Target(loaded, options), choose_seed(seed, sharded=bool(shard)), workers, out, waived)
     terminal.show_receipt(receipt, str(out / store.RECEIPT_NAME))
-    raise typer.Exit(verdicts.EXIT_STATUS[receipt.verdict])
+    raise typer.Exit(_weigh_waivers(out / store.RECEIPT_NAME) if waived else verdicts.EXIT_STATUS[receipt.verdict])
+
+
+def _read_waivers(path: Path) -> list[Waiver]:
+    from sandproof.gate import policy
+
+    return policy.read_waivers(path)
+
+
+def _weigh_waivers(receipt: Path) -> int:
+    from sandproof.cli import terminal
+    from sandproof.gate import decision
+    from sandproof.receipt import verification
+
+    decided = decision.of_one_run(verification.examine(receipt), datetime.datetime.now(datetime.UTC))
+    terminal.say()
+    terminal.show_outcome(decided)
+    return decision.EXIT_STATUS[decided.outcome]
 
 
 def replay(
@@ -123,14 +147,16 @@ def replay(
     raise typer.Exit({"pass": 0, "fail": 1}.get(record.verdict, 3))
 
 
-def _perform(target: Target, seed: int, workers: int | None, out: Path | None) -> Receipt:
+def _perform(
+    target: Target, seed: int, workers: int | None, out: Path | None, waivers: Sequence[Waiver] = ()
+) -> Receipt:
     from sandproof import catalogue, selection
     from sandproof.cli import terminal
     from sandproof.plugin import driver
     from sandproof.plugin.issuing import Issuer
 
     total = len(selection.select(target.adapter, target.options, list(catalogue.load())).performed)
-    issuer = Issuer(target, seed)
+    issuer = Issuer(target, seed, waivers)
     if out:
         issuer.reserve(out)
     workers = driver.default_workers(total) if workers is None else workers

@@ -1,9 +1,12 @@
 """What a person sees: colour and a progress bar on a terminal, plain lines in a pipe."""
 
+from __future__ import annotations
+
 import contextlib
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
@@ -13,10 +16,16 @@ from sandproof.receipt import wording
 from sandproof.receipt.model import Receipt, ScenarioRecord
 from sandproof.text import count, inert
 
+if TYPE_CHECKING:
+    from sandproof.gate.decision import Decision
+    from sandproof.receipt.verification import Run
+
+_MAX_MISMATCHES = 50
 _STYLES = {
-    **dict.fromkeys(["pass", "conforms", "ok", "caught"], "green"),
+    **dict.fromkeys(["pass", "conforms", "ok", "caught", "verified", "fixed", "added"], "green"),
     **dict.fromkeys(["fail", "violates", "error"], "bold red"),
     **dict.fromkeys(["inconclusive", "undecided", "lacks", "untested"], "yellow"),
+    **dict.fromkeys(["waived", "accepted with waivers", "not run", "changed"], "yellow"),
     **dict.fromkeys(["not-applicable", "not-promised"], "dim"),
 }
 
@@ -87,3 +96,43 @@ def show_findings(scenarios: Iterable[ScenarioRecord], receipt_path: str | None)
         for line in wording.finding(first, receipt_path if first.verdict != "not-applicable" else None):
             say("  ", line)
         say()
+
+
+def show_unverified(runs: Sequence[Run]) -> bool:
+    """Say exactly what does not match, and return whether anything does not."""
+    for run in runs:
+        if run.problems:
+            say(status("NOT VERIFIED"), " ", inert(str(run.path)))
+            for problem in run.problems[:_MAX_MISMATCHES]:
+                say("  ", inert(problem))
+            if len(run.problems) > _MAX_MISMATCHES:
+                say(f"  And {len(run.problems) - _MAX_MISMATCHES} more.")
+    return any(run.problems for run in runs)
+
+
+def show_cells(decision: Decision) -> None:
+    rows: list[list[str | Text]] = [[Text(each, style="bold") for each in ("Cell", "Outcome", "Receipts", "Scenarios")]]
+    for cell in decision.cells:
+        required = [each for each in cell.findings.values() if each.required]
+        for finding in required:
+            if finding.blocks:
+                say(status(finding.verdict.upper()), " ", inert(f"{finding.record.id} on {cell.name}"))
+                for line in wording.finding(finding.record, str(finding.run.path)):
+                    say("  ", line)
+                say()
+        tally = Counter("waived" if each.waivers else each.record.verdict for each in required)
+        counts = ", ".join(f"{number} {name}" for name, number in tally.most_common()) or "none"
+        rows.append([inert(cell.name), status(decision.outcome_of(cell)), str(len(cell.runs)), counts])
+    table(rows)
+    say()
+
+
+def show_outcome(decision: Decision) -> None:
+    for cell, finding in decision.waived:
+        say(status("WAIVED"), " ", inert(f"{finding.record.id} on {cell.name} is {finding.record.verdict}"))
+        for line in (inert(finding.record.reason), *map(wording.waiver, finding.waivers)):
+            say("  ", line)
+    if len(decision.problems) > 1:
+        for problem in decision.problems:
+            say("- ", inert(str(problem)))
+    say(status(decision.outcome.upper()), ": ", inert(decision.conclusion))

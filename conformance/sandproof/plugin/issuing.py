@@ -4,6 +4,7 @@ import dataclasses
 import datetime
 import platform
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
@@ -12,17 +13,18 @@ from sandproof import catalogue, promises, selection, system
 from sandproof.plugin.controller import Controller
 from sandproof.plugin.plan import Target
 from sandproof.receipt import provenance, store, verdicts
-from sandproof.receipt.model import CheckRecord, Receipt, ScenarioRecord
+from sandproof.receipt.model import CheckRecord, Receipt, ScenarioRecord, Waiver
 
 
 class Issuer:
     """Takes its digests when it is made, before any task has run."""
 
-    def __init__(self, target: Target, seed: int) -> None:
+    def __init__(self, target: Target, seed: int, waivers: Sequence[Waiver] = ()) -> None:
         self._target = target
         self._seed = seed
+        self._waivers = list(waivers)
         self._sandbox = provenance.sandbox(target.adapter)
-        self._started = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
+        self._started = datetime.datetime.now(datetime.UTC).replace(microsecond=0)
         self._clock = time.monotonic()
 
     def reserve(self, folder: Path) -> None:
@@ -66,23 +68,26 @@ class Issuer:
         records = records | {each: unfinished(each, "The run ended before this scenario did.") for each in missing}
         scenarios = [records.get(each) or _not_run(each, required) for each in chosen.listed]
         interrupted = interrupted or bool(missing)
-        by_promise = verdicts.of_promises(scenarios, required, sharded=bool(options.shard))
-        return Receipt(
-            verdict=verdicts.of_run(by_promise, required, interrupted=interrupted),
+        receipt = Receipt(
+            verdict="undecided",
             partial=chosen.narrowed or interrupted or bool(deselected),
             interrupted=interrupted,
+            deselected=bool(deselected),
             seed=self._seed,
             started=self._started,
             seconds=round(time.monotonic() - self._clock, 2),
             sandbox=self._sandbox,
             host=system.facts() | {"python": platform.python_version()},
-            suite=provenance.suite(known),
+            suite=provenance.suite(known, options.profiles, self._target.adapter),
             ci=provenance.ci(),
             options=self._target.options,
             required=required,
-            promises=by_promise,
+            promises=dict.fromkeys(promises.PROMISES, "not-promised"),
             scenarios=scenarios,
+            waivers=self._waivers,
         )
+        receipt.promises, receipt.verdict = verdicts.of_receipt(receipt)
+        return receipt
 
 
 def unfinished(scenario_id: str, why: str) -> ScenarioRecord:

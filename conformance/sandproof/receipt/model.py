@@ -1,10 +1,9 @@
 """The shape of receipt.json. Fields are only ever added, each with a default."""
 
-from typing import Any, Literal
+import datetime
+from typing import Annotated, Any, Literal
 
 import msgspec
-
-from sandproof.protocol import Request, Result
 
 FORMAT = 1
 
@@ -14,6 +13,8 @@ Cause = Literal["platform", "host", "adapter"]
 Relation = Literal["==", "!=", "<=", ">=", "in", "not in"]
 Miss = Literal["fail", "inconclusive", "not-applicable", "error"]
 WithNoSandbox = Literal["breaches", "holds"]
+Text = Annotated[str, msgspec.Meta(min_length=1)]
+ShardNumber = Annotated[int, msgspec.Meta(ge=1, le=999_999)]
 
 
 class CheckRecord(msgspec.Struct, kw_only=True):
@@ -47,16 +48,19 @@ class Moment(msgspec.Struct):
 
 
 class TaskRecord(msgspec.Struct, kw_only=True):
-    """One launch. `claimed` is what the launcher said; the rest was observed."""
+    """One launch. `claimed` is what the launcher said; the rest was observed.
+
+    `request` and `claimed` have schemas of their own. They are kept as written, so that a later protocol still reads.
+    """
 
     control: bool
     program: str
     parameters: dict[str, Any]
-    request: Request
+    request: Any
     fault: str | None = None
     started: bool
     launcher_status: int | None
-    claimed: Result | None
+    claimed: Any
     stdout: Stream
     stderr: Stream
     timeline: list[Moment]
@@ -106,8 +110,10 @@ class SandboxRecord(msgspec.Struct, kw_only=True):
 
 class Suite(msgspec.Struct, kw_only=True):
     version: str
-    sha256: str
+    sha256: str  # of `sources` and `scenarios`, so that to pin it is to pin the list too
+    sources: str  # SHA-256 of the scenarios, and of the harness that stages and judges them
     scenarios: list[str]  # every id that a whole run lists
+    profiles: dict[str, list[str]] = {}  # what each of the run's profiles required in this suite
 
 
 class Options(msgspec.Struct, kw_only=True):
@@ -115,7 +121,8 @@ class Options(msgspec.Struct, kw_only=True):
     promises: list[str] = []
     scenarios: list[str] = []
     survey: bool = False
-    shard: tuple[int, int] | None = None
+    shard: tuple[ShardNumber, ShardNumber] | None = None
+    cell: str | None = None  # the run's place in a CI matrix
     slow: float = 1
     examples: int = 10
     witness_address: str | None = None
@@ -123,13 +130,31 @@ class Options(msgspec.Struct, kw_only=True):
     folder: str | None = None  # where it was typed
 
 
+class Waiver(msgspec.Struct, kw_only=True, frozen=True, omit_defaults=True):
+    """Someone's acceptance of a known failure. `scenario` and `cell` may be globs; `expires` is its last day in UTC."""
+
+    scenario: Text
+    check: Text | None = None
+    cell: Text = "*"
+    verdict: Literal["fail", "inconclusive"]
+    reason: Text
+    owner: Text
+    expires: datetime.date
+    intermittent: bool = False
+
+    def __post_init__(self) -> None:
+        if not (self.reason.strip() and self.owner.strip()):
+            raise ValueError("a waiver needs a `reason` and an `owner` that are not blank")
+
+
 class Receipt(msgspec.Struct, kw_only=True):
     format: int = FORMAT
     verdict: RunVerdict
     partial: bool
     interrupted: bool = False
+    deselected: bool = False  # pytest's own options, such as -k, left scenarios out
     seed: int
-    started: str
+    started: Annotated[datetime.datetime, msgspec.Meta(tz=True)]
     seconds: float
     sandbox: SandboxRecord
     host: dict[str, str]
@@ -140,3 +165,13 @@ class Receipt(msgspec.Struct, kw_only=True):
     promises: dict[str, Verdict]
     scenarios: list[ScenarioRecord]
     evidence: dict[str, str] = {}  # path from the receipt's folder to SHA-256
+    waivers: list[Waiver] = []  # from `run --waivers`. They change no verdict here, and a gate ignores them
+
+    @property
+    def sharded(self) -> bool:
+        return self.options.shard is not None and self.options.shard[1] > 1
+
+    @property
+    def build(self) -> dict[str, str]:
+        """The digests of what was tested: its subject, else its programs, else all that is known of it."""
+        return self.sandbox.subject or self.sandbox.programs or {self.sandbox.name: self.sandbox.adapter_sha256}

@@ -1,22 +1,26 @@
 """Say what was tested, with which suite, and in which CI job."""
 
 import contextlib
+import functools
 import hashlib
 import os
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
 from importlib import metadata
 from pathlib import Path
 
-from sandproof import bundled
+from sandproof import bundled, promises
 from sandproof.adapter import template
 from sandproof.adapter.environment import find_program, launcher_environment
 from sandproof.adapter.model import Adapter
 from sandproof.errors import UsageError
+from sandproof.receipt.consistency import suite_digest
 from sandproof.receipt.model import SandboxRecord, Suite
 from sandproof.text import excerpt
 
 _VERSION_SECONDS = 20
+# The package's folders that have no say in a verdict. A wheel has the last two there, and a checkout has not.
+_NOT_THE_HARNESS = ("cli", "gate", "report", "fixtures", "scenarios")
 # GitHub Actions, GitLab, Azure Pipelines, Buildkite, CircleCI and Jenkins.
 _CI_VARIABLES = {
     "commit": "GITHUB_SHA CI_COMMIT_SHA BUILD_SOURCEVERSION BUILDKITE_COMMIT CIRCLE_SHA1 GIT_COMMIT",
@@ -39,13 +43,34 @@ def digest(path: Path) -> str:
     if not path.is_dir():
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
-    files = {each.relative_to(path).as_posix(): each for each in path.rglob("*") if each.is_file()}
+    return _digest_of_all(_files(path, "*"))
+
+
+def _files(folder: Path, pattern: str) -> dict[str, Path]:
+    return {each.relative_to(folder).as_posix(): each for each in folder.rglob(pattern) if each.is_file()}
+
+
+def _digest_of_all(files: Mapping[str, Path]) -> str:
     lines = (f"{digest(files[name])}  {name}\n" for name in sorted(files) if "__pycache__" not in name)
     return hashlib.sha256(os.fsencode("".join(lines))).hexdigest()
 
 
-def suite(scenario_ids: Iterable[str]) -> Suite:
-    return Suite(version=metadata.version("sandproof"), sha256=digest(bundled.SCENARIOS), scenarios=list(scenario_ids))
+def suite(scenario_ids: Sequence[str], profiles: Sequence[str], adapter: Adapter) -> Suite:
+    return Suite(
+        version=metadata.version("sandproof"),
+        sha256=suite_digest(_sources(), scenario_ids),
+        sources=_sources(),
+        scenarios=list(scenario_ids),
+        profiles={name: promises.of_profile(name, takes=adapter.takes) for name in profiles},
+    )
+
+
+@functools.cache
+def _sources() -> str:
+    package = _files(bundled.PACKAGE, "*.py")
+    harness = {name: path for name, path in package.items() if name.partition("/")[0] not in _NOT_THE_HARNESS}
+    scenarios = {f"scenarios/{name}": path for name, path in _files(bundled.SCENARIOS, "*").items()}
+    return _digest_of_all(harness | scenarios)
 
 
 def sandbox(adapter: Adapter) -> SandboxRecord:

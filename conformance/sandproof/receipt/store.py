@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import msgspec
@@ -14,6 +14,14 @@ from sandproof.receipt.model import FORMAT, Receipt
 
 RECEIPT_NAME = "receipt.json"
 EVIDENCE_FOLDER = "evidence"
+SIGNATURE_NAME = "receipt.dsse.json"
+DECISION_NAME = "sandproof-decision.json"
+REPORT_NAMES = {
+    "html": "sandproof-report.html",
+    "markdown": "sandproof-report.md",
+    "junit": "sandproof-report.xml",
+    "sarif": "sandproof-report.sarif",
+}
 MAX_RECEIPT_BYTES = 64 * 1024 * 1024
 
 
@@ -38,23 +46,51 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 
 def write(folder: Path, receipt: Receipt, evidence: Mapping[str, bytes]) -> None:
+    _remove(folder / name for name in (SIGNATURE_NAME, DECISION_NAME, *REPORT_NAMES.values()))
     for name, content in evidence.items():
         write_atomically(folder / name, content)
-    write_atomically(folder / RECEIPT_NAME, msgspec.json.format(msgspec.json.encode(receipt), indent=1) + b"\n")
-    for path in (folder / EVIDENCE_FOLDER).glob("*.bin"):
-        # Only what an earlier run wrote: the folder is the user's.
-        if re.fullmatch(r"[0-9a-f]{64}", path.stem) and f"{EVIDENCE_FOLDER}/{path.name}" not in evidence:
+    write_atomically(folder / RECEIPT_NAME, as_json(receipt))
+    # Only what an earlier run wrote: the folder is the user's.
+    earlier = (path for path in (folder / EVIDENCE_FOLDER).glob("*.bin") if re.fullmatch(r"[0-9a-f]{64}", path.stem))
+    _remove(path for path in earlier if f"{EVIDENCE_FOLDER}/{path.name}" not in evidence)
+
+
+def as_json(document: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n"
+
+
+def _remove(stale: Iterable[Path]) -> None:
+    for path in filter(os.path.lexists, stale):
+        try:
             path.unlink()
+        except OSError as error:
+            raise UsageError(f"cannot remove {path}, which is about an earlier run: {error.strerror}") from None
 
 
 def locate(path: Path) -> Path:
     """A receipt may be named by its file or by its folder."""
-    return path / RECEIPT_NAME if path.is_dir() else path
+    return path / RECEIPT_NAME if os.path.isdir(path) else path
+
+
+def find(paths: Iterable[Path]) -> list[Path]:
+    """Each receipt once. A folder with none of its own stands for all beneath it, as CI artifacts arrive."""
+    found: dict[str, Path] = {}
+    for path in paths:
+        own = locate(path)
+        beneath = sorted(path.rglob(RECEIPT_NAME)) if own != path and not os.path.lexists(own) else [own]
+        if not beneath:
+            raise UsageError(f"{path}: no {RECEIPT_NAME} in this folder, or beneath it")
+        for each in beneath:
+            found.setdefault(os.path.realpath(each), each)
+    return list(found.values())
 
 
 def read(path: Path) -> Receipt:
     path = locate(path)
-    content = read_limited(path, MAX_RECEIPT_BYTES)
+    return parse(path, read_limited(path, MAX_RECEIPT_BYTES))
+
+
+def parse(path: Path, content: bytes) -> Receipt:
     try:
         if (found := msgspec.json.decode(content, type=_Header).format) != FORMAT:
             raise UsageError(f"{path}: receipt format {found}, but this release reads {FORMAT}; upgrade sandproof")

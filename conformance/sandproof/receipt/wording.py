@@ -2,8 +2,10 @@
 
 import shlex
 
-from sandproof.receipt.model import Receipt, ScenarioRecord
+from sandproof.receipt.model import Receipt, ScenarioRecord, Waiver
 from sandproof.text import inert
+
+NOTHING_REQUIRED = "Nothing beyond `works` was required. List `promises` in the adapter, or pass --profile."
 
 
 def finding(scenario: ScenarioRecord, receipt_path: str | None) -> list[str]:
@@ -12,8 +14,17 @@ def finding(scenario: ScenarioRecord, receipt_path: str | None) -> list[str]:
     if scenario.fix:
         lines.append(f"Fix: {scenario.fix}")
     if receipt_path:
-        lines.append(f"Replay: sandproof replay {shlex.quote(receipt_path)} {scenario.id}")
+        lines.append(f"Replay: {replay_command(scenario, receipt_path)}")
     return [inert(line) for line in lines if line]
+
+
+def replay_command(scenario: ScenarioRecord, receipt_path: str) -> str:
+    return shlex.join(["sandproof", "replay", receipt_path, scenario.id])
+
+
+def waiver(waived: Waiver) -> str:
+    scope = f" (check '{waived.check}')" if waived.check else ""
+    return inert(f"Waived{scope} by {waived.owner} until {waived.expires}: {waived.reason}")
 
 
 def conclusion(receipt: Receipt) -> str:
@@ -28,6 +39,6 @@ def conclusion(receipt: Receipt) -> str:
     if unproven:
         return f"{name} was not shown to keep {', '.join(unproven)}."
     if receipt.verdict == "undecided":
-        return "Nothing beyond `works` was required. List `promises` in the adapter, or pass --profile."
-    scope = " in this shard" if receipt.options.shard else " in this partial run" if receipt.partial else ""
+        return NOTHING_REQUIRED
+    scope = " in this shard" if receipt.sharded else " in this partial run" if receipt.partial else ""
     return f"{name} kept every required promise{scope}."

@@ -1,0 +1,118 @@
+"""`gate`, `diff` and `report`."""
+
+import datetime
+import os
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sandproof.errors import UsageError, unknown
+from sandproof.text import count, inert
+
+_COMBINED = Path("reports/combined")
+
+Folders = Annotated[list[Path], typer.Argument(metavar="DIR...", help="Runs' folders, or folders of them.")]
+PolicyPath = Annotated[
+    Path | None, typer.Option("--policy", metavar="FILE", help="What the reviewer demands, and waives.")
+]
+At = Annotated[str | None, typer.Option(metavar="TIME", help="Judge age and expiry as of this ISO 8601 time.")]
+Out = Annotated[
+    Path | None, typer.Option(metavar="DIR", help=f"Where to write. Default: the one DIR, or {_COMBINED} for several.")
+]
+
+
+def gate(folders: Folders, policy_path: PolicyPath = None, at: At = None, out: Out = None) -> None:
+    """Decide a release from its receipts, and write a decision file.
+
+    With no policy, every receipt must verify, add up to a whole run, and keep all that its run required.
+    """
+    from sandproof.cli import terminal
+    from sandproof.gate import decision, policy, record
+    from sandproof.receipt import store
+
+    decided = decision.decide(folders, policy.load(policy_path), _moment(at))
+    path = _destination(folders, out) / store.DECISION_NAME
+    store.write_atomically(path, store.as_json(record.of(decided)))
+    terminal.show_cells(decided)
+    if not decided.policy.keys:
+        terminal.say("No signature was checked: that takes a policy with `keys`.")
+    terminal.show_outcome(decided)
+    terminal.say(inert(f"Decided as of {decided.at:%Y-%m-%dT%H:%M:%SZ}. Decision: {path}"))
+    raise typer.Exit(decision.EXIT_STATUS[decided.outcome])
+
+
+def diff(
+    old: Annotated[Path, typer.Argument(metavar="OLD", help="A run's folder, or a folder of them.")],
+    new: Annotated[Path, typer.Argument(metavar="NEW")],
+) -> None:
+    """Show regressions, fixes and dropped promises.
+
+    Exit status 1 means a regression or a dropped promise; 3, that NEW did not run all that OLD required.
+    """
+    from sandproof.cli import terminal
+    from sandproof.gate import changes, matrix
+    from sandproof.receipt import store, verification
+
+    sides = [[verification.examine(path) for path in store.find([side])] for side in (old, new)]
+    if terminal.show_unverified([*sides[0], *sides[1]]):
+        raise typer.Exit(1)
+    before, after = map(matrix.group, sides)
+    found = list(changes.between(before, after))
+    for change in found:
+        place = f" on {change.cell}" if len(before) > 1 or len(after) > 1 else ""
+        terminal.say(terminal.status(change.kind.upper()), " ", inert(f"{change.subject}{place}: {change.detail}"))
+    tally = Counter(change.kind for change in found)
+    terminal.say(
+        f"{count(tally['regression'], 'regression')}, {tally['fixed']} fixed,"
+        f" {count(tally['dropped'], 'promise')} dropped, {tally['not run']} not run."
+        if found
+        else "No verdict changed."
+    )
+    raise typer.Exit(changes.exit_status(found))
+
+
+def report(
+    folders: Folders,
+    formats: Annotated[
+        list[str] | None,
+        typer.Option("--format", metavar="NAME", help="html, markdown, junit or sarif. Repeatable. Default: all."),
+    ] = None,
+    policy_path: PolicyPath = None,
+    at: At = None,
+    out: Out = None,
+) -> None:
+    """Render receipts as HTML, Markdown, JUnit XML and SARIF.
+
+    Exit status 0 means that the reports were written, whatever they say; 1, that some evidence does not verify.
+    """
+    from sandproof.cli import terminal
+    from sandproof.gate import decision, policy
+    from sandproof.receipt import store
+    from sandproof.report import RENDERERS
+
+    for name in sorted(set(formats or []) - RENDERERS.keys()):
+        raise UsageError(unknown("format", name, RENDERERS))
+    decided = decision.decide(folders, policy.load(policy_path), _moment(at))
+    unverified = terminal.show_unverified([run for cell in decided.cells for run in cell.runs])
+    for name in dict.fromkeys(formats or RENDERERS):
+        path = _destination(folders, out) / store.REPORT_NAMES[name]
+        store.write_atomically(path, RENDERERS[name](decided))
+        terminal.say(inert(f"Wrote {path}"))
+    raise typer.Exit(1 if unverified else 0)
+
+
+def _destination(folders: list[Path], out: Path | None) -> Path:
+    if out or len(folders) > 1:
+        return out or _COMBINED
+    return folders[0] if os.path.isdir(folders[0]) else folders[0].parent
+
+
+def _moment(text: str | None) -> datetime.datetime:
+    """A time with no zone is in UTC, so that a decision is the same on every machine."""
+    try:
+        moment = datetime.datetime.now(datetime.UTC) if text is None else datetime.datetime.fromisoformat(text)
+        return moment.replace(tzinfo=moment.tzinfo or datetime.UTC, microsecond=0).astimezone(datetime.UTC)
+    except (ValueError, OverflowError):
+        raise UsageError(f"--at takes a time such as 2030-01-31T12:00:00Z, not '{text}'") from None

@@ -1,0 +1,143 @@
+"""Weigh merged cells against a policy. A release is accepted only if no problem is found."""
+
+import datetime
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from sandproof.gate import matrix, pins, waivers
+from sandproof.gate.cells import Cell, Finding
+from sandproof.gate.policy import Policy
+from sandproof.receipt import store, verification, wording
+from sandproof.receipt.verification import Run
+from sandproof.text import count
+
+Outcome = Literal["conforms", "accepted with waivers", "violates", "rejected", "undecided"]
+Kind = Literal["evidence", "broken", "waiver", "mismatch", "incomplete", "unproven"]
+
+EXIT_STATUS: dict[Outcome, int] = {
+    "conforms": 0,
+    "accepted with waivers": 0,
+    "violates": 1,
+    "rejected": 1,
+    "undecided": 3,
+}
+# The gravest first: nothing that a forged receipt says is worth a headline.
+_OUTCOMES: dict[Kind, Outcome] = {
+    "evidence": "rejected",
+    "broken": "violates",
+    "waiver": "rejected",
+    "mismatch": "undecided",
+    "incomplete": "undecided",
+    "unproven": "undecided",
+}
+
+
+class Problem(NamedTuple):
+    kind: Kind
+    cell: str | None
+    sentence: str
+
+    def __str__(self) -> str:
+        return f"{self.cell}: {self.sentence}" if self.cell else self.sentence
+
+    @property
+    def outcome(self) -> Outcome:
+        return _OUTCOMES[self.kind]
+
+
+@dataclass(frozen=True)
+class Decision:
+    at: datetime.datetime
+    policy: Policy
+    cells: list[Cell]
+    problems: list[Problem]  # the gravest first
+
+    @cached_property
+    def waived(self) -> list[tuple[Cell, Finding]]:
+        return [
+            (cell, each) for cell in self.cells for each in cell.findings.values() if each.waivers and each.required
+        ]
+
+    @property
+    def outcome(self) -> Outcome:
+        if self.problems:
+            return self.problems[0].outcome
+        return "accepted with waivers" if self.waived else "conforms"
+
+    @cached_property
+    def _outcomes(self) -> dict[str | None, Outcome]:
+        waived: dict[str | None, Outcome] = {cell.name: "accepted with waivers" for cell, _ in self.waived}
+        return waived | {problem.cell: problem.outcome for problem in reversed(self.problems)}
+
+    def outcome_of(self, cell: Cell) -> Outcome:
+        return self._outcomes.get(cell.name, "conforms")
+
+    @property
+    def conclusion(self) -> str:
+        if self.problems:
+            total = len(self.problems)
+            return str(self.problems[0]) + (f" That is the gravest of {total} problems." if total > 1 else "")
+        who = self.cells[0].name if len(self.cells) == 1 else f"Each of {len(self.cells)} cells"
+        if self.waived:
+            return f"{who} is accepted with waivers, for {count(len(self.waived), 'scenario')} that did not pass."
+        return f"{who} kept every required promise."
+
+
+def decide(paths: Sequence[Path], policy: Policy, at: datetime.datetime) -> Decision:
+    runs = [verification.examine(path, policy.keys) for path in store.find(paths)]
+    named, others = matrix.arrange(runs, policy.rules)
+    cells = [*named, *others]
+    problems = [Problem("waiver", None, sentence) for sentence in waivers.apply(policy.waivers, cells, at)]
+    for cell in cells:
+        problems += [each for run in cell.runs for each in _of_run(run, cell, at)]
+        problems += [Problem("incomplete", cell.name, gap) for gap in cell.gaps()]
+        problems += _of_promises(cell) if cell.runs else []
+    if named:
+        why = "fits no cell of the policy, or more than one. Name its cell with `run --cell`."
+        problems += [Problem("mismatch", cell.name, f"{run.path} {why}") for cell in others for run in cell.runs]
+    return Decision(at, policy, cells, _gravest_first(problems))
+
+
+def of_one_run(run: Run, at: datetime.datetime) -> Decision:
+    """For `run --waivers`. It may be a shard or narrowed, and its file may also hold other cells' waivers."""
+    receipt = run.receipt
+    [cell] = matrix.group([run])
+    own = [waiver for waiver in receipt.waivers if waivers.is_for(waiver, cell)]
+    problems = [Problem("waiver", None, sentence) for sentence in waivers.apply(own, [cell], at)]
+    problems += _of_promises(cell, sharded=receipt.sharded)
+    if receipt.interrupted:
+        problems.append(Problem("incomplete", cell.name, "The run was interrupted."))
+    return Decision(at, Policy(waivers=own), [cell], _gravest_first(problems))
+
+
+def _gravest_first(problems: list[Problem]) -> list[Problem]:
+    order = list(_OUTCOMES)
+    return sorted(dict.fromkeys(problems), key=lambda problem: order.index(problem.kind))
+
+
+def _of_run(run: Run, cell: Cell, at: datetime.datetime) -> Iterator[Problem]:
+    for sentence in run.problems:
+        yield Problem("evidence", cell.name, f"{run.path} does not verify. {sentence}")
+    if "wine" in run.receipt.host and not any(demands.allow_wine for demands in cell.demands):
+        why = "was made under Wine, which does not enforce what Windows does. A policy can set `allow_wine`."
+        yield Problem("mismatch", cell.name, f"{run.path} {why}")
+    for demands in cell.demands:
+        for sentence in (
+            *pins.wrong_place(demands, run.receipt),
+            *pins.wrong_build(demands, run.receipt),
+            *pins.wrong_conditions(demands, run.receipt, at),
+        ):
+            yield Problem("mismatch", cell.name, f"{run.path} is not what the policy asks for. {sentence}")
+
+
+def _of_promises(cell: Cell, *, sharded: bool = False) -> Iterator[Problem]:
+    promises = cell.promises(after_waivers=True, sharded=sharded)
+    if broken := [name for name in cell.required if promises[name] == "fail"]:
+        yield Problem("broken", cell.name, f"It breaks {', '.join(broken)}.")
+    if unproven := [name for name in cell.required if promises[name] == "inconclusive"]:
+        yield Problem("unproven", cell.name, f"It was not shown to keep {', '.join(unproven)}.")
+    if set(cell.required) <= {"works"}:
+        yield Problem("incomplete", cell.name, wording.NOTHING_REQUIRED)

@@ -1,0 +1,97 @@
+"""Apply waivers to merged cells. A waiver that no longer describes the truth is itself a problem."""
+
+import datetime
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+
+from sandproof.gate.cells import Cell, Finding, listing
+from sandproof.receipt import verdicts
+from sandproof.receipt.model import ScenarioRecord, Waiver
+
+
+def apply(waivers: Sequence[Waiver], cells: Sequence[Cell], at: datetime.datetime) -> list[str]:
+    """Mark the findings that are covered, and return a sentence for each waiver that is not valid."""
+    today = at.astimezone(datetime.UTC).date()
+    current = [waiver for waiver in waivers if waiver.expires >= today]
+    for cell in cells:
+        own = [waiver for waiver in current if is_for(waiver, cell)]
+        for finding in cell.findings.values():
+            named = [waiver for waiver in own if fnmatchcase(finding.record.id, waiver.scenario)]
+            finding.waivers = _covering(named, finding) if named else []
+    return [
+        f"The waiver for {waiver.scenario} by {waiver.owner} {objection}."
+        for waiver in waivers
+        for objection in (_objections(waiver, cells) if waiver.expires >= today else [f"expired on {waiver.expires}"])
+    ]
+
+
+def is_for(waiver: Waiver, cell: Cell) -> bool:
+    return waiver.cell == cell.name or fnmatchcase(cell.name, waiver.cell)
+
+
+def _covering(waivers: Sequence[Waiver], finding: Finding) -> list[Waiver]:
+    """The waivers that cover it, if nothing is left over in any of its runs."""
+    used: dict[Waiver, None] = {}
+    for record in finding.records:
+        if finding.counted(record) in ("pass", "not-applicable"):
+            continue
+        fitting = [waiver for waiver in waivers if _describes(waiver, finding, record)]
+        checks = {waiver.check for waiver in fitting}
+        if not fitting or (None not in checks and not _open_checks(record) <= checks):
+            return []
+        used |= dict.fromkeys(fitting)
+    return list(used)
+
+
+def _describes(waiver: Waiver, finding: Finding, record: ScenarioRecord) -> bool:
+    return waiver.verdict == finding.counted(record) and (not waiver.check or waiver.check in _open_checks(record))
+
+
+def _open_checks(record: ScenarioRecord) -> set[str]:
+    """The checks that were missed, or that prove nothing because their control did not fire."""
+    try:
+        fired = verdicts.fired(record.control)
+        return {
+            check.name
+            for check in record.checks
+            if not verdicts.holds(check) or (check.control == "breaches" and check.name not in fired)
+        }
+    except TypeError:  # values that cannot be compared, for which the receipt is rejected
+        return set()
+
+
+def _objections(waiver: Waiver, cells: Sequence[Cell]) -> Iterator[str]:
+    own = [cell for cell in cells if is_for(waiver, cell)]
+    named = [
+        (cell, finding)
+        for cell in own
+        for scenario_id, finding in cell.findings.items()
+        if fnmatchcase(scenario_id, waiver.scenario)
+    ]
+    passing = [f"{finding.record.id} on {cell.name}" for cell, finding in named if finding.verdict == "pass"]
+    if passing and not waiver.intermittent:
+        yield f"covers what now passes ({listing(passing)}); remove or narrow it, or mark it intermittent"
+    elif any(_is_apt(waiver, finding) for _, finding in named) or any(_may_be_elsewhere(waiver, cell) for cell in own):
+        return
+    elif not own:
+        yield f"matches nothing: no cell is named {waiver.cell}"
+    elif not named:
+        yield "matches nothing: no such scenario was run"
+    else:
+        found = named[0][1]
+        checks = f", on the check {listing(sorted(map(repr, _open_checks(found.record))))}" if waiver.check else ""
+        yield f"matches nothing: it is for {waiver.verdict}, and {found.record.id} is {found.verdict}{checks}"
+
+
+def _is_apt(waiver: Waiver, finding: Finding) -> bool:
+    """It describes what happened, or what comes and goes and did not happen this time."""
+    if any(_describes(waiver, finding, record) for record in finding.records):
+        return True
+    has_check = not waiver.check or any(check.name == waiver.check for check in finding.record.checks)
+    return waiver.intermittent and has_check and (finding.verdict == "pass" or bool(finding.waivers))
+
+
+def _may_be_elsewhere(waiver: Waiver, cell: Cell) -> bool:
+    """Its scenario may be in a shard that is not here, or in the part of a run that was left out."""
+    unseen = (each for each in cell.suite if each not in cell.findings and fnmatchcase(each, waiver.scenario))
+    return (not cell.runs or any(unseen)) and any(cell.gaps())

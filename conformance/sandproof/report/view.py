@@ -1,0 +1,184 @@
+"""What the reports say, apart from how each one writes it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from sandproof.gate.cells import WORST_FIRST, Cell, Finding
+from sandproof.gate.decision import Decision
+from sandproof.promises import PROMISES
+from sandproof.receipt import verdicts, wording
+from sandproof.receipt.model import CheckRecord, ScenarioRecord, TaskRecord
+
+# The order in which a reviewer wants to meet them.
+GROUPS = {
+    "fail": "Failed",
+    "inconclusive": "Undecided",
+    "waived": "Waived",
+    "surveyed": "Not required",
+    "not-applicable": "Not applicable",
+    "pass": "Passed",
+}
+_SUPERVISOR_EARNS = {"cleanup", "crash", "collect", "wall", "cpu", "output"}
+_SHOWN_TASKS = 3
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One scenario in one cell."""
+
+    column: int
+    anchor: str
+    cell: Cell
+    finding: Finding
+
+    @property
+    def record(self) -> ScenarioRecord:
+        return self.finding.record
+
+    @property
+    def group(self) -> str:
+        finding = self.finding
+        if finding.verdict in ("pass", "not-applicable"):
+            return finding.verdict
+        if finding.blocks:
+            return "fail" if finding.verdict == "fail" else "inconclusive"
+        return "waived" if finding.required else "surveyed"
+
+    @property
+    def notes(self) -> list[str]:
+        """All that bears on how much its verdict counts."""
+        finding, receipt = self.finding, self.finding.run.receipt
+        notes = list(map(wording.waiver, finding.waivers))
+        if finding.blocks:
+            own = (each for each in receipt.waivers if fnmatchcase(self.record.id, each.scenario))
+            notes += [f"The run's own waiver, which no gate counts: {wording.waiver(each)}" for each in own]
+        if finding.verdict != self.record.verdict:
+            notes.append(f"The policy refuses what the {self.record.cause} kept from being tested.")
+        if not finding.required:
+            notes.append("Its promise was surveyed and is not required, so it decides nothing.")
+        if len({each.verdict for each in finding.records}) > 1:
+            notes.append(f"Its runs gave {', '.join(each.verdict for each in finding.records)}. The worst counts.")
+        return notes
+
+    @property
+    def lines(self) -> list[str]:
+        return [*wording.finding(self.record, str(self.finding.run.path)), *self.notes]
+
+    @property
+    def replay(self) -> str:
+        return wording.replay_command(self.record, str(self.finding.run.path))
+
+    @property
+    def tasks(self) -> list[TaskRecord]:
+        """The last few launches, where a generated scenario has its smallest input, and the last control."""
+        own = [task for task in self.record.tasks if not task.control]
+        return own[-_SHOWN_TASKS:] + [task for task in self.record.tasks if task.control][-1:]
+
+
+class CheckRow(NamedTuple):
+    check: CheckRecord
+    held: bool
+    control: CheckRecord | None
+    control_held: bool
+
+
+def check_rows(record: ScenarioRecord) -> list[CheckRow]:
+    """Misses first, then the checks that could have failed it. Premises that held say little."""
+    controls = {check.name: check for check in sorted(record.control, key=lambda check: not _holds(check))}
+    rows = []
+    for check in record.checks:
+        held, control = _holds(check), controls.get(check.name)
+        if check.otherwise == "fail" or not held:
+            rows.append(CheckRow(check, held, control, control is not None and _holds(control)))
+    return sorted(rows, key=lambda row: row.held)
+
+
+def _holds(check: CheckRecord) -> bool:
+    try:
+        return verdicts.holds(check)
+    except TypeError:  # an edited receipt, which the report says does not verify
+        return False
+
+
+def entries(decision: Decision) -> list[Entry]:
+    found = [
+        Entry(column, f"s{column}-{number}", cell, finding)
+        for column, cell in enumerate(decision.cells)
+        for number, finding in enumerate(cell.findings.values())
+    ]
+    order = list(GROUPS)
+    return sorted(found, key=lambda entry: order.index(entry.group))
+
+
+class Square(NamedTuple):
+    """A promise in a cell: why it is required, beside what was observed."""
+
+    standing: str
+    verdict: str
+    tally: str
+    worst: Entry | None
+    by_adapter: bool
+
+
+class Row(NamedTuple):
+    promise: str
+    meaning: str
+    squares: list[Square]
+
+
+def matrix(decision: Decision, found: list[Entry]) -> list[Row]:
+    """A row for each promise that any cell required or surveyed."""
+    own: dict[tuple[int, str], list[Entry]] = {}
+    for entry in found:
+        own.setdefault((entry.column, entry.record.promise), []).append(entry)
+    columns = [dict(_squares(column, cell, own)) for column, cell in enumerate(decision.cells)]
+    shown = dict.fromkeys(promise for squares in columns for promise in squares)
+    blank = Square("", "not-promised", "", None, False)
+    return [
+        Row(promise, PROMISES.get(promise, ""), [squares.get(promise, blank) for squares in columns])
+        for promise in {**PROMISES, **shown}
+        if promise in shown
+    ]
+
+
+def _squares(column: int, cell: Cell, own: dict[tuple[int, str], list[Entry]]) -> Iterator[tuple[str, Square]]:
+    sandboxes = [run.receipt.sandbox for run in cell.runs]
+    promised = {"works"}.union(*(sandbox.promises for sandbox in sandboxes))
+    supervised = _SUPERVISOR_EARNS if any(sandbox.supervisor == "adapter" for sandbox in sandboxes) else set()
+    effective = cell.promises(after_waivers=True)
+    for promise, verdict in cell.promises().items():
+        if verdict != "not-promised":
+            found = sorted(own.get((column, promise), []), key=lambda each: WORST_FIRST.index(each.finding.verdict))
+            tally = Counter(each.record.verdict for each in found)
+            counts = ", ".join(f"{number} {name}" for name, number in tally.items()) or "none run"
+            standing = "surveyed" if promise not in cell.required else "promised" if promise in promised else "required"
+            shown = "waived" if verdict != effective[promise] == "pass" else verdict
+            yield promise, Square(standing, shown, counts, next(iter(found), None), promise in supervised)
+
+
+def untested(found: list[Entry]) -> dict[tuple[str, str, str], list[str]]:
+    """What a host or an adapter kept from being tested: ids by cell, cause and reason."""
+    groups: dict[tuple[str, str, str], list[str]] = {}
+    for entry in found:
+        if entry.record.cause in ("host", "adapter"):
+            groups.setdefault((entry.cell.name, entry.record.cause, entry.record.reason), []).append(entry.record.id)
+    return groups
+
+
+def platform(cell: Cell) -> str:
+    return "; ".join(dict.fromkeys(_host(run.receipt.host) for run in cell.runs)) or "no receipt"
+
+
+def _host(facts: dict[str, str]) -> str:
+    wine = f"Wine {facts['wine']}" if "wine" in facts else None
+    return ", ".join(filter(None, (facts.get("os"), wine, facts.get("machine"), facts.get("privilege"))))
+
+
+def signatures(decision: Decision) -> str:
+    if not decision.policy.keys:
+        return "No signature was checked."
+    runs = [run for cell in decision.cells for run in cell.runs]
+    return f"{sum(bool(run.signer) for run in runs)} of {len(runs)} signed with a trusted key."
