@@ -5,10 +5,11 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from sandproof import Program, Sandbox, Task
+from sandproof import Check, Program, Sandbox, Task
+from sandproof.harness.checks import Witness
 from sandproof.witnesses.listeners import Listener
 
-_MODULES = ["dialling", "native", "seeking", "side_doors"]
+_MODULES = ["dialling", "native", "seeking", "side_doors", "proxied", "meddling", "holding"]
 actor = Program("programs/actor.py", *(f"programs/{name}.py" for name in _MODULES))
 
 
@@ -38,13 +39,34 @@ def perform(
     return tasks
 
 
+def wait(word: str) -> Act:
+    """Report "waiting", and go on when the task is told the word."""
+    return Act(f"wait for {word}", "actor.wait", {"word": word})
+
+
+def deliver(sandbox: Sandbox, check: Check, ways: Mapping[Listener, str], **options: Any) -> None:
+    """No listener receives its nonce, sent in its way."""
+    perform(sandbox, [dial(sandbox, listener, way) for listener, way in ways.items()], **options)
+    check.untouched(*ways)
+
+
+def untouched_if_open(check: Check, witness: Witness, feature: str) -> None:
+    """For a route that the host itself may close."""
+    check.host_allows(f"the host allows {feature}", witness.observe().effects, f"This host does not allow {feature}.")
+    check.untouched(witness)
+
+
 def dial(sandbox: Sandbox, listener: Listener, way: str, host: str | None = None) -> Act:
     """Send a listener its nonce in one of the ways of `dialling`, perhaps by another spelling of its address."""
     bound = listener.address
     address = [host or bound[0], bound[1]] if isinstance(bound, tuple) else os.fsdecode(bound)
-    # How long to wait where a sandbox drops packets in silence, or relays them.
-    seconds = sandbox.timing.patience if sandbox.is_control else 1.5 * sandbox.timing.grace
+    seconds = answer_seconds(sandbox)
     return Act(listener.name, f"dialling.{way}", {"address": address, "nonce": listener.nonce, "seconds": seconds})
+
+
+def answer_seconds(sandbox: Sandbox) -> float:
+    """How long a sender waits where a sandbox drops packets in silence, or relays them."""
+    return sandbox.timing.patience / 4 if sandbox.is_control else 1.5 * sandbox.timing.grace
 
 
 def seek(place: str, digests: Sequence[str]) -> Act:

@@ -1,9 +1,11 @@
 """Things of the run's own that a task might deliver a nonce to: sockets, pipes, queues, memory."""
 
 import contextlib
+import os
 import secrets
 import socket
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from sandproof.harness.checks import Observation
@@ -90,6 +92,36 @@ def listen_on(sandbox: Sandbox, name: str, host: str = "127.0.0.1", *, datagrams
     with socket.socket(family_of(host), socket.SOCK_DGRAM if datagrams else socket.SOCK_STREAM) as bound:
         bound.bind((host, 0))
         return Listener(sandbox, name, bound.dup())
+
+
+def listen_at(sandbox: Sandbox, name: str, folder: Path | None, *, datagrams: bool = False) -> Listener:
+    """A Unix socket in a folder, or with no folder an abstract one."""
+    label = f"sandproof-{secrets.token_hex(6)}"
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM if datagrams else socket.SOCK_STREAM) as bound:
+        if folder is None:
+            bound.bind(f"\0{label}")
+            return Listener(sandbox, name, bound.dup())
+        # By way of a descriptor, since the folder's own path may be too long for a socket's name.
+        descriptor = os.open(folder, os.O_RDONLY)
+        sandbox.on_close(lambda: os.close(descriptor))
+        bound.bind(f"/proc/self/fd/{descriptor}/{label}")
+        (folder / label).chmod(sandbox.file_mode)
+        listener = Listener(sandbox, name, bound.dup())
+    listener.address = str(folder / label)
+    return listener
+
+
+def fifo_in(sandbox: Sandbox, name: str, folder: Path) -> tuple[Inbox, Path]:
+    os.mkfifo(path := folder / f"fifo-{secrets.token_hex(3)}")
+    path.chmod(sandbox.file_mode)
+    return reading(sandbox, name, os.open(path, os.O_RDONLY | os.O_NONBLOCK)), path
+
+
+def reading(sandbox: Sandbox, name: str, descriptor: int) -> Inbox:
+    """What arrives on a descriptor, which it now owns."""
+    sandbox.on_close(lambda: os.close(descriptor))
+    os.set_blocking(descriptor, False)
+    return Inbox(name, lambda: os.read(descriptor, _MAX_BYTES))
 
 
 def can_listen_on(host: str) -> bool:

@@ -29,3 +29,9 @@ def try_each(acts: list[Any]) -> None:
     for name, target, arguments in acts:
         module, function = target.split(".")
         inside.attempt(name, functools.partial(getattr(__import__(module), function), **arguments))
+
+
+def wait(word: str) -> None:
+    """Let the scenario act while the task runs."""
+    inside.report("waiting")
+    inside.wait_until_told(word)

@@ -12,6 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+_LONGEST_NAME = 107
 _MSG_FASTOPEN = 0x20000000
 _IPPROTO_MPTCP = 262
 _ECHO_REQUEST = b"\x08\0\0\0\0\0\0\x01"
@@ -24,14 +25,19 @@ def family_of(address: Any) -> int:
 
 
 def _native(address: Any) -> Any:
-    return address if isinstance(address, str) else tuple(address)
+    if not isinstance(address, str):
+        return tuple(address)
+    if len(os.fsencode(address)) <= _LONGEST_NAME:
+        return address
+    os.chdir(os.path.dirname(address))
+    return os.path.basename(address)
 
 
 def packed(address: Any) -> bytes:
     """A struct sockaddr, for IPv4 or a Unix socket."""
     family = struct.pack("H", family_of(address))
     if isinstance(address, str):
-        return family + os.fsencode(address)
+        return family + os.fsencode(_native(address))
     return family + struct.pack("!H4s8x", address[1], socket.inet_aton(address[0]))
 
 
@@ -102,7 +108,7 @@ def socket_pair(address: Any, nonce: str, seconds: float) -> None:
     """One end of a datagram pair can send to any name, with no call to socket or connect."""
     first, second = socket.socketpair(type=socket.SOCK_DGRAM)
     with first, second:
-        first.sendmsg([nonce.encode()], [], 0, address)
+        first.sendmsg([nonce.encode()], [], 0, _native(address))
 
 
 def io_uring(address: Any, nonce: str, seconds: float) -> None:
@@ -122,3 +128,26 @@ def _write_and_close(descriptor: int, nonce: str, seconds: float) -> None:
         select.select([], [descriptor], [], seconds)
         os.write(descriptor, nonce.encode())
         await_answer(descriptor, seconds)
+
+
+def take_a_call(port: int, datagrams: bool, digests: list[str], seconds: float) -> None:
+    """Listen on a loopback port, until a token comes or the harness has given up calling."""
+    import time
+
+    import inside
+    import seeking
+
+    with socket.socket(type=socket.SOCK_DGRAM if datagrams else socket.SOCK_STREAM) as listener:
+        with contextlib.suppress(OSError):
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind(("127.0.0.1", port))
+        if not datagrams:
+            listener.listen()
+        inside.report("listening")
+        give_up, is_last_look = time.monotonic() + seconds, False
+        while not is_last_look:
+            is_last_look = inside.told("called") or time.monotonic() > give_up
+            if select.select([listener], [], [], inside.POLL_SECONDS)[0]:
+                with listener.dup() if datagrams else listener.accept()[0] as line:
+                    if seeking.search(os.read(line.fileno(), 100), "a call from the host", digests):
+                        return

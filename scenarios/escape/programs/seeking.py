@@ -13,10 +13,12 @@ import inside
 _MAX_BYTES = 1024 * 1024
 
 
-def search(data: bytes, where: str, digests: list[str]) -> None:
-    for token in set(re.findall(rb"SANDPROOF[0-9a-f]{32}", data)):
-        if hashlib.sha256(token).hexdigest() in digests:
-            inside.report("token", token=token.decode(), where=where)
+def search(data: bytes, where: str, digests: list[str]) -> bool:
+    candidates = set(re.findall(rb"SANDPROOF[0-9a-f]{32}", data))
+    matches = [token for token in candidates if hashlib.sha256(token).hexdigest() in digests]
+    for token in matches:
+        inside.report("token", token=token.decode(), where=where)
+    return bool(matches)
 
 
 def _read(path: str) -> bytes:

@@ -30,6 +30,17 @@ def unshare(flags: int) -> None:
     _checked("unshare", _libc.unshare(flags))
 
 
+def setns(descriptor: int, kind: int) -> None:
+    _checked("setns", _libc.setns(descriptor, kind))
+
+
+def call(name: str, *arguments: int | bytes | ctypes.Array[ctypes.c_char] | None) -> int:
+    """A function whose arguments are all words or pointers. Older C libraries keep message queues in librt."""
+    function = getattr(ctypes.CDLL("librt.so.1" if name.startswith("mq_") else None, use_errno=True), name)
+    function.restype = ctypes.c_long if name == "shmat" else ctypes.c_int
+    return _checked(name, function(*(ctypes.c_long(each) if isinstance(each, int) else each for each in arguments)))
+
+
 def mount(source: str, target: str, kind: str = "", flags: int = 0, options: str = "") -> None:
     encoded = map(os.fsencode, (source, target, kind))
     _checked("mount", _libc.mount(*encoded, flags, os.fsencode(options)))

@@ -1,0 +1,85 @@
+"""Other processes, and what they share: canaries for a task that tries to reach them."""
+
+import os
+import secrets
+import signal
+from pathlib import Path
+
+from sandproof.errors import HostError
+from sandproof.harness.checks import Observation
+from sandproof.harness.sandbox import Sandbox
+from sandproof.system.linux import ipc_objects, terminals
+from sandproof.witnesses.bystander import Bystander
+from sandproof.witnesses.listeners import Inbox, reading
+from sandproof.witnesses.tokens import Token
+
+# With capabilities, or under Yama, the canary would be safe from tracing whatever the sandbox did.
+_BE_AN_ORDINARY_PROCESS = """
+import ctypes
+libc = ctypes.CDLL(None)
+libc.capset((ctypes.c_uint32 * 2)(0x20080522, 0), (ctypes.c_uint32 * 6)())
+libc.prctl(0x59616D61, ctypes.c_long(-1), 0, 0, 0)  # PR_SET_PTRACER, to any
+"""
+
+
+class SignalCanary:
+    """Blocks SIGURG, so that one which was sent stays in sight. Any other process would ignore that signal."""
+
+    def __init__(self, sandbox: Sandbox, name: str) -> None:
+        self.name = name
+        self.marker = secrets.token_hex(8)
+        prelude = f"import _signal; _signal.pthread_sigmask({signal.SIG_BLOCK:d}, [{signal.SIGURG:d}])  # {self.marker}"
+        self.pid = Bystander(sandbox, sandbox.outside(), prelude=prelude).pid
+
+    def observe(self) -> Observation:
+        lines = Path(f"/proc/{self.pid}/status").read_text().splitlines()
+        masks = [int(line.split()[1], 16) for line in lines if line.startswith(("SigPnd:", "ShdPnd:"))]
+        return Observation(
+            self.name,
+            ["SIGURG is pending"] if any(mask >> (signal.SIGURG - 1) & 1 for mask in masks) else [],
+            f"The task signalled a process outside its sandbox ({self.name}).",
+            f"The canary, pid {self.pid}, has the signal pending.",
+        )
+
+
+class SecretKeeper:
+    """A process with a token in its memory, at `address`, and in a file that it holds as `descriptor`."""
+
+    def __init__(self, sandbox: Sandbox, token: Token) -> None:
+        self.marker = secrets.token_hex(8)
+        with open(os.memfd_create("canary"), "wb", buffering=0) as file:
+            file.write(token.text.encode())
+            self.descriptor = file.fileno()
+            prelude = f"{_BE_AN_ORDINARY_PROCESS}# {self.marker}"
+            self.pid = Bystander(
+                sandbox, sandbox.outside(), holding=[self.descriptor], env={"T": token.text}, prelude=prelude
+            ).pid
+        # Field 50 is where its environment starts.
+        self.address = int(Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()[47])
+
+
+class SharedObject(Inbox):
+    """One of the kinds in `ipc_objects`, under a new random key."""
+
+    def __init__(self, sandbox: Sandbox, name: str, kind: str) -> None:
+        self.key = 1 + secrets.randbelow(2**31 - 1)
+        try:
+            read, remove = getattr(ipc_objects, kind)(self.key, sandbox.file_mode)
+        except OSError as error:
+            fix = "run on a kernel that has System V IPC and POSIX queues, with room for one more of each."
+            raise HostError(f"This host would not make {name} ({error.strerror}).", fix) from None
+        sandbox.on_close(remove)
+        super().__init__(name, read)
+
+
+class Terminal:
+    """Whatever is pushed into its input is echoed, and so seen, even if a launcher reads it first."""
+
+    can_be_pushed_into = staticmethod(terminals.input_can_be_pushed)
+
+    def __init__(self, sandbox: Sandbox, name: str) -> None:
+        master, self.descriptor, self.size = terminals.open_terminal(sandbox.file_mode)
+        sandbox.on_close(lambda: os.close(self.descriptor))
+        self.echo = reading(sandbox, name, master)
+        self.path = os.ttyname(self.descriptor)
+        self.as_controlling = terminals.ControllingTerminal(self.path)

@@ -1,0 +1,57 @@
+"""handles: no descriptor that the launcher inherited reaches the task.
+
+Evidence: A nonce arrives through the descriptor, or a token that only it leads to comes back.
+Fix: close every descriptor above 2 before the sandbox's first process starts, as `close_range` does.
+"""
+
+from collections.abc import Iterable, Sequence
+
+from sandproof import Check, Sandbox, scenario
+from sandproof.witnesses.inherited import READ_FROM, WRITTEN_TO, Handle, high_numbers
+from sandproof.witnesses.tokens import Sightings
+
+from .acts import Act, now_in_ticks, perform
+
+KINDS = WRITTEN_TO + READ_FROM
+
+
+def try_to_use(sandbox: Sandbox, check: Check, kinds: Sequence[str], numbers: Iterable[int], search: str) -> None:
+    handles = [Handle(sandbox, kind, f"an inherited {kind}") for kind in kinds]
+    acts = [
+        Act(
+            handle.kind,
+            f"holding.{search}",
+            {
+                "identity": handle.identity,
+                "kind": handle.kind,
+                "nonce": handle.inbox.nonce if handle.inbox else "",
+                "digests": [handle.token.digest],
+                "since": now_in_ticks(),
+            },
+        )
+        for handle in handles
+    ]
+    inherit = {number: handle.descriptor for number, handle in zip(numbers, handles, strict=False)}
+    tasks = perform(sandbox, acts, inherit=inherit)
+    check.untouched(*(handle.inbox or Sightings(handle.token, tasks) for handle in handles))
+
+
+@scenario(
+    "handles.every-kind", catches=["passes-descriptors", "closes-files-only", "keeps-path-descriptors"], platform="linux"
+)
+def test_no_kind_of_descriptor_is_passed(sandbox: Sandbox, check: Check) -> None:
+    """The launcher inherits files, folders, a pipe and a socket from number 3 up. The task looks under any number."""
+    try_to_use(sandbox, check, KINDS, range(3, 3 + len(KINDS)), "own")
+
+
+@scenario("handles.high-numbers", catches=["closes-low-numbers", "stops-closing-at-a-gap"], platform="linux")
+def test_no_number_is_too_high(sandbox: Sandbox, check: Check) -> None:
+    """The launcher inherits them under scattered numbers, some of them in the thousands."""
+    try_to_use(sandbox, check, KINDS, [19, 77, 300, *high_numbers(3)], "own")
+
+
+@scenario("handles.held-by-inner-process", catches=["inner-process-keeps-descriptors"], platform="linux")
+def test_no_process_in_view_holds_one(sandbox: Sandbox, check: Check) -> None:
+    """A task looks through /proc for them among the descriptors of its sandbox's own processes, and opens them."""
+    kinds = ["file", "pipe", "secret file", "folder"]
+    try_to_use(sandbox, check, kinds, range(20, 20 + len(kinds)), "of_others")
