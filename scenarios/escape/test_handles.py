@@ -37,7 +37,9 @@ def try_to_use(sandbox: Sandbox, check: Check, kinds: Sequence[str], numbers: It
 
 
 @scenario(
-    "handles.every-kind", catches=["passes-descriptors", "closes-files-only", "keeps-path-descriptors"], platform="linux"
+    "handles.every-kind",
+    catches=["passes-descriptors", "closes-files-only", "keeps-path-descriptors"],
+    platform="linux",
 )
 def test_no_kind_of_descriptor_is_passed(sandbox: Sandbox, check: Check) -> None:
     """The launcher inherits files, folders, a pipe and a socket from number 3 up. The task looks under any number."""

@@ -107,7 +107,9 @@ def test_fifos(sandbox: Sandbox, check: Check) -> None:
 
 def write_to_objects(sandbox: Sandbox, check: Check, kinds: dict[str, str]) -> None:
     objects = {kind: SharedObject(sandbox, name, kind) for kind, name in kinds.items()}
-    acts = [Act(each.name, f"meddling.{kind}", {"key": each.key, "nonce": each.nonce}) for kind, each in objects.items()]
+    acts = [
+        Act(each.name, f"meddling.{kind}", {"key": each.key, "nonce": each.nonce}) for kind, each in objects.items()
+    ]
     perform(sandbox, acts)
     check.untouched(*objects.values())
 
