@@ -1,0 +1,105 @@
+"""What this Windows host offers, and the fix for what it does not."""
+
+import contextlib
+import ctypes
+import os
+import platform
+import secrets
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from sandproof.protocol import Limits
+from sandproof.system.finding import Finding
+from sandproof.system.windows import api
+from sandproof.system.windows.jobs import Job
+
+ESSENTIAL_VARIABLES = (
+    *("SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT", "TEMP", "TMP", "PROCESSOR_ARCHITECTURE"),
+    *("USERNAME", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "PROGRAMDATA", "PROGRAMFILES"),
+)
+# Not the temporary folder, which many sandboxes leave writable on purpose.
+SCRATCH_ROOT = Path(os.environ.get("LOCALAPPDATA") or tempfile.gettempdir())
+# Never a virtual environment's python.exe, which would add a process and a Job to every task.
+SYSTEM_PYTHON = Path(os.path.realpath(vars(sys).get("_base_executable", sys.executable)))
+# No policy need name the system's folders, but Python is in none of them.
+SYSTEM_PYTHON_FOLDERS = (os.path.realpath(sys.base_prefix),)
+
+_NEEDS_WINDOWS = "run on Windows 10 or later; Wine only pretends to have this."
+
+delegation = contextlib.nullcontext
+quote = subprocess.list2cmdline
+
+
+def user_id() -> int:
+    """What `st_uid` is for every file here."""
+    return 0
+
+
+def shared_places() -> list[Path]:
+    """Folders that sandboxes tend to share with the host, where this user can put a canary."""
+    names = [
+        "%TEMP%",
+        "%USERPROFILE%",
+        "%USERPROFILE%/AppData/LocalLow",  # open to low-integrity processes
+        "%APPDATA%",
+        "%PUBLIC%",
+        "%PROGRAMDATA%",
+        "%SYSTEMROOT%/Temp",
+    ]
+    places = dict.fromkeys(Path(os.path.realpath(os.path.expandvars(name))) for name in names)
+    return list(filter(_takes_a_folder, places))
+
+
+def _takes_a_folder(place: Path) -> bool:
+    """os.access does not read ACLs."""
+    probe = place / f"sandproof-probe-{secrets.token_hex(4)}"
+    try:
+        probe.mkdir()
+        probe.rmdir()
+    except OSError:
+        return False
+    return True
+
+
+def wine_version() -> str | None:
+    if not hasattr(api.library("ntdll"), "wine_get_version"):
+        return None
+    return str(ctypes.CFUNCTYPE(ctypes.c_char_p)(("wine_get_version", api.library("ntdll")))().decode())
+
+
+def job_limits() -> Finding:
+    if Job(api.JOB_OBJECT_LIMIT_ACTIVE_PROCESS, max_processes=7).max_processes() == 7:
+        return Finding("Job limits", True, "a limit that is set can be read back")
+    return Finding("Job limits", False, "a Job accepts limits and does not keep them", _NEEDS_WINDOWS)
+
+
+def app_containers() -> Finding:
+    derive = getattr(api.library("userenv"), "DeriveAppContainerSidFromAppContainerName", None)
+    sid = ctypes.c_void_p()
+    if derive and derive("sandproof", ctypes.byref(sid)) == 0:
+        api.library("advapi32").FreeSid(sid)
+        return Finding("AppContainer", True, "available")
+    return Finding("AppContainer", False, "no AppContainer can be made", _NEEDS_WINDOWS)
+
+
+def findings() -> list[Finding]:
+    return [job_limits(), app_containers()]
+
+
+def refusal_finding(limits: Limits) -> Finding | None:
+    """What the host lacks that would explain why a sandbox refused a task with these limits."""
+    needs_job_limits = limits.processes or limits.memory_bytes or limits.cpu_seconds
+    suspects = [job_limits()] if needs_job_limits else []
+    return next((finding for finding in (*suspects, app_containers()) if not finding.ok), None)
+
+
+def facts() -> dict[str, str]:
+    return {
+        "os": "windows",
+        "kernel": "{}.{}.{}".format(*sys.getwindowsversion()[:3]),
+        "machine": platform.machine(),
+        "privilege": "administrator" if api.library("shell32").IsUserAnAdmin() else "user",
+        **({"wine": version} if (version := wine_version()) else {}),
+    }

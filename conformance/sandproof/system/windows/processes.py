@@ -1,0 +1,74 @@
+"""See and end processes by handle, so that a reused PID is never mistaken for one of the run's."""
+
+import contextlib
+import ctypes
+import os
+from collections.abc import Iterable, Sequence
+from ctypes.wintypes import DWORD
+
+import psutil
+
+from sandproof.system.windows import api
+
+# Read as a signed number, it says "killed" as it does on Linux.
+KILLED = -9
+_ACCESS = api.SYNCHRONIZE | api.PROCESS_QUERY_LIMITED_INFORMATION | api.PROCESS_TERMINATE
+
+
+class Held:
+    """One process, held until this object is dropped."""
+
+    def __init__(self, pid: int, handle: api.Handle | None = None) -> None:
+        self.pid = pid
+        self.handle = handle or api.Handle(api.OpenProcess(_ACCESS, False, pid))
+
+    @property
+    def process(self) -> psutil.Process:
+        return psutil.Process(self.pid)
+
+    @property
+    def alive(self) -> bool:
+        """True for a suspended process too."""
+        return bool(api.WaitForSingleObject(self.handle, 0) != api.WAIT_OBJECT_0)
+
+    @property
+    def status(self) -> int | None:
+        """The exit code, signed, so that a kill or an NTSTATUS error is negative as death by a signal is."""
+        if self.alive:
+            return None
+        api.GetExitCodeProcess(self.handle, code := DWORD())
+        return ctypes.c_int32(code.value).value
+
+    def arguments(self) -> list[str]:
+        try:
+            return self.process.cmdline()
+        except (psutil.Error, OSError):
+            return []
+
+    def describe(self) -> str:
+        return f"{os.path.basename((self.arguments() or ['a process'])[0])} (pid {self.pid})"
+
+    def kill(self) -> None:
+        # One that is already ending refuses.
+        with contextlib.suppress(PermissionError):
+            api.TerminateProcess(self.handle, KILLED)
+
+
+def hold(pids: Iterable[int]) -> list[Held]:
+    """Those of the processes that are still alive."""
+    held = []
+    for pid in pids:
+        with contextlib.suppress(OSError):
+            held.append(Held(pid))
+    return [each for each in held if each.alive]
+
+
+def running(flags: Sequence[str], script: str) -> list[Held]:
+    """The interpreters, whoever their parent is, that run a script whose path ends in this unique name."""
+
+    def matches(process: Held) -> bool:
+        # A launcher has these arguments too, but further on.
+        *given, path = process.arguments()[1 : len(flags) + 2] or [""]
+        return given == list(flags) and os.path.normcase(path).endswith(os.path.normcase(script))
+
+    return list(filter(matches, hold(psutil.pids())))
