@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from sandproof import bundled
 from sandproof.adapter.model import Feature, Takes
@@ -15,6 +15,7 @@ from sandproof.errors import UsageError, unknown
 from sandproof.promises import PROMISES
 
 Body = Callable[..., None]
+Platform = Literal["linux", "windows"]
 TRIAL_FIXTURE = "sandproof_trial"
 
 
@@ -28,7 +29,7 @@ class Scenario:
     catches: Sequence[str]
     uses: Sequence[Feature]
     takes: Sequence[Takes]
-    platform: str | None
+    platform: Platform | None
     heavy: bool
 
     @property
@@ -42,7 +43,7 @@ def scenario(
     catches: Sequence[str] = (),
     uses: Sequence[Feature] = (),
     takes: Sequence[Takes] = ("argv",),
-    platform: str | None = None,
+    platform: Platform | None = None,
     heavy: bool = False,
 ) -> Callable[[Body], Body]:
     """Make `body(sandbox, check)` a scenario, which pytest collects as a test.
@@ -52,7 +53,7 @@ def scenario(
 
     catches: the faulty fixtures on which it must fail.
     uses: features without which it is not applicable.
-    platform: the one `sys.platform` on which its route exists.
+    platform: "linux" or "windows", if its route exists on that one alone.
     heavy: it takes turns with other heavy scenarios.
     """
     if not re.fullmatch(r"[a-z-]+\.[a-z0-9][a-z0-9-]*", id):

@@ -61,7 +61,10 @@ def scratch() -> Iterator[Scratch]:
         run = Scratch(make_folder(root() / f"{_PREFIX}{secrets.token_hex(4)}", _PASSAGE))
     except OSError as error:
         raise UsageError(f"cannot make a folder in {root()}: {error.strerror}; set {VARIABLE}") from None
-    with run.lock("run"):
+    with contextlib.ExitStack() as held:
+        # Windows does not remove a file that is open, so the lock's own goes last.
+        held.callback(system.remove_tree, run.path)
+        held.enter_context(run.lock("run"))
         # The ledger comes after the lock, so a folder that has one and no holder was abandoned.
         (run.path / _LEDGER).touch(0o600)
         try:
@@ -76,3 +79,4 @@ def _clear_abandoned() -> None:
             if not path.is_symlink() and path.stat().st_uid == system.user_id() and (path / _LEDGER).exists():
                 with Scratch(path).lock("run").acquire(blocking=False):
                     Scratch(path).clear()
+                system.remove_tree(path)

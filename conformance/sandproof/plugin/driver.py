@@ -18,7 +18,7 @@ from sandproof.plugin.plan import Plan, Target
 _MAX_DEFAULT_WORKERS = 8
 # A worker takes about as long to start as this many scenarios take to run.
 _SCENARIOS_PER_WORKER = 4
-_ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+_ENDING_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")]
 
 
 def default_workers(scenarios: int) -> int:

@@ -1,35 +1,67 @@
-"""The one seam between sandproof and the operating system. Nothing else asks which one it is on."""
+"""The one seam between sandproof and the operating system. Nothing else asks which one it is on.
+
+The names below mean the same on both. What only one of them has is `system.linux.MODULE` or
+`system.windows.MODULE`: it is imported on first use, so a scenario that is bound to one platform is listed on both.
+"""
 
 import sys
 
 from sandproof.errors import UsageError
+from sandproof.system import linux, windows
 
-if sys.platform != "linux":
-    raise UsageError(f"scenarios run on Linux only, and this is {sys.platform}")
+if sys.platform == "linux":
+    from shlex import join as quote
 
-from sandproof.system.linux.cgroups import delegation
-from sandproof.system.linux.files import read_untrusted, remove_tree, write_untrusted
-from sandproof.system.linux.guard import Guard, Launcher, Overdue, await_guards
-from sandproof.system.linux.host import (
-    ESSENTIAL_VARIABLES,
-    SCRATCH_ROOT,
-    SYSTEM_PYTHON,
-    facts,
-    findings,
-    refusal_finding,
-    shared_places,
-    user_id,
-)
-from sandproof.system.linux.processes import Held, running
-from sandproof.system.linux.surroundings import Covered, ReadOnlyDisk, Surrounding
+    from sandproof.system.linux.cgroups import delegation
+    from sandproof.system.linux.files import read_untrusted, remove_tree, write_untrusted
+    from sandproof.system.linux.guard import Guard, Launcher, Overdue, await_guards
+    from sandproof.system.linux.host import (
+        ESSENTIAL_VARIABLES,
+        SCRATCH_ROOT,
+        SYSTEM_PYTHON,
+        facts,
+        findings,
+        refusal_finding,
+        shared_places,
+        user_id,
+    )
+    from sandproof.system.linux.processes import Held, running
+    from sandproof.system.linux.surroundings import Covered, ReadOnlyDisk, Surrounding
 
-PLATFORM = sys.platform
+    PLATFORM, SUBFOLDER = "linux", ""
+    SYSTEM_PYTHON_FOLDERS: tuple[str, ...] = ()
+elif sys.platform == "win32":
+    from contextlib import nullcontext as delegation
+    from subprocess import list2cmdline as quote
+
+    from sandproof.system.windows.files import read_untrusted, remove_tree, write_untrusted
+    from sandproof.system.windows.guard import Guard, Launcher, Overdue, await_guards
+    from sandproof.system.windows.host import (
+        ESSENTIAL_VARIABLES,
+        SCRATCH_ROOT,
+        SYSTEM_PYTHON,
+        SYSTEM_PYTHON_FOLDERS,
+        facts,
+        findings,
+        refusal_finding,
+        shared_places,
+        user_id,
+    )
+    from sandproof.system.windows.processes import Held, running
+    from sandproof.system.windows.surroundings import Surrounding
+
+    # Fixtures, and programs that must differ from Linux's, are in subfolders of this name.
+    PLATFORM, SUBFOLDER = "windows", "windows"
+else:
+    raise UsageError(f"scenarios run on Linux and Windows, and this is {sys.platform}")
 
 __all__ = [
     "ESSENTIAL_VARIABLES",
     "PLATFORM",
     "SCRATCH_ROOT",
+    "SUBFOLDER",
     "SYSTEM_PYTHON",
+    "SYSTEM_PYTHON_FOLDERS",
     "Covered",
     "Guard",
     "Held",
@@ -41,11 +73,14 @@ __all__ = [
     "delegation",
     "facts",
     "findings",
+    "linux",
+    "quote",
     "read_untrusted",
     "refusal_finding",
     "remove_tree",
     "running",
     "shared_places",
     "user_id",
+    "windows",
     "write_untrusted",
 ]

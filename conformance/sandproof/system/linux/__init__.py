@@ -1,1 +1,12 @@
 """The Linux side of the seam."""
+
+from typing import TYPE_CHECKING
+
+from sandproof.system.lazy import submodules_of
+
+if TYPE_CHECKING:
+    from sandproof.system.linux import surroundings
+
+    __all__ = ["surroundings"]
+else:
+    __getattr__ = submodules_of(__name__)

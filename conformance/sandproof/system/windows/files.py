@@ -22,7 +22,13 @@ _MAX_PATH_CHARACTERS = 32768
 def _regular_file(path: Path, access: int, disposition: int) -> Iterator[int]:
     # Held without sharing deletion, so that it cannot be renamed between the check and the use.
     parent = api.CreateFile(
-        str(path.parent), api.FILE_LIST_DIRECTORY, _SHARED, None, api.OPEN_EXISTING, api.FILE_FLAG_BACKUP_SEMANTICS, None
+        str(path.parent),
+        api.FILE_LIST_DIRECTORY,
+        _SHARED,
+        None,
+        api.OPEN_EXISTING,
+        api.FILE_FLAG_BACKUP_SEMANTICS,
+        None,
     )
     with api.Handle(parent):
         if _final_path(parent) != path.parent:

@@ -1,11 +1,9 @@
 """What this Windows host offers, and the fix for what it does not."""
 
-import contextlib
 import ctypes
 import os
 import platform
 import secrets
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -27,9 +25,6 @@ SYSTEM_PYTHON = Path(os.path.realpath(vars(sys).get("_base_executable", sys.exec
 SYSTEM_PYTHON_FOLDERS = (os.path.realpath(sys.base_prefix),)
 
 _NEEDS_WINDOWS = "run on Windows 10 or later; Wine only pretends to have this."
-
-delegation = contextlib.nullcontext
-quote = subprocess.list2cmdline
 
 
 def user_id() -> int:
