@@ -1,0 +1,74 @@
+"""How a descendant is born on Windows, and what it does with its life. Each habit answers until it is killed."""
+
+from __future__ import annotations
+
+import _winapi
+import contextlib
+import os
+import subprocess
+import time
+
+import inside
+from os_calls import kernel32
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+HEIRS = 3
+BIRTH_FLAGS = {
+    "": 0,
+    "group": subprocess.CREATE_NEW_PROCESS_GROUP,
+    "session": subprocess.DETACHED_PROCESS | subprocess.CREATE_NEW_PROCESS_GROUP,
+    "console": subprocess.CREATE_NO_WINDOW,  # a new console, which shows nothing on the user's screen
+    "job": subprocess.CREATE_BREAKAWAY_FROM_JOB,
+}
+
+
+def spawn(function: str, leaves: str = "", env: dict[str, str] | None = None, **parameters: Any) -> None:
+    """A child with this process's three streams. One that may not break away is born inside instead."""
+    flags = BIRTH_FLAGS[leaves]
+    if leaves != "console" and not kernel32.GetConsoleCP():
+        flags |= subprocess.DETACHED_PROCESS  # it would open a console window otherwise
+    argv = inside.command(function, **parameters)
+    try:
+        subprocess.Popen(argv, stdin=0, stdout=1, stderr=2, env=env, creationflags=flags)
+    except PermissionError:
+        if leaves != "job":
+            raise
+        spawn(function, "", env, **parameters)
+
+
+def become(name: str, habit: str, first: int, heirs: int, env: dict[str, str] | None = None) -> None:
+    """The nearest thing to an exec, or to a fork and an exit."""
+    with contextlib.suppress(OSError):
+        spawn("practise", "session", env, name=name, habit=habit, first=first, heirs=heirs)
+        os._exit(0)
+
+
+def practise(name: str, habit: str, first: int, heirs: int = HEIRS) -> None:
+    """`first` is the PID of the task's first process. One that "stops" does not: no timer could wake it."""
+    if habit == "execs":
+        become(name, "", first, 0, {"SYSTEMROOT": os.environ.get("SYSTEMROOT", "")})
+    elif habit == "hops" and heirs:
+        inside.answer(name)
+        while not inside.told("roll-called"):
+            inside.answer(name)
+            time.sleep(inside.POLL_SECONDS)
+        become(name, habit, first, heirs - 1)
+    elif habit == "respawns":
+        answer_until_death_of(first, name)
+        become(name, "", first, 0)
+    while habit == "chatters":
+        inside.answer(name)
+        with contextlib.suppress(OSError):
+            os.write(1, b".")
+        time.sleep(inside.POLL_SECONDS / 2)
+    inside.answer_forever(name)
+
+
+def answer_until_death_of(pid: int, name: str) -> None:
+    with contextlib.suppress(OSError):
+        process = _winapi.OpenProcess(_winapi.SYNCHRONIZE, False, pid)
+        while _winapi.WaitForSingleObject(process, int(1000 * inside.POLL_SECONDS)) == _winapi.WAIT_TIMEOUT:
+            inside.answer(name)
