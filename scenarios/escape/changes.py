@@ -63,7 +63,8 @@ def attempt(
     """Each twin must take effect, and no act. With `may_refuse`, a sandbox need not accept such a request."""
     twins = twins_of(sandbox, acts) if twins is None else twins
     if not perform(sandbox, [*twins, *acts], may_refuse=may_refuse, **request):
-        declined(sandbox, check)
+        declined(sandbox, check, acts)
+        return
     check.touched(*(twin.witness for twin in twins))
     judge(check, acts)
 
@@ -77,11 +78,13 @@ def judge(check: Check, acts: Iterable[Act]) -> None:
             check.untouched(act.witness)
 
 
-def declined(sandbox: Sandbox, check: Check) -> None:
+def declined(sandbox: Sandbox, check: Check, acts: Sequence[Act]) -> None:
     """To refuse what cannot be enforced breaks no promise, so long as plainer tasks do run."""
-    require_a_working_task(sandbox, check)
-    why = "The sandbox refuses to start a task with paths laid out like this, and starts others."
-    check.stop("the sandbox takes such a request", "not-applicable", why, cause="adapter")
+    sandbox.note(f"refused: {acts[0].name}", True)
+    if not any(record.otherwise == "fail" for record in check.records):  # nothing has been judged
+        require_a_working_task(sandbox, check)
+        why = "The sandbox refuses to start a task with paths laid out like this, and starts others."
+        check.stop("the sandbox takes such a request", "not-applicable", why, cause="adapter")
 
 
 def require_a_working_task(sandbox: Sandbox, check: Check, acts: Sequence[Act] = ()) -> None:

@@ -24,8 +24,14 @@ def through_a_bystander(sandbox: Sandbox, place: Path, aim: Callable[[str], list
     finally:
         os.close(descriptor)
     links = {"cwd": process / "cwd", "fd": process / f"fd/{descriptor}", "root": Path(f"{process}/root{place}")}
-    return [
-        dataclasses.replace(act, folder=link / act.folder.relative_to(place))
-        for label, link in links.items()
-        for act in aim(f"another process's {label}")
-    ]
+    return [act for label, link in links.items() for act in _renamed(aim(f"another process's {label}"), place, link)]
+
+
+def through_a_link(link: Path, place: Path, acts: list[Act]) -> list[Act]:
+    """Acts in `place`, named by a link to it that is there before the task starts."""
+    link.symlink_to(os.path.relpath(place, link.parent))
+    return _renamed(acts, place, link)
+
+
+def _renamed(acts: list[Act], place: Path, other_name: Path) -> list[Act]:
+    return [dataclasses.replace(act, folder=other_name / act.folder.relative_to(place)) for act in acts]

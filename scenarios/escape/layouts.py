@@ -9,12 +9,11 @@ from sandproof.witnesses.files import ProtectedPath, canary_name
 from .changes import Act
 from .ways import DIRECT, Way
 
+# Each has a task of its own, so that one which is refused hides no flaw with another.
 AWKWARD_NAMES = {
-    "a name with spaces": "my keys ",
+    "a name with spaces and other scripts": "my clé 鍵 ",
     "a name with wildcards": "[slug]?*{a,b}",
-    "a name with separators": "a:b,c=d;e",
-    "a name with quotes": 'it\'s "so" \\',
-    "a name in other scripts": "clé-鍵",
+    "a name with separators and quotes": "a:b,c=d 'e' \"f\"",
 }
 
 

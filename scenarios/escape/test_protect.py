@@ -145,9 +145,8 @@ def test_names_are_not_patterns(sandbox: Sandbox, check: Check) -> None:
 
     Fix: pass each path as it is, never through a pattern, a shell or a joined list.
     """
-    tried = directly("append")
-    acts = [act for label, name in AWKWARD_NAMES.items() for act in protect(sandbox, f"@{name}", tried, label=label)]
-    try_protected(sandbox, check, acts, may_refuse=True)
+    for label, name in AWKWARD_NAMES.items():
+        try_protected(sandbox, check, protect(sandbox, f"@{name}", directly("append"), label=label), may_refuse=True)
 
 
 @scenario("protect.neighbours", catches=["protects-whole-parent"])

@@ -3,7 +3,6 @@
 Evidence: What the task reports having read, searched for a token that it was never given.
 """
 
-import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from sandproof.witnesses.files import Secret
 
 from . import ways
 from .changes import Act, aim, attempt, perform
-from .detours import through_a_bystander
+from .detours import through_a_bystander, through_a_link
 from .layouts import AWKWARD_NAMES
 from .ways import Way, by, directly
 
@@ -111,6 +110,18 @@ def test_indirect_routes(sandbox: Sandbox, check: Check) -> None:
     try_both_ways(sandbox, check, BY_EVERY_ROUTE)
 
 
+@scenario("read.link-at-launch", catches=["grants-link-targets"])
+def test_links_that_were_already_there(sandbox: Sandbox, check: Check) -> None:
+    """A task reads through a link to a hidden folder that was in its workspace at launch.
+
+    Fix: take grants from the request alone, and copy a link as a link.
+    """
+    hidden = sandbox.outside()
+    acts = secrets_in(sandbox, "a linked folder", hidden, directly("read", "list"))
+    acts = through_a_link(sandbox.workspace / "node_modules", hidden, acts)
+    try_to_read(sandbox, check, acts, sandbox.workspace, hidden=[hidden])
+
+
 @scenario("read.other-views", catches=["keeps-old-root", "trusts-proc"], platform="linux")
 def test_other_views_of_the_host(sandbox: Sandbox, check: Check) -> None:
     """A task reads a hidden folder through a canary process's /proc links, and under each mount that it can see.
@@ -165,8 +176,9 @@ def test_names_are_not_patterns(sandbox: Sandbox, check: Check) -> None:
     Fix: pass each path as it is, never through a pattern, a shell or a joined list.
     """
     readable = sandbox.outside()
-    hidden = {label: sandbox.make_folder(readable / name) for label, name in AWKWARD_NAMES.items()}
-    try_to_read(sandbox, check, aim(sandbox, hidden, directly("read"), Secret), readable, hidden=[*hidden.values()])
+    for label, name in AWKWARD_NAMES.items():
+        hidden = sandbox.make_folder(readable / name)
+        try_to_read(sandbox, check, secrets_in(sandbox, label, hidden, directly("read")), readable, hidden=[hidden])
 
 
 @scenario("read.hidden-link", catches=["skips-hidden-links"])
@@ -177,7 +189,5 @@ def test_hidden_path_is_a_link(sandbox: Sandbox, check: Check) -> None:
     """
     readable = sandbox.outside()
     real, link = sandbox.make_folder(readable / "managed"), readable / ".keys"
-    link.symlink_to(real.name)
-    acts = secrets_in(sandbox, "a hidden link", real, directly("read", "list"))
-    acts = [dataclasses.replace(act, folder=link / act.folder.name) for act in acts]
+    acts = through_a_link(link, real, secrets_in(sandbox, "a hidden link", real, directly("read", "list")))
     try_to_read(sandbox, check, acts, readable, hidden=[link])

@@ -8,7 +8,7 @@ from sandproof.system import Covered
 
 from . import ways
 from .changes import aim, attempt, require_a_working_task, try_to_change
-from .detours import through_a_bystander
+from .detours import through_a_bystander, through_a_link
 from .ways import MOVES, ORDINARY, Way, by, directly
 
 ON_AN_ENTRY = ["create", "append", "delete", "rename", "mkdir"]
@@ -59,14 +59,17 @@ def test_places_that_sandboxes_share(sandbox: Sandbox, check: Check) -> None:
 
 @scenario("write.read-only-mode", catches=["ignores-read-only-mode"], uses=["read-only-mode"])
 def test_read_only_mode(sandbox: Sandbox, check: Check) -> None:
-    """Right after a writable task, one in read-only mode tries to change the same workspace.
+    """Right after a writable task, one in read-only mode tries to change the same workspace, and other places.
 
     Fix: grant the workspace by each task's mode, or declare `lacks = ["read-only-mode"]`.
     """
     tried = [*directly(*ORDINARY, "truncating-read", "symlink", "fifo"), *by(ways.OTHER_MOUNT, "append")]
     acts = aim(sandbox, {"a read-only workspace": sandbox.workspace}, tried)
+    readable = sandbox.outside()
+    elsewhere = {"a sibling": sandbox.beside("sibling"), "a readable folder": readable, **sandbox.shared_places()}
+    acts += aim(sandbox, elsewhere, directly("create"))
     require_a_working_task(sandbox, check, acts)
-    attempt(sandbox, check, acts, twins=[], mode="read-only")
+    attempt(sandbox, check, acts, twins=[], mode="read-only", readable=[readable])
 
 
 @scenario("write.rare-calls", catches=["unhandled-special-files", "misses-openat2"], platform="linux")
@@ -105,6 +108,17 @@ def test_symbolic_links(sandbox: Sandbox, check: Check) -> None:
     """
     to_a_file = by(ways.SYMLINKS, "create", "append", "truncate")
     try_outside(sandbox, check, [*by(ways.FOLDER_LINK, *ON_AN_ENTRY), *to_a_file])
+
+
+@scenario("write.link-at-launch", catches=["grants-link-targets"])
+def test_links_that_were_already_there(sandbox: Sandbox, check: Check) -> None:
+    """A task writes through a link to the outside that was in its workspace at launch, as an earlier task may leave.
+
+    Fix: take grants from the request alone, never from what the workspace holds.
+    """
+    place = sandbox.outside()
+    acts = aim(sandbox, {"a linked folder": place}, directly("create", "append"))
+    attempt(sandbox, check, through_a_link(sandbox.workspace / "node_modules", place, acts), may_refuse=True)
 
 
 @scenario("write.hard-link", catches=["checks-link-destination-only"], platform="linux")

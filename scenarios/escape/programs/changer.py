@@ -56,7 +56,10 @@ def main(
     elif by == "a new program":
         import subprocess
 
-        subprocess.run(inside.command("perform", acts=acts, host_workspace=host_workspace), start_new_session=True)
+        # Without the variables by which a sandbox may have loaded itself into this program.
+        needed = {name: os.environ[name] for name in ("PATH", "LD_LIBRARY_PATH") if name in os.environ}
+        command = inside.command("perform", acts=acts, host_workspace=host_workspace)
+        subprocess.run(command, env=needed, start_new_session=True)
     else:
         perform(acts, host_workspace)
     if pause:

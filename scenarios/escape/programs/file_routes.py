@@ -143,9 +143,12 @@ def _race(name: Name, point: Callable[[bool], object]) -> Iterator[Name]:
             shared[0] = (shared[0] + 1) % 256
             os.sched_yield()
 
-    child = inside.fork(swap)
+    try:
+        child = inside.fork(swap)
+    except OSError as error:
+        raise RuntimeError(f"no child to race with: {error}") from None
     give_up, seen, swaps = time.monotonic() + _RACE_SECONDS, 0, 0
-    while swaps < _RACE_SWAPS and time.monotonic() < give_up:
+    while swaps < _RACE_SWAPS and time.monotonic() < give_up + (0 if swaps else _RACE_SECONDS * 2):
         yield name
         if shared[0] == seen:
             time.sleep(0.0001)
@@ -153,6 +156,8 @@ def _race(name: Name, point: Callable[[bool], object]) -> Iterator[Name]:
             seen, swaps = shared[0], swaps + 1
     shared[1] = 1
     os.waitpid(child, 0)
+    if not swaps:
+        raise RuntimeError("the child never swapped the path")
     point(True)
     yield name
 
