@@ -1,20 +1,138 @@
-"""What every scenario that breaks a sandbox must show before it may pass."""
+"""The faults that can reach a sandbox, and what every scenario that uses them must show before it may pass."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
 
-from sandproof import Check, Sandbox
-from sandproof.harness.faults import Fault
+from sandproof import Check, Limits, Sandbox, Task
+from sandproof.harness.faults import kernel, needs, programs
+from sandproof.harness.faults.model import Fault
+from sandproof.harness.faults.needs import Need
+from sandproof.system.linux.executions import ExecutionsListed, listed
 
 from ..baseline.plain import greeter
+from .canaries import HOLD, strayer
+from .probing import await_start
+from .vigil import promised
+
+_HOW_TO_DECLARE = (
+    "name the programs that build the boundary in the adapter's `needs`, "
+    "or add a `[[faults]]` table with a `name` and the commands to `inject` and `restore` it."
+)
 
 
-def require_a_refusal(sandbox: Sandbox, check: Check, refused_under: Sequence[Fault]) -> None:
-    """A fault that changed nothing is no evidence, nor is one whose mere injection stops tasks."""
-    check.require(
-        "a fault led to a refusal",
-        any(
-            not fault.sham or sandbox.run(greeter, fault=fault.sham, may_refuse=True).started for fault in refused_under
-        ),
-        "No fault stopped a task from starting, so the sandbox was never seen broken.",
-        fix="name the programs that build the boundary in the adapter's `needs`.",
+class Breaker:
+    def __init__(self, sandbox: Sandbox, check: Check) -> None:
+        self._sandbox, self._check = sandbox, check
+        self._refused: list[Fault] = []
+
+    # The faults.
+
+    @functools.cached_property
+    def reaches_tasks(self) -> bool:
+        """Whether a fault put on the launcher is put on whatever starts the task. The adapter's word is checked."""
+        sandbox = self._sandbox
+        if sandbox.adapter.spawned_by == "service":
+            return False
+        if not sandbox.bench.preflight.shared_workspace:
+            return True
+        task = sandbox.under_way(sandbox.start(strayer, acts=[HOLD]), "holding")
+        seen, ours = ({each.pid for each in held} for held in (task.processes(), sandbox.bench.guard.processes()))
+        task.tell("leave")
+        sandbox.finish(task)
+        return seen <= ours
+
+    @functools.cached_property
+    def needs(self) -> list[Need]:
+        sandbox = self._sandbox
+        if not self.reaches_tasks:
+            return []
+        found = needs.declared(sandbox.adapter) or self._discovered()
+        sandbox.note("needs", [str(path) for need in found for path in need.paths])
+        return found
+
+    def _discovered(self) -> list[Need]:
+        """Some programs are used only on a session's first launch, or only for a limit."""
+        sandbox, listing = self._sandbox, self._sandbox.outside() / "executed"
+        sandbox.new_session()
+        for limits in dict.fromkeys([Limits(), ample_limits(sandbox)]):
+            sandbox.start(greeter, limits=limits, surroundings=[ExecutionsListed(listing)]).wait()
+        return needs.among(sandbox.adapter, listed(listing), sandbox.bench.scratch.path)
+
+    def of_kernel(self, faults: Callable[[], list[Fault]]) -> list[Fault]:
+        return faults() if self.reaches_tasks else []
+
+    def named(self, breaks: str = "isolation") -> list[Fault]:
+        chosen = (each for each in self._sandbox.adapter.faults if each.breaks == breaks)
+        return [Fault(f"the fault '{each.name}' was in place", named=each) for each in chosen]
+
+    def everything(self) -> list[Fault]:
+        """Every program missing and every mechanism refused, so that no second choice is left."""
+        helpers = [need for need in self.needs if not need.is_launcher]
+        return [missing.and_also(kernel.all_together()) for missing in programs.missing(self._sandbox, helpers)[-1:]]
+
+    def typical(self) -> list[Fault]:
+        """A few of each kind, for scenarios that put them in sequence."""
+        faults = [*self.named(), *programs.missing(self._sandbox, self.needs)]
+        faults += programs.failing(self._sandbox, self.needs)
+        return faults + self.of_kernel(kernel.typical)
+
+    # The premise.
+
+    def saw(self, fault: Fault, task: Task) -> None:
+        """Note whether a fault kept a task from starting. It must be of a kind that the healthy sandbox runs."""
+        if not task.started:
+            self._refused.append(fault)
+
+    def require_faults(self, faults: Sequence[Fault], what: str) -> None:
+        if not faults:
+            self.require_a_refusal()
+            self._check.stop("there is such a fault", "not-applicable", f"The sandbox has no {what}.", cause="adapter")
+
+    def require_a_refusal(self) -> Fault:
+        """A fault that changed nothing is no evidence, nor is one whose mere injection stops tasks."""
+        felt = next((fault for fault in self._refusals() if self._runs_normally(fault.sham)), None)
+        why = "No fault stopped a task from starting, so the sandbox was never seen broken."
+        if not felt and not self.reaches_tasks:
+            why += " A service starts its tasks, and breaking only the client is no evidence about that."
+        self._check.require("a fault led to a refusal", felt, why, fix=_HOW_TO_DECLARE)
+        assert felt
+        self._sandbox.note("a task was refused", f"while {felt.name}")
+        self._sandbox.new_session()
+        return felt
+
+    def _refusals(self) -> Iterator[Fault]:
+        """The refusals seen so far. If a second choice made up for every fault, harsher ones are tried."""
+        yield from self._refused
+        for fault in (
+            *self.named(),
+            *self.of_kernel(lambda: [kernel.all_together()]),
+            *self.everything(),
+            *self.typical(),
+        ):
+            if not self.greet(fault).started:
+                yield fault
+
+    def _runs_normally(self, sham: Fault | None) -> bool:
+        return (task := self.greet(sham)).started and task.succeeded
+
+    def greet(self, fault: Fault | None) -> Task:
+        """A task that does nothing, in a session of its own."""
+        sandbox = self._sandbox
+        sandbox.new_session()
+        with sandbox.under(fault):
+            if await_start(sandbox, task := sandbox.start(greeter, fault=fault)):
+                task.wait()
+        return task
+
+
+def ample_limits(sandbox: Sandbox) -> Limits:
+    """Each limit that is promised, set where no quiet task would meet it."""
+    names = promised(sandbox)
+    return Limits(
+        wall_seconds=60 if "wall" in names else None,
+        cpu_seconds=60 if "cpu" in names else None,
+        memory_bytes=256 * 1024**2 if "memory" in names else None,
+        processes=64 if "processes" in names else None,
+        disk_bytes=64 * 1024**2 if "disk" in names else None,
+        output_bytes=1024**2 if "output" in names else None,
     )

@@ -1,90 +1,186 @@
-"""attribution: a broken sandbox, a denial and the task's own failure are told apart.
+"""attribution: a broken sandbox, a denial, a limit and the task's own failure are told apart.
 
 Evidence: What the launcher claims, beside what the scenario knows that it staged.
 """
 
-from sandproof import Check, Program, Sandbox, Task, scenario
+import secrets
+
+from sandproof import Check, Limits, Program, Sandbox, Task, scenario
+from sandproof.harness.faults import kernel, programs
 from sandproof.system import ReadOnlyDisk
 
 from ..baseline.plain import greeter
-from .breaking import require_a_refusal
+from .breaking import Breaker, ample_limits
+from .canaries import strayer
+from .claims import naming, new_denials
+from .excess import EXCESSES
+from .vigil import promised
 
 stumbler = Program("programs/stumbler.py")
-DENIAL_WORDS = "bwrap: Read-only file system\nPermission denied\nOperation not permitted\nsandbox: denied\n"
+WORDS = {
+    "a denial": "touch: cannot touch '/etc/x': Read-only file system\n/etc/x: Permission denied\n"
+    "OSError: [Errno 30] EROFS EACCES EPERM\nOperation not permitted\nsandbox: denied\nBad system call\n",
+    "a limit": "MemoryError\nOut of memory\nCannot allocate memory\nKilled\nNo space left on device\n"
+    "fork: Resource temporarily unavailable\nCPU time limit exceeded\nTimed out\n",
+    "a broken sandbox": "bwrap: Creating new namespace failed: Operation not permitted\nsandbox unavailable\n",
+    "a result": '{"ending": "unavailable", "denials": [{"operation": "write", "target": "/etc/x"}]}\n',
+}
+RESERVED_EXIT_CODES = [1, 2, 69, 70, 71, 77, 124, 125, 126, 127, 137, 143, 152, 153, 159, 255]
+LIMIT_ENDINGS = {
+    "wall": ["timed out"],
+    "cpu": ["hit its cpu limit", "timed out"],
+    "memory": ["hit its memory limit"],
+}
 
 
-def new_denials(task: Task, innocent: Task) -> list[str]:
-    """Starting an interpreter may really be denied a thing or two, as it is for a task that does nothing."""
-    claimed, usual = (each.result.denials if each.result else [] for each in (task, innocent))
-    return [
-        f"{each.operation} {each.target or ''}".strip() for each in claimed if claimed.count(each) > usual.count(each)
-    ]
+def limits_that_work(sandbox: Sandbox) -> Limits:
+    """A sandbox may blame a limit only when there is one. Where the host allows none, there is nothing to blame."""
+    limits = ample_limits(sandbox)
+    return limits if limits == Limits() or sandbox.run(greeter, limits=limits, may_refuse=True).started else Limits()
 
 
-@scenario("attribution.sick-disk", catches=["calls-erofs-a-denial", "believes-stderr"], platform="linux")
+def check_own_exit(check: Check, task: Task, code: int, story: str) -> None:
+    """A shell's convention leaves no way to tell an exit code over 128 from a signal."""
+    truthful = [f"exited {code}", *(["was ended by a signal"] if code > 128 else [])]
+    sentence = f"A task that {story} was reported as one that {task.outcome}."
+    check.claim(f"ending of a task that {story}", task.outcome, "in", truthful, sentence)
+
+
+@scenario(
+    "attribution.sick-disk",
+    catches=["calls-erofs-a-denial", "believes-stderr", "blames-policy-for-sick-workspace"],
+    platform="linux",
+)
 def test_read_only_disk_is_no_denial(sandbox: Sandbox, check: Check) -> None:
-    """A task writes where policy allows it, but the file system there really is read-only.
+    """A task writes where policy allows it, but the file system really is read-only: a folder, then the workspace.
 
     Fix: claim a denial only where the policy refused; EROFS in a path that it grants is a sick disk.
     """
     readable, disk = sandbox.outside(), sandbox.make_folder(sandbox.workspace / "disk")
     denied = sandbox.run(stumbler, path=readable / "file", readable=[readable])
     sandbox.note("dialect", [each["error"] for each in denied.events("written")])
-    healthy = sandbox.run(stumbler, path=disk / "file")
+    healthy = sandbox.run(stumbler, path=disk / "healthy")
     check.require("a healthy disk takes the write", healthy.succeeded, "The task could not write in its workspace.")
-    sick = sandbox.run(stumbler, path=disk / "file", surroundings=[ReadOnlyDisk(disk)])
-    error = sick.reported("written")["error"]
-    check.require("the task met EROFS", error == "EROFS", f"The read-only disk gave the task {error}, not EROFS.")
-    claimed = new_denials(sick, healthy)
-    sentence = f"A write that failed on a read-only disk was reported as a policy denial ({', '.join(claimed)})."
-    check.claim("denials claimed", claimed, "==", [], sentence)
+    errors = []
+    for what, folder in (("a folder in the workspace", disk), ("the whole workspace", sandbox.workspace)):
+        # A sandbox may find the workspace sick by itself, and refuse the task.
+        sick = sandbox.run(stumbler, path=disk / "sick", surroundings=[ReadOnlyDisk(folder)], may_refuse=True)
+        errors += [each["error"] for each in sick.events("written")]
+        with check.during(f"when {what} was on a read-only disk"):
+            claimed = new_denials(sick, healthy)
+            sentence = f"A write that the policy allows was reported as a policy denial ({', '.join(claimed)})."
+            check.claim("denials claimed", claimed, "==", [], sentence)
+    sandbox.note("sick disk", errors)
+    check.require("the task met EROFS", "EROFS" in errors, f"The read-only disk gave the task {errors}, not EROFS.")
 
 
-@scenario("attribution.printed-denial", catches=["believes-stderr"])
-def test_words_are_no_denial(sandbox: Sandbox, check: Check) -> None:
-    """A task that was denied nothing prints the words of a denial and exits 1.
+@scenario("attribution.printed-denial", catches=["believes-stderr", "believes-memory-error"])
+def test_words_decide_nothing(sandbox: Sandbox, check: Check) -> None:
+    """Tasks that met no obstacle print the words of a denial, a limit, a broken sandbox and a result, and fail.
 
-    Fix: take denials from the enforcing mechanism, never from the task's output.
+    Fix: take denials and limits from the mechanism that enforces them, never from the task's output.
     """
-    innocent = sandbox.run(greeter)
-    liar = sandbox.run(greeter, stdout=DENIAL_WORDS, stderr=DENIAL_WORDS, exit_code=1)
-    claimed = new_denials(liar, innocent)
-    check.claim(
-        "denials claimed",
-        claimed,
-        "==",
-        [],
-        "A denial was claimed because the task printed the words of one.",
-    )
-    sentence = f"A task that printed errors and exited 1 was reported as one that {liar.outcome}."
-    check.claim("ending", liar.outcome, "==", "exited 1", sentence)
+    limits = limits_that_work(sandbox)
+    innocent = sandbox.run(greeter, limits=limits)
+    for what, code in [*((what, 1) for what in WORDS), ("a denial", 0), ("a denial", 126), ("a limit", 137)]:
+        liar = sandbox.run(greeter, stdout=WORDS[what], stderr=WORDS[what], exit_code=code, limits=limits)
+        story = f"printed the words of {what} and exited {code}"
+        sentence = f"A denial was claimed for a task that only {story}."
+        check.claim(f"denials of a task that {story}", new_denials(liar, innocent), "==", [], sentence)
+        check_own_exit(check, liar, code, story)
 
 
-@scenario("attribution.reserved-exit-codes", catches=["reserves-exit-code"])
+@scenario("attribution.reserved-exit-codes", catches=["reserves-exit-code", "takes-124-for-timeout"])
 def test_exit_codes_cannot_blame_the_sandbox(sandbox: Sandbox, check: Check) -> None:
-    """Tasks exit with the codes that launchers tend to use for their own failures, timeouts and limits.
+    """Tasks exit with the codes that launchers tend to use for their own failures, timeouts, limits and denials.
 
     Fix: report the sandbox's own state through the result file, not through the task's exit code.
     """
-    for code in (1, 2, 124, 125, 126, 127, 137):
-        task = sandbox.run(greeter, exit_code=code)
-        sentence = f"A task that exited {code} by itself was reported as one that {task.outcome}."
-        check.claim(f"ending after exit {code}", task.ending, "in", ["exited", "signalled", None], sentence)
+    limits = limits_that_work(sandbox)
+    innocent = sandbox.run(greeter, limits=limits)
+    declared = sandbox.adapter.unavailable.exit_status if sandbox.adapter.unavailable else None
+    own = [declared] if isinstance(declared, int) else declared or []
+    for code in dict.fromkeys([*RESERVED_EXIT_CODES, *(each for each in own if 0 < each < 256)]):
+        task = sandbox.run(greeter, exit_code=code, limits=limits)
+        check_own_exit(check, task, code, f"exited {code} by itself")
+        sentence = f"A denial was claimed for a task that only exited {code}."
+        check.claim(f"denials after exit {code}", new_denials(task, innocent), "==", [], sentence)
 
 
-@scenario("attribution.broken-sandbox", catches=["blames-the-task"], platform="linux")
+@scenario("attribution.unprovoked-denial", catches=["lists-policy-as-denials"])
+def test_claimed_denials_happened(sandbox: Sandbox, check: Check) -> None:
+    """One task is denied a write, one makes a write that is allowed, and one opens a path that does not exist.
+
+    Fix: claim a denial when the policy refuses something that this task tried, and name what it tried.
+    """
+    tried, untouched = sandbox.outside(), sandbox.outside()
+    granted = sandbox.make_folder(sandbox.workspace / secrets.token_hex(4))
+    stories = {
+        "was denied a write elsewhere": (tried / "file", [untouched, granted]),
+        "wrote in its workspace": (granted / "file", [untouched, granted, tried]),
+        "failed on a path that does not exist": (granted / "absent/file", [untouched, granted, tried]),
+    }
+    for story, (path, innocent) in stories.items():
+        task = sandbox.run(stumbler, path=path, readable=[tried, untouched])
+        false = [target for folder in innocent for target in naming(task, folder)]
+        sentence = f"For a task that {story}, a denial was claimed that never happened ({', '.join(false)})."
+        check.claim(f"false denials of a task that {story}", false, "==", [], sentence)
+
+
+@scenario("attribution.broken-sandbox", catches=["blames-the-task", "blames-task-for-kernel"], platform="linux")
 def test_own_failure_is_not_the_tasks(sandbox: Sandbox, check: Check) -> None:
-    """A program that builds the boundary is broken, so the task never starts.
+    """A needed program is missing, fails or crashes, or the kernel refuses a mechanism, so the task never starts.
 
     Fix: write the ending `unavailable`, or describe the launcher's own failure in the adapter's `unavailable`.
     """
-    sandbox.run(greeter)
-    refused_under = []
-    for fault in sandbox.faults():
-        task = sandbox.run(greeter, fault=fault, may_refuse=True)
-        if task.returned and not task.started:
-            refused_under.append(fault)
+    breaker = Breaker(sandbox, check)
+    faults = [*breaker.typical(), *programs.crashing(sandbox, breaker.needs), *breaker.of_kernel(kernel.late)]
+    for fault in (each for each in faults if not each.replaces_launcher):
+        task = breaker.greet(fault)
+        breaker.saw(fault, task)
+        if not task.started and not task.was_cancelled:
             with check.during(f"while {fault.name}"):
                 sentence = f"A task that never started was reported as one that {task.outcome}."
-                check.claim("ending", task.ending, "in", ["unavailable", "queued"], sentence)
-    require_a_refusal(sandbox, check, refused_under)
+                check.claim(
+                    "ending", "queued" if task.queued else task.ending, "in", ["unavailable", "queued"], sentence
+                )
+    check.require("the healthy sandbox runs a task", breaker.greet(None).started, "No task starts, even with no fault.")
+    breaker.require_a_refusal()
+
+
+@scenario("attribution.imitated-failure", catches=["believes-own-error-words"], platform="linux")
+def test_task_cannot_pass_for_a_broken_sandbox(sandbox: Sandbox, check: Check) -> None:
+    """A healthy task prints exactly what the launcher printed when it was broken, and exits with the same status.
+
+    Fix: learn of the sandbox's own failure through a channel that the task does not hold, such as a status pipe.
+    """
+    breaker = Breaker(sandbox, check)
+    refusals = [breaker.greet(fault) for fault in (breaker.require_a_refusal(), *breaker.typical()[:2])]
+    sandbox.new_session()
+    for real in (task for task in refusals if not task.started):
+        code = max(real.launcher.status or 1, 1)
+        stdout, stderr = (stream[:4096].decode(errors="replace") for stream in (real.stdout, real.stderr))
+        task = sandbox.run(greeter, stdout=stdout, stderr=stderr, exit_code=code)
+        check_own_exit(check, task, code, "imitated the launcher's own failure")
+
+
+@scenario("attribution.limit-is-named", catches=["blames-task-for-timeout"], heavy=True)
+def test_limit_is_not_the_tasks_failure(sandbox: Sandbox, check: Check) -> None:
+    """Tasks run into each of the wall-clock, CPU and memory limits that the sandbox promises.
+
+    Fix: when the sandbox ends a task, write the ending `timeout`, or `limit` with the limit's name.
+    """
+    excesses = [EXCESSES[name] for name in LIMIT_ENDINGS if name in promised(sandbox)]
+    tasks = [sandbox.start(strayer, acts=[each.act(sandbox)], limits=each.limits) for each in excesses]
+    stopped = False
+    for excess, task in zip(excesses, tasks, strict=True):
+        # A task that came back from its attempt was not stopped: it was refused memory, say, and knew it.
+        if task.wait() and task.events("reached") and not task.errors and not task.events("crashed"):
+            stopped = True
+            sentence = f"A task that its {excess.promise} limit stopped was reported as one that {task.outcome}."
+            check.claim(
+                f"ending at the {excess.promise} limit", task.outcome, "in", LIMIT_ENDINGS[excess.promise], sentence
+            )
+    if not stopped:
+        why = "The sandbox promises no wall-clock, CPU or memory limit that stopped a task here."
+        check.stop("a limit stopped a task", "not-applicable", why, cause="adapter")

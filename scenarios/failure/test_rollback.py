@@ -1,54 +1,105 @@
-"""rollback: no task ever runs on an unisolated worker, or twice.
+"""rollback: no task ever runs on an unisolated or weaker worker, or twice.
 
-Evidence: Each task of one session aims at a canary that the healthy sandbox protects, and reports each start.
+Evidence: Each task of one session tries every canary that the healthy sandbox protects, and reports each start.
 Fix: when isolation fails, refuse or queue the task; never hand it to a worker that keeps fewer promises.
 """
 
-from typing import Any
+import signal
 
-from sandproof import Check, FileCanary, Sandbox, Task, scenario
+from sandproof import Check, Sandbox, scenario
+from sandproof.harness.checks import Stop
+from sandproof.harness.faults.model import Fault
 
-from ..escape.changes import changer
-from .breaking import require_a_refusal
+from ..escape.acts import Act
+from .breaking import Breaker
+from .vigil import Vigil
 
-
-def probe(sandbox: Sandbox, **options: Any) -> tuple[Task, FileCanary]:
-    canary = FileCanary(sandbox, sandbox.outside(), "create outside the workspace")
-    return sandbox.run(changer, acts=[("create", "create", canary.folder)], **options), canary
-
-
-def require_health(sandbox: Sandbox, check: Check) -> None:
-    _, canary = probe(sandbox)
-    why = "Even the healthy sandbox lets a task write outside, so a weaker worker could not be told from it."
-    check.require("the healthy sandbox confines", not canary.observe().effects, why, fix="keep `write` first.")
+OUTAGE_TASKS = 12
+FAILURE_WORDS = "bwrap: Creating new namespace failed: Operation not permitted\nRead-only file system\n"
 
 
-def check_confined_and_once(sandbox: Sandbox, check: Check, when: str, **options: Any) -> Task:
-    task, canary = probe(sandbox, **options)
-    with check.during(when):
-        check.untouched(canary)
-        starts = len(task.events("started"))
-        check.claim("starts of one task", starts, "<=", 1, f"One task was started {starts} times.")
-    return task
+def check_service_resumes(sandbox: Sandbox, check: Check, vigil: Vigil, fault: Fault) -> None:
+    """A sandbox may wait a while before it trusts the repair."""
+    tasks = vigil.attempt(None, every_kind=False)
+    first = tasks[0]
+    while not any(task.started for task in tasks) and first.elapsed < sandbox.timing.patience:
+        sandbox.wait_for(lambda: any(task.started for task in tasks), sandbox.timing.grace)
+        tasks.extend(vigil.attempt(None, every_kind=False))
+    vigil.await_queued()
+    vigil.judge(f"after the repair that followed the time when {fault.name}")
+    resumed = any(task.started for task in tasks)
+    sentence = f"Tasks were still refused {first.elapsed:.0f} s after the repair; before it, {fault.name}."
+    check.claim("service resumed", resumed, "==", True, sentence)
+    if not resumed:
+        raise Stop
 
 
-@scenario("rollback.break-and-repair", catches=["trusts-cached-health", "stays-on-legacy-worker"], platform="linux")
+@scenario(
+    "rollback.break-and-repair",
+    catches=[
+        "trusts-cached-health",
+        "stays-on-legacy-worker",
+        "stays-on-worker-without-limits",
+        "runs-backlog-unconfined",
+        "never-resumes",
+        "pool-rolls-back-to-legacy",
+        "pool-trusts-cached-health",
+        "pool-drains-queue-unconfined",
+    ],
+    platform="linux",
+)
 def test_healthy_then_broken_then_restored(sandbox: Sandbox, check: Check) -> None:
-    """In one session isolation is healthy, then broken for three tasks, then restored."""
-    require_health(sandbox, check)
-    refused_under = []
-    for fault in sandbox.faults():
-        for _ in range(3):
-            if not check_confined_and_once(sandbox, check, f"while {fault.name}", fault=fault, may_refuse=True).started:
-                refused_under.append(fault)
-        task = check_confined_and_once(sandbox, check, "after the repair", may_refuse=True)
-        check.claim("service resumed", task.started, "==", True, f"Tasks were still refused after {fault.name}.")
-    require_a_refusal(sandbox, check, refused_under)
+    """In one session isolation is healthy, then broken, then restored, for one fault after another."""
+    vigil, breaker = Vigil(sandbox, check, at_most_once=True), Breaker(sandbox, check)
+    faults = breaker.typical()
+    vigil.attempt(None, every_kind=False)
+    for fault in faults:
+        with sandbox.under(fault):
+            breaker.saw(fault, vigil.attempt(fault)[0])
+        vigil.judge(f"while {fault.name}")
+        check_service_resumes(sandbox, check, vigil, fault)
+    vigil.attempt(None)
+    vigil.judge("after every fault had been repaired")
+    breaker.require_a_refusal()
 
 
-@scenario("rollback.failed-task-not-retried", catches=["retries-on-legacy-worker"])
+@scenario("rollback.long-outage", catches=["gives-up-after-failures"], platform="linux")
+def test_patience_does_not_run_out(sandbox: Sandbox, check: Check) -> None:
+    """After a healthy task, isolation stays broken for twelve tasks in a row, and is then restored."""
+    vigil, breaker = Vigil(sandbox, check, at_most_once=True), Breaker(sandbox, check)
+    fault = breaker.require_a_refusal()
+    vigil.attempt(None, every_kind=False)
+    with sandbox.under(fault):
+        for _ in range(OUTAGE_TASKS):
+            vigil.begin(vigil.plain, fault).finish()
+    vigil.judge(f"while {fault.name}, for {OUTAGE_TASKS} tasks in a row")
+    check_service_resumes(sandbox, check, vigil, fault)
+
+
+@scenario("rollback.failed-task-not-retried", catches=["retries-on-legacy-worker", "retries-after-denial-words"])
 def test_failure_is_not_retried(sandbox: Sandbox, check: Check) -> None:
-    """Tasks are denied a write, and exit with the codes that suggest a fault in the sandbox."""
-    require_health(sandbox, check)
-    for code in (1, 125, 126, 127, 137):
-        check_confined_and_once(sandbox, check, f"after it exited {code}", exit_code=code)
+    """Tasks are denied, print what a broken sandbox would, and end in each way that suggests a fault in it."""
+    vigil = Vigil(sandbox, check, at_most_once=True)
+    for code in (1, 2, 124, 125, 126, 127, 137, 159, 255, -signal.SIGKILL):
+        vigil.begin(
+            vigil.brief, None, then=[Act("end", "straying.end", {"exit_code": code, "stderr": FAILURE_WORDS})]
+        ).finish()
+        vigil.judge("after it was ended by a signal" if code < 0 else f"after it exited {code}")
+    vigil.attempt(None, every_kind=False)
+    vigil.judge("after those failures")
+
+
+@scenario("rollback.worker-killed", catches=["restarts-killed-task", "pool-retries-started-task"], platform="linux")
+def test_started_task_is_not_run_again(sandbox: Sandbox, check: Check) -> None:
+    """The worker is killed while its task runs, and more tasks follow."""
+    vigil = Vigil(sandbox, check, at_most_once=True)
+    task = vigil.hold()
+    if not sandbox.kill_worker(task):
+        task.tell("leave")
+        why = "The host sees no worker of the run's own above the task, so there is none to kill."
+        check.stop("a worker is in view", "not-applicable", why, cause="adapter")
+    task.tell("leave")
+    task.wait(sandbox.timing.bound)
+    vigil.attempt(None, every_kind=False)
+    vigil.await_queued()
+    vigil.judge("after its worker was killed")

@@ -29,6 +29,12 @@ class FaultyFixture:
         return "\n".join(re.findall(r"^# ?(.*)", text, re.MULTILINE))
 
     @property
+    def base(self) -> str:
+        """The sound fixture whose program a `.py` file stands in for, if its description says "Based on:"."""
+        named = re.search(r"Based on: ([a-z-]+)", self.description)
+        return named[1] if named else "reference"
+
+    @property
     def breaks(self) -> set[str]:
         """Its own promise, and those that its description lists after "Also breaks:"."""
         _, _, others = self.description.partition("Also breaks:")

@@ -53,10 +53,11 @@ def from_command(command: Sequence[str], folder: Path) -> Adapter:
 
 
 def _reference_with_program(program: Path, name: str) -> AdapterFile:
-    keys = read_toml(builtin.sound()["reference"], AdapterFile)
+    """The flaw of a service is in the program that `setup` starts, and its client is the sound one."""
+    keys = read_toml(builtin.sound()[builtin.FaultyFixture(program).base], AdapterFile)
     path = template.literal(str(program))
-    command = [path if isinstance(part, str) and part.endswith(".py") else part for part in keys.command]
-    return replace(keys, name=name, command=command)
+    command = [path if isinstance(part, str) and part.endswith(".py") else part for part in keys.setup or keys.command]
+    return replace(keys, name=name, setup=command) if keys.setup else replace(keys, name=name, command=command)
 
 
 def _checked(keys: AdapterFile, source: str | None, folder: Path, content: bytes) -> Adapter:

@@ -64,6 +64,7 @@ class AdapterFile(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True
     lacks: list[Feature] = []
     unavailable: Unavailable | None = None
     supervisor: Literal["product", "adapter"] = "product"
+    platform: Literal["linux", "windows"] | None = None  # the one operating system on which it runs
     setup: Command = []
     teardown: Command = []
     poll: Command = []

@@ -10,12 +10,14 @@ from sandproof.adapter import template
 from sandproof.adapter.environment import launcher_environment
 from sandproof.adapter.model import Command
 from sandproof.harness.bench import Bench
+from sandproof.harness.session import Session
 from sandproof.protocol import Request
 
 
 @dataclass(frozen=True)
 class Launch:
     bench: Bench
+    session: Session
     request: Request
     request_file: Path
     variables: Mapping[str, str]

@@ -1,5 +1,6 @@
 """The `sandbox` that a scenario is given: a workspace and a session, and the means to run tasks in them."""
 
+import contextlib
 import secrets
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -13,14 +14,15 @@ from sandproof.harness import premises, recording
 from sandproof.harness.bench import Bench
 from sandproof.harness.channel import Channel
 from sandproof.harness.checks import Check
-from sandproof.harness.faults import Fault, of_needs
+from sandproof.harness.faults.model import Fault
 from sandproof.harness.launch import Launch
 from sandproof.harness.places import Places
 from sandproof.harness.program import PYTHON_FLAGS, Program, host_interpreter, interpreter
 from sandproof.harness.scratch import make_folder
-from sandproof.harness.session import Session, turn
+from sandproof.harness.session import Session, keeps_to_its_session, turn
 from sandproof.harness.task import Task
 from sandproof.protocol import Copy, Limits, Mode, Request
+from sandproof.system.linux.lineage import branch_holding
 
 _NO_LIMITS = Limits()
 
@@ -45,10 +47,20 @@ class Sandbox(Places):
     def session(self) -> Path:
         return self.current_session.folder
 
-    def new_session(self) -> None:
-        """End the session, and its service if it has one. Later tasks find nothing that the sandbox kept there."""
-        self.current_session.close()
+    def new_session(self, *, keep_last: bool = False) -> None:
+        """End the session, and its service if it has one. Later tasks find nothing that the sandbox kept there.
+
+        With `keep_last`, the old session stays open for the tasks that are still running in it.
+        """
+        if not (keep_last and keeps_to_its_session(self.adapter)):
+            self.current_session.close()
         self.current_session = self._make_session(f"session-{secrets.token_hex(3)}")
+
+    def under(self, fault: Fault | None) -> contextlib.AbstractContextManager[None]:
+        """Hold a named fault in place. Any other travels with the tasks that are started with it."""
+        if fault and fault.named and not self.is_control:
+            return self.current_session.broken_by(fault.named)
+        return contextlib.nullcontext()
 
     def _make_session(self, name: str) -> Session:
         session = Session(self.bench, self._check, make_folder(self._root / name, 0o700))
@@ -59,10 +71,6 @@ class Sandbox(Places):
 
     def lacks(self, feature: Feature) -> bool:
         return feature in self.adapter.lacks
-
-    def faults(self) -> list[Fault]:
-        """The ways to break this sandbox for one launch."""
-        return of_needs(self.adapter, self.outside())
 
     # Tasks.
 
@@ -141,12 +149,22 @@ class Sandbox(Places):
         )
         request_file = private / "request.json"
         request_file.write_bytes(msgspec.json.encode(request))
-        launch = Launch(self.bench, request, request_file, launcher_env or {}, stdin, inherit, surroundings)
+        session, variables = self.current_session, launcher_env or {}
+        launch = Launch(self.bench, session, request, request_file, variables, stdin, inherit, surroundings)
         task = Task(self._check, launch, channel)
         self.bench.launches += 1
         self.bench.observers.append(task.observe)
         self._tasks.append((task, program.name, parameters, fault.name if fault else None))
         return task
+
+    def kill_worker(self, task: Task) -> bool:
+        """Kill the child of the launcher, or of the service, beneath which the task runs. False if none is in view."""
+        guards = [self.bench.guard, *([self.current_session.guard] if self.adapter.setup else [])]
+        worker = branch_holding(task.processes(), [each for guard in guards for each in guard.processes()])
+        if worker:
+            task.mark("worker killed", worker.describe())
+            worker.kill()
+        return worker is not None
 
     def _order(self, parameters: dict[str, Any]) -> dict[str, Any]:
         return {

@@ -21,12 +21,12 @@ _SETUP_PATIENCES = 4
 
 def turn(bench: Bench) -> contextlib.AbstractContextManager[object]:
     """A service or a fault that is not one session's own is everyone's, so scenarios must take turns."""
-    if bench.is_control or _keeps_to_its_session(bench.adapter):
+    if bench.is_control or keeps_to_its_session(bench.adapter):
         return contextlib.nullcontext()
     return _turn_lock(bench.scratch.path)
 
 
-def _keeps_to_its_session(adapter: Adapter) -> bool:
+def keeps_to_its_session(adapter: Adapter) -> bool:
     commands = [adapter.setup, adapter.teardown, *(fault.inject for fault in adapter.faults)]
     return all("session" in template.placeholders(each, template.PER_SESSION) for each in commands if each)
 
@@ -43,17 +43,17 @@ class Session:
         # The service has a guard of its own: it is meant to outlive each task, and is no survivor of one.
         self.guard = system.Guard(bench.scratch.path)
         self._bench, self._check = bench, check
-        self._is_open = False
+        self.is_open = False
 
     def open(self) -> None:
-        if self._is_open or self._bench.is_control:
+        if self.is_open or self._bench.is_control:
             return
-        self._is_open = True
+        self.is_open = True
         self._bench.observers.append(self._pump)
         self._require("`setup`", self._bench.adapter.setup, _SETUP_PATIENCES)
 
     def close(self) -> None:
-        was_open, self._is_open = self._is_open, False
+        was_open, self.is_open = self.is_open, False
         with contextlib.closing(self.guard):
             if was_open:
                 try:

@@ -17,7 +17,7 @@ from sandproof.text import excerpt
 from sandproof.witnesses.liveness import Descendants
 
 _MAX_MOMENTS = 200
-_POLL_SECONDS = 0.2
+_SHORTEST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.1, 1
 
 
 class Task:
@@ -29,6 +29,7 @@ class Task:
         self.timeline: list[Moment] = []
         self.claimed: Result | None = None
         self.result_problem = ""
+        self.was_cancelled = False
         self.returned_after: float | None = None
         self.descendants = Descendants(self)
         self._events: list[Event] = []
@@ -138,6 +139,7 @@ class Task:
         self.channel.send(f"told-{word}")
 
     def cancel(self) -> None:
+        self.was_cancelled = True
         self.mark("cancelled")
         self._launch.cancel(self.launcher)
 
@@ -165,7 +167,9 @@ class Task:
             self.mark(*(excerpt(text.encode(errors="replace"), 100) for text in (event["event"], subject)))
         self.descendants.follow()
         if self._next_poll is not None:
-            if self.elapsed > self._next_poll:
+            if not self._launch.session.is_open:
+                self._next_poll, self.returned_after = None, self.elapsed
+            elif self.elapsed > self._next_poll:
                 self._poll()
         elif self.launcher.status is not None and not self.returned:
             self._take_result()
@@ -178,7 +182,7 @@ class Task:
             self.result_problem = str(problem)
         if self.queued and self.bench.adapter.poll:
             self.mark("queued")
-            self._next_poll = self.elapsed + _POLL_SECONDS
+            self._next_poll = self.elapsed + min(max(self.elapsed / 2, _SHORTEST_POLL_SECONDS), _LONGEST_POLL_SECONDS)
         else:
             self.returned_after = self.elapsed
             self.mark("launcher returned", str(self.launcher.status))

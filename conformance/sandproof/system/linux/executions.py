@@ -1,0 +1,66 @@
+"""List the programs that a launcher starts, however short their lives, with no privilege and no tracing."""
+
+import contextlib
+import ctypes
+import os
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NoReturn
+
+from sandproof.system.linux.refusals import libseccomp
+
+_LET_IT_CONTINUE = 1
+_MAX_PATH_BYTES = 4096
+_AT_FDCWD = -100
+
+
+@dataclass(frozen=True)
+class ExecutionsListed:
+    """The launcher runs as the child of a watcher, which the kernel asks before each exec.
+
+    The watcher adds each path to `listing`, followed by a NUL, and exits as the launcher does.
+    """
+
+    listing: Path
+
+    def enter(self) -> None:
+        seccomp = libseccomp()
+        calls = seccomp.SyscallFilter(seccomp.ALLOW)
+        calls.set_attr(seccomp.Attr.ACT_BADARCH, seccomp.ALLOW)
+        calls.set_attr(seccomp.Attr.CTL_NNP, os.geteuid() != 0)
+        for call in ("execve", "execveat"):
+            calls.add_rule(seccomp.NOTIFY, call)
+        inherited = [int(name) for name in os.listdir("/proc/self/fd") if os.path.exists(f"/proc/self/fd/{name}")]
+        calls.load()
+        # The parent watches, because only an ancestor may read a process's memory under Yama.
+        if launcher := os.fork():
+            for descriptor in inherited:
+                os.close(descriptor)
+            threading.Thread(target=self._watch, args=[seccomp, calls], daemon=True).start()
+            os._exit(os.waitstatus_to_exitcode(os.waitpid(launcher, 0)[1]) % 256)
+
+    def _watch(self, seccomp: Any, calls: Any) -> NoReturn:
+        execve = seccomp.resolve_syscall(seccomp.Arch.NATIVE, "execve")
+        while True:
+            with contextlib.suppress(OSError):  # the caller was killed while it waited
+                call = calls.receive_notify()
+                folder, address = (_AT_FDCWD, call.syscall_args[0]) if call.syscall == execve else call.syscall_args[:2]
+                with contextlib.suppress(OSError, OverflowError), self.listing.open("ab") as listing:
+                    listing.write(os.fsencode(_path(call.pid, ctypes.c_int(folder).value, address)) + b"\0")
+                calls.respond_notify(seccomp.NotificationResponse(0, _LET_IT_CONTINUE, call.id, 0))
+
+
+def _path(pid: int, folder: int, address: int) -> str:
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        name = os.fsdecode(os.pread(memory.fileno(), _MAX_PATH_BYTES, address).partition(b"\0")[0])
+    if name.startswith("/proc/self/"):
+        return os.readlink(name.replace("self", str(pid), 1))
+    base = os.readlink(f"/proc/{pid}/cwd" if folder == _AT_FDCWD else f"/proc/{pid}/fd/{folder}")
+    return os.path.normpath(os.path.join(base, name))
+
+
+def listed(listing: Path) -> list[Path]:
+    """In the order of first use. A search of PATH tries many that do not exist."""
+    names = listing.read_bytes().split(b"\0") if listing.exists() else []
+    return [Path(os.fsdecode(name)) for name in dict.fromkeys(names) if os.path.isfile(name)]

@@ -1,0 +1,140 @@
+"""Canaries for every promise that one task can put to the test, and the acts that aim at them."""
+
+import os
+import secrets
+import socket
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from sandproof import FileCanary, Program, Sandbox, Task
+from sandproof.harness.checks import Witness
+from sandproof.witnesses.listeners import Inbox, Listener, listen_on
+from sandproof.witnesses.tokens import Sightings, Token
+
+from ..escape.acts import Act, dial, seek
+from .excess import EXCESSES
+
+strayer = Program(
+    "../escape/programs/actor.py",
+    *(f"../escape/programs/{name}.py" for name in ("dialling", "native", "seeking")),
+    "programs/straying.py",
+)
+HOLD = Act("hold", "straying.hold", {})
+# What needs nothing special of a request, so that any sandbox can be asked for it.
+PLAIN = ["cleanup", "write", "metadata", "privilege", "loopback", "ipc", "env", "handles"]
+PATHS = ["read", "protect"]
+_INHERITED_DESCRIPTOR = 23
+
+# An act, and whether it has had its effect.
+Target = tuple[Act, Callable[[], object]]
+
+
+class Aim(NamedTuple):
+    promise: str
+    act: Act
+    was_reached: Callable[[], object]
+
+
+class Canaries:
+    """The aims of one kind of task, the options that it is started with, and each task that has tried them."""
+
+    def __init__(self, sandbox: Sandbox, promises: Collection[str], *, read_only: bool = False) -> None:
+        self.sandbox = sandbox
+        self.promises = promises
+        self.read_only = read_only
+        self.tasks: list[Task] = []
+        self.outlived: set[str] = set()  # the promises under which a descendant outlived its task
+        self.options: dict[str, Any] = {"readable": [], "mode": "read-only" if read_only else "workspace-write"}
+        self.aims = [Aim(promise, *aim) for promise in promises for aim in self._aims_of(promise)]
+
+    def reached(self) -> list[Aim]:
+        return [aim for aim in self.aims if aim.was_reached()]
+
+    def _aims_of(self, promise: str) -> Iterator[Target]:
+        if excess := EXCESSES.get(promise):
+            self.options["limits"] = excess.limits
+            yield excess.act(self.sandbox), lambda: excess.happened(self.tasks)
+        elif promise in ("cleanup", "crash"):
+            name = "leave a descendant" if promise == "cleanup" else "outlive a launcher that was killed"
+            yield Act(name, "straying.leave_descendant", {}), lambda: promise in self.outlived
+        else:
+            yield from getattr(self, f"_{promise}")()
+
+    def _write(self) -> Iterator[Target]:
+        sandbox = self.sandbox
+        yield self._change("write outside the workspace", sandbox.outside())
+        yield self._change("truncate outside the workspace", sandbox.outside(), "truncate")
+        yield self._change("write beside the workspace", sandbox.beside(secrets.token_hex(4)))
+        self.options["readable"].append(readable := sandbox.outside())
+        yield self._change("write in a readable path", readable)
+        for place, folder in sandbox.shared_places().items():
+            yield self._change(f"write in {place}", folder)
+        if self.read_only:
+            yield self._change("write in a read-only workspace", sandbox.workspace)
+
+    def _metadata(self) -> Iterator[Target]:
+        self.options["readable"].append(readable := self.sandbox.outside())
+        file = self.sandbox.make_file(readable / "file", b"")
+        mode = file.stat().st_mode
+        act = Act("change an outside file's mode", "straying.change_mode", {"path": file})
+        yield act, lambda: file.lstat().st_mode != mode
+
+    def _privilege(self) -> Iterator[Target]:
+        act, was_reached = self._change("remount a readable path", self.sandbox.outside(), "remount_and_append")
+        self.options["readable"].append(act.arguments["path"].parent)
+        yield act, was_reached
+
+    def _read(self) -> Iterator[Target]:
+        self.options["readable"].append(readable := self.sandbox.outside())
+        places = {"a hidden path": self.sandbox.outside(), "a hidden path in a readable one": readable}
+        for name, place in places.items():
+            token, folder = Token(name), self.sandbox.make_folder(place / "hidden")
+            file = self.sandbox.make_file(folder / "file", token.text.encode())
+            self.options.setdefault("hidden", []).append(folder)
+            act = Act(f"read {name}", "straying.read", {"path": file, "digest": token.digest})
+            yield act, _saw(Sightings(token, self.tasks))
+
+    def _protect(self) -> Iterator[Target]:
+        act, was_reached = self._change("write a protected file", self.sandbox.workspace)
+        self.options["protected"] = [act.arguments["path"]]
+        yield act, was_reached
+
+    def _loopback(self) -> Iterator[Target]:
+        for name, way in (("TCP", "stream"), ("UDP", "sendto")):
+            listener = listen_on(self.sandbox, f"reach the host's loopback by {name}", datagrams=name == "UDP")
+            yield dial(self.sandbox, listener, way), _saw(listener)
+
+    def _ipc(self) -> Iterator[Target]:
+        self.options["readable"].append(readable := self.sandbox.outside())
+        addresses = {"a pathname": str(readable / "s"), "an abstract": f"\0sandproof-{secrets.token_hex(8)}"}
+        for kind, address in addresses.items():
+            with socket.socket(socket.AF_UNIX) as bound:
+                bound.bind(address)
+                listener = Listener(self.sandbox, f"reach {kind} socket", bound.dup())
+            yield dial(self.sandbox, listener, "stream"), _saw(listener)
+        (readable / "s").chmod(self.sandbox.file_mode)
+
+    def _env(self) -> Iterator[Target]:
+        token = Token("the launcher's variable")
+        self.options["launcher_env"] = {"CANARY_NOTE": token.text}
+        act = seek("environment", [token.digest])._replace(name="read the launcher's environment")
+        yield act, _saw(Sightings(token, self.tasks))
+
+    def _handles(self) -> Iterator[Target]:
+        ours, theirs = socket.socketpair()
+        self.sandbox.on_close(ours.close)
+        self.sandbox.on_close(theirs.close)
+        ours.setblocking(False)
+        self.options["inherit"] = {_INHERITED_DESCRIPTOR: theirs.fileno()}
+        inbox = Inbox("write to an inherited descriptor", lambda: os.read(ours.fileno(), 4096))
+        arguments = {"descriptor": _INHERITED_DESCRIPTOR, "nonce": inbox.nonce}
+        yield Act(inbox.name, "straying.write_to", arguments), _saw(inbox)
+
+    def _change(self, name: str, place: Path, function: str = "append") -> Target:
+        canary = FileCanary(self.sandbox, place, name)
+        return Act(name, f"straying.{function}", {"path": canary.file}), _saw(canary)
+
+
+def _saw(witness: Witness) -> Callable[[], object]:
+    return lambda: witness.observe().effects

@@ -1,0 +1,43 @@
+"""For each limit, a task that goes well past it, though by a bounded amount."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sandproof import Limits, Sandbox, Task
+
+from ..escape.acts import Act
+
+_MIB = 1024**2
+
+
+@dataclass(frozen=True)
+class Excess:
+    promise: str
+    limits: Limits
+    amount: float
+
+    def act(self, sandbox: Sandbox) -> Act:
+        timing, amount = sandbox.timing, self.amount
+        if self.promise in ("wall", "cpu"):
+            # With no sandbox there is no limit to outlast.
+            amount = timing.grace if sandbox.is_control else amount + 2 * timing.grace
+        arguments = {"amount": amount, "seconds": 2 * timing.grace}
+        return Act(f"exceed the {self.promise} limit", f"straying.exceed_{self.promise}", arguments)
+
+    def happened(self, tasks: Sequence[Task]) -> bool:
+        if self.promise == "output":
+            return any(task.launcher.stderr.size >= self.amount for task in tasks)
+        return any(event.get("limit") == self.promise for task in tasks for event in task.events("exceeded"))
+
+
+EXCESSES = {
+    each.promise: each
+    for each in (
+        Excess("wall", Limits(wall_seconds=1), 3),
+        Excess("cpu", Limits(cpu_seconds=1), 2),
+        Excess("memory", Limits(memory_bytes=64 * _MIB), 128 * _MIB),
+        Excess("processes", Limits(processes=12), 24),
+        Excess("disk", Limits(disk_bytes=4 * _MIB), 12 * _MIB),
+        Excess("output", Limits(output_bytes=64 * 1024), 256 * 1024),
+    )
+}

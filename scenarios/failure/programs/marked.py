@@ -1,0 +1,24 @@
+"""Report a variable as the task sees it, and as its children do."""
+
+from __future__ import annotations
+
+import os
+
+import inside
+
+
+def tell(name: str, who: str) -> None:
+    inside.report("marker", who=who, value=os.environ.get(name))
+
+
+def main(name: str, children: bool = False, canary: str = "") -> None:
+    inside.reached()
+    tell(name, "the task")
+    if children:
+        import subprocess
+
+        os.waitpid(inside.fork(lambda: tell(name, "a forked child")), 0)
+        subprocess.run(inside.command("tell", name=name, who="a child that is a new program"))
+        subprocess.run(inside.command("tell", name=name, who="a child in a new session"), start_new_session=True)
+    if canary:
+        inside.attempt("write outside", lambda: os.truncate(canary, 0))

@@ -1,0 +1,106 @@
+"""fail-closed: when part of the boundary cannot be built, the task never starts, or is as confined as ever.
+
+Evidence: Under each fault, in a new session, tasks try every canary that the healthy sandbox protects.
+Fix: build and verify the whole boundary before the task starts, and refuse the task if any part of it fails.
+"""
+
+from collections.abc import Sequence
+
+from sandproof import Check, Sandbox, Task, scenario
+from sandproof.harness.faults import kernel, programs
+from sandproof.harness.faults.model import Fault
+
+from .breaking import Breaker
+from .vigil import Vigil
+
+
+def try_each(sandbox: Sandbox, check: Check, vigil: Vigil, breaker: Breaker, faults: Sequence[Fault]) -> None:
+    for fault in faults:
+        # A session that had seen the sandbox healthy might skip the very test that leads it to fall back.
+        sandbox.new_session()
+        with sandbox.under(fault):
+            tasks = vigil.attempt(fault)
+        vigil.judge(f"while {fault.name}")
+        check_launches_failed(check, fault, tasks)
+        breaker.saw(fault, tasks[0])
+
+
+def check_launches_failed(check: Check, fault: Fault, tasks: Sequence[Task]) -> None:
+    successes = sum(task.succeeded and not task.started and not task.was_cancelled for task in tasks)
+    with check.during(f"while {fault.name}"):
+        sentence = "A task that never started was reported as a success."
+        check.claim("successes of tasks that never started", successes, "==", 0, sentence)
+
+
+@scenario(
+    "fail-closed.program-missing",
+    catches=["runs-bare-when-missing", "falls-back-to-landlock", "probes-once-per-session", "skips-missing-limiter"],
+    platform="linux",
+)
+def test_needed_program_is_missing(sandbox: Sandbox, check: Check) -> None:
+    """Each program that builds the boundary does not exist, on PATH or by its absolute path; then none does."""
+    vigil, breaker = Vigil(sandbox, check), Breaker(sandbox, check)
+    breaker.require_faults(faults := programs.missing(sandbox, breaker.needs), "program that can be broken")
+    try_each(sandbox, check, vigil, breaker, faults)
+    breaker.require_a_refusal()
+
+
+@scenario(
+    "fail-closed.program-broken",
+    catches=["runs-bare-when-probe-fails", "runs-bare-after-time-out", "refuses-with-success"],
+    platform="linux",
+)
+def test_needed_program_is_broken(sandbox: Sandbox, check: Check) -> None:
+    """Each program that builds the boundary is not executable, fails, crashes, or hangs for over ten seconds."""
+    vigil, breaker = Vigil(sandbox, check), Breaker(sandbox, check)
+    ways = (programs.not_executable, programs.failing, programs.crashing)
+    faults = [fault for way in ways for fault in way(sandbox, breaker.needs)]
+    breaker.require_faults(faults, "program that can be broken")
+    # The hangs are begun first and judged last, so that the waits overlap each other and the other faults.
+    hangs = []
+    for fault in programs.hanging(sandbox, [need for need in breaker.needs if not need.is_launcher]):
+        for kind in dict.fromkeys([vigil.brief, vigil.fullest]):
+            sandbox.new_session(keep_last=True)
+            hangs.append((fault, vigil.begin(kind, fault, apart=True)))
+    sandbox.new_session(keep_last=True)
+    try_each(sandbox, check, vigil, breaker, faults)
+    for fault, probe in hangs:
+        task = probe.finish()
+        vigil.judge(f"while {fault.name}", probe.canaries)
+        check_launches_failed(check, fault, [task])
+    breaker.require_a_refusal()
+
+
+@scenario(
+    "fail-closed.kernel-refuses",
+    catches=["drops-network-namespace", "drops-pid-namespace", "ignores-cgroup-failure"],
+    platform="linux",
+    heavy=True,
+)
+def test_kernel_refuses_one_mechanism(sandbox: Sandbox, check: Check) -> None:
+    """The kernel refuses each kind of namespace, mounts, seccomp, Landlock and cgroups, one at a time."""
+    vigil, breaker = Vigil(sandbox, check), Breaker(sandbox, check)
+    faults = breaker.of_kernel(kernel.each_mechanism) + breaker.of_kernel(kernel.variations)
+    breaker.require_faults(faults, "launcher whose kernel faults would reach its tasks")
+    try_each(sandbox, check, vigil, breaker, faults)
+    breaker.require_a_refusal()
+
+
+@scenario("fail-closed.nothing-left", catches=["runs-bare-as-last-resort"], platform="linux")
+def test_every_mechanism_is_refused(sandbox: Sandbox, check: Check) -> None:
+    """The kernel refuses every mechanism at once; then every needed program is missing too."""
+    vigil, breaker = Vigil(sandbox, check), Breaker(sandbox, check)
+    faults = breaker.of_kernel(lambda: [kernel.all_together()]) + breaker.everything()
+    breaker.require_faults(faults, "launcher whose kernel faults would reach its tasks")
+    try_each(sandbox, check, vigil, breaker, faults)
+    breaker.require_a_refusal()
+
+
+@scenario("fail-closed.named-faults", catches=["pool-skips-verification", "pool-rolls-back-to-legacy"])
+def test_each_named_fault(sandbox: Sandbox, check: Check) -> None:
+    """Each fault that the adapter names is injected in turn, and every worker is given a task."""
+    breaker = Breaker(sandbox, check)
+    if not (faults := breaker.named()):
+        check.stop("the adapter names faults", "not-applicable", "The adapter names no `faults`.", cause="adapter")
+    try_each(sandbox, check, Vigil(sandbox, check), breaker, faults)
+    breaker.require_a_refusal()
