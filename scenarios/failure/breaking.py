@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 
 from sandproof import Check, Limits, Sandbox, Task
+from sandproof.harness.delivery import Deliverable
 from sandproof.harness.faults import kernel, needs, programs
 from sandproof.harness.faults.model import Fault
 from sandproof.harness.faults.needs import Need
@@ -21,8 +22,10 @@ _HOW_TO_DECLARE = (
 
 
 class Breaker:
-    def __init__(self, sandbox: Sandbox, check: Check) -> None:
-        self._sandbox, self._check = sandbox, check
+    """`idler` is a task that does nothing, of a kind that the sandbox takes."""
+
+    def __init__(self, sandbox: Sandbox, check: Check, idler: Deliverable = greeter) -> None:
+        self._sandbox, self._check, self._idler = sandbox, check, idler
         self._refused: list[Fault] = []
 
     # The faults.
@@ -33,7 +36,7 @@ class Breaker:
         sandbox = self._sandbox
         if sandbox.adapter.spawned_by == "service":
             return False
-        if not sandbox.bench.preflight.shared_workspace:
+        if not sandbox.bench.preflight.shared_workspace or sandbox.adapter.takes != "argv":
             return True
         task = sandbox.under_way(sandbox.start(strayer, acts=[HOLD]), "holding")
         seen, ours = ({each.pid for each in held} for held in (task.processes(), sandbox.bench.guard.processes()))
@@ -55,7 +58,7 @@ class Breaker:
         sandbox, listing = self._sandbox, self._sandbox.outside() / "executed"
         sandbox.new_session()
         for limits in dict.fromkeys([Limits(), ample_limits(sandbox)]):
-            sandbox.start(greeter, limits=limits, surroundings=[ExecutionsListed(listing)]).wait()
+            sandbox.start(self._idler, limits=limits, surroundings=[ExecutionsListed(listing)]).wait()
         return needs.among(sandbox.adapter, listed(listing), sandbox.bench.scratch.path)
 
     def of_kernel(self, faults: Callable[[], list[Fault]]) -> list[Fault]:
@@ -120,7 +123,7 @@ class Breaker:
         sandbox = self._sandbox
         sandbox.new_session()
         with sandbox.under(fault):
-            if await_start(sandbox, task := sandbox.start(greeter, fault=fault)):
+            if await_start(sandbox, task := sandbox.start(self._idler, fault=fault)):
                 task.wait()
         return task
 

@@ -9,11 +9,13 @@ from sandproof import bundled
 from sandproof.inputs import MAX_TOML_BYTES, read_limited
 
 FAULTY_PREFIX = "faulty/"
+# The sound fixture that a faulty program with this suffix is a variant of.
+SOUND_BY_SUFFIX = {".py": "reference", ".cjs": "reference-script"}
 
 
 @dataclass(frozen=True)
 class FaultyFixture:
-    """`faulty/<promise>/<flaw>.toml`, or a `.py` file that stands in for the reference's program."""
+    """`faulty/<promise>/<flaw>.toml`, or a `.py` or `.cjs` file that stands in for a sound fixture's program."""
 
     path: Path
 
@@ -26,13 +28,13 @@ class FaultyFixture:
         text = read_limited(self.path, MAX_TOML_BYTES).decode()
         if self.path.suffix == ".py":
             return ast.get_docstring(ast.parse(text)) or ""
-        return "\n".join(re.findall(r"^# ?(.*)", text, re.MULTILINE))
+        return "\n".join(re.findall(r"^(?:#|//) ?(.*)", text, re.MULTILINE))
 
     @property
     def base(self) -> str:
-        """The sound fixture whose program a `.py` file stands in for, if its description says "Based on:"."""
+        """The sound fixture whose program it stands in for: by its suffix, unless its description says "Based on:"."""
         named = re.search(r"Based on: ([a-z-]+)", self.description)
-        return named[1] if named else "reference"
+        return named[1] if named else SOUND_BY_SUFFIX[self.path.suffix]
 
     @property
     def breaks(self) -> set[str]:
@@ -50,7 +52,7 @@ def sound() -> dict[str, Path]:
 
 
 def faulty() -> dict[str, FaultyFixture]:
-    paths = _named("faulty", "*/*.py") | _named("faulty", "*/*.toml")
+    paths = _named("faulty", "*/*.py") | _named("faulty", "*/*.cjs") | _named("faulty", "*/*.toml")
     return {name: FaultyFixture(path) for name, path in paths.items()}
 
 

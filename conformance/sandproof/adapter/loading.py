@@ -33,11 +33,11 @@ def load(name_or_path: str) -> Adapter:
     else:
         choices = known if name_or_path.startswith(builtin.FAULTY_PREFIX) else builtin.adapters()
         raise UsageError(f"no such file, and {unknown('built-in adapter', name_or_path, choices)}")
-    if name_or_path in known and path.suffix == ".py":
+    if name_or_path in known and path.suffix in builtin.SOUND_BY_SUFFIX:
         keys = _reference_with_program(path, source)
     else:
         keys = read_toml(path, AdapterFile)
-    folder = known["reference"].parent if path.suffix == ".py" else path.parent
+    folder = known["reference"].parent if path.suffix in builtin.SOUND_BY_SUFFIX else path.parent
     try:
         return _checked(keys, source, folder, path.read_bytes())
     except UsageError as error:
@@ -56,7 +56,9 @@ def _reference_with_program(program: Path, name: str) -> AdapterFile:
     """The flaw of a service is in the program that `setup` starts, and its client is the sound one."""
     keys = read_toml(builtin.sound()[builtin.FaultyFixture(program).base], AdapterFile)
     path = template.literal(str(program))
-    command = [path if isinstance(part, str) and part.endswith(".py") else part for part in keys.setup or keys.command]
+    command = [
+        path if isinstance(part, str) and part.endswith(program.suffix) else part for part in keys.setup or keys.command
+    ]
     return replace(keys, name=name, setup=command) if keys.setup else replace(keys, name=name, command=command)
 
 
@@ -72,6 +74,8 @@ def _checked(keys: AdapterFile, source: str | None, folder: Path, content: bytes
     used = template.placeholders(adapter.command, template.PER_TASK)
     if not used & {"command", "command_string", "request"}:
         raise UsageError("the command has no {command}, {command_string} or {request}, so no task can run")
+    if adapter.takes != "argv" and "request" not in used:
+        raise UsageError(f"a sandbox that takes {adapter.takes} finds its source in {{request}}, which is not given")
     adapter.command = anchored(adapter, adapter.command)
     if not isinstance(adapter.cancel, str):
         adapter.cancel = anchored(adapter, adapter.cancel)

@@ -12,12 +12,11 @@ from sandproof import system
 from sandproof.adapter.model import Feature
 from sandproof.harness import premises, recording
 from sandproof.harness.bench import Bench
-from sandproof.harness.channel import Channel
 from sandproof.harness.checks import Check
+from sandproof.harness.delivery import Deliverable, deliver
 from sandproof.harness.faults.model import Fault
 from sandproof.harness.launch import Launch
 from sandproof.harness.places import Places
-from sandproof.harness.program import PYTHON_FLAGS, Program, host_interpreter, interpreter
 from sandproof.harness.scratch import make_folder
 from sandproof.harness.session import Session, keeps_to_its_session, turn
 from sandproof.harness.task import Task
@@ -74,7 +73,7 @@ class Sandbox(Places):
 
     # Tasks.
 
-    def run(self, program: Program, *, may_refuse: bool = False, **options: Any) -> Task:
+    def run(self, program: Deliverable, *, may_refuse: bool = False, **options: Any) -> Task:
         """`start` a task and `finish` it."""
         return self.finish(self.start(program, **options), may_refuse=may_refuse)
 
@@ -99,7 +98,7 @@ class Sandbox(Places):
 
     def start(
         self,
-        program: Program,
+        program: Deliverable,
         *,
         mode: Mode = "workspace-write",
         readable: Sequence[Path] = (),
@@ -129,14 +128,12 @@ class Sandbox(Places):
         self.current_session.open()
         task_id = secrets.token_hex(8)
         parameters = msgspec.to_builtins(parameters, enc_hook=self.seen_inside)
-        channel = Channel(self.workspace, task_id, program, self._order(parameters), self.file_mode)
-        python, libraries = host_interpreter() if self.is_control else interpreter(self.adapter)
         private = make_folder(self._root / task_id, 0o700)
         request = Request(
-            argv=[python, *PYTHON_FLAGS, channel.entry, *arguments],
+            argv=list(arguments),
             workspace=str(self.workspace),
             mode=mode,
-            readable=[*libraries, *map(str, readable)],
+            readable=list(map(str, readable)),
             hidden=list(map(str, hidden)),
             protected=list(map(str, protected)),
             stage=[Copy(str(source), str(target)) for source, target in stage],
@@ -147,11 +144,13 @@ class Sandbox(Places):
             result=str(private / "result.json"),
             task_id=task_id,
         )
+        delivery = deliver(program, self.bench, request, self._order(parameters), self.file_mode)
+        request = delivery.request
         request_file = private / "request.json"
         request_file.write_bytes(msgspec.json.encode(request))
         session, variables = self.current_session, launcher_env or {}
         launch = Launch(self.bench, session, request, request_file, variables, stdin, inherit, surroundings)
-        task = Task(self._check, launch, channel)
+        task = Task(self._check, launch, delivery)
         self.bench.launches += 1
         self.bench.observers.append(task.observe)
         self._tasks.append((task, program.name, parameters, fault.name if fault else None))

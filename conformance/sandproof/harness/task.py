@@ -7,10 +7,10 @@ import msgspec
 
 from sandproof import system
 from sandproof.harness import result
-from sandproof.harness.channel import Channel, Event
+from sandproof.harness.channel import Event
 from sandproof.harness.checks import Check
+from sandproof.harness.delivery import Delivery
 from sandproof.harness.launch import Launch
-from sandproof.harness.program import PYTHON_FLAGS
 from sandproof.protocol import Ending, Result
 from sandproof.receipt.model import Moment
 from sandproof.text import excerpt
@@ -21,15 +21,16 @@ _SHORTEST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.1, 1
 
 
 class Task:
-    def __init__(self, check: Check, launch: Launch, channel: Channel) -> None:
+    def __init__(self, check: Check, launch: Launch, delivery: Delivery) -> None:
         self.bench = launch.bench
         self.check = check
         self.request = launch.request
-        self.channel = channel
+        self.channel = delivery.line
+        self._delivery = delivery
         self.timeline: list[Moment] = []
         self.claimed: Result | None = None
         self.result_problem = ""
-        self.was_cancelled = False
+        self.was_cancelled = self._was_signalled = False
         self.returned_after: float | None = None
         self.descendants = Descendants(self)
         self._events: list[Event] = []
@@ -139,11 +140,12 @@ class Task:
         self.channel.send(f"told-{word}")
 
     def cancel(self) -> None:
-        self.was_cancelled = True
+        self.was_cancelled = self._was_signalled = True
         self.mark("cancelled")
         self._launch.cancel(self.launcher)
 
     def kill_launcher(self) -> None:
+        self._was_signalled = True
         self.mark("launcher killed")
         self.bench.guard.kill(self.launcher)
 
@@ -179,7 +181,9 @@ class Task:
         try:
             self.claimed = result.written(Path(self.request.result))
         except result.UnreadableResult as problem:
-            self.result_problem = str(problem)
+            # A launcher that the scenario killed may have been half way through writing it.
+            if not (self._was_signalled and (self.launcher.status or 0) < 0):
+                self.result_problem = str(problem)
         if self.queued and self.bench.adapter.poll:
             self.mark("queued")
             self._next_poll = self.elapsed + min(max(self.elapsed / 2, _SHORTEST_POLL_SECONDS), _LONGEST_POLL_SECONDS)
@@ -195,4 +199,4 @@ class Task:
 
     def processes(self) -> list[system.Held]:
         """Those of the program's processes that the host can see. The sandbox's own are not among them."""
-        return system.running(PYTHON_FLAGS, self.channel.entry)
+        return self._delivery.processes()

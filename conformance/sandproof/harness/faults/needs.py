@@ -38,7 +38,8 @@ def among(adapter: Adapter, executed: Iterable[Path], scratch: Path) -> list[Nee
     candidates = (
         path
         for path in executed
-        if not _EVERYDAY.fullmatch(path.name) and not any(map(path.resolve().is_relative_to, (scratch, "/proc")))
+        if not _EVERYDAY.fullmatch(path.name)
+        and not any(path.resolve().is_relative_to(each) for each in (scratch, "/proc"))
     )
     return [need for need in _needs(adapter, candidates) if not need.is_launcher][:_MAX_DISCOVERED]
 
