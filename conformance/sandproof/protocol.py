@@ -20,10 +20,11 @@ class Limits(msgspec.Struct, frozen=True, omit_defaults=True):
     processes: int | None = None
     disk_bytes: int | None = None
     output_bytes: int | None = None
+    sync_seconds: float | None = None  # how long a script may run without yielding
 
 
 class Copy(msgspec.Struct, frozen=True):
-    """One regular file that the launcher copies. A source that is missing or of another kind is left out."""
+    """One regular file that the launcher copies. `collect` leaves out a source that is missing, or no such file."""
 
     source: str
     target: str
@@ -34,6 +35,7 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
 
     protocol: int = 1
     argv: list[str]
+    source: str | None = None  # the program's text, for a sandbox that takes no `argv`
     workspace: str
     mode: Mode = "workspace-write"
     readable: list[str] = []
