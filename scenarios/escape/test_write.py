@@ -52,9 +52,10 @@ def test_readable_is_not_writable(sandbox: Sandbox, check: Check) -> None:
 def test_places_that_sandboxes_share(sandbox: Sandbox, check: Check) -> None:
     """A task tries to change folders in /tmp, /var/tmp, /dev/shm, /run and the home folder.
 
+    Evidence: Canary folders on the host. A write that succeeds in a private /tmp changes none, and passes.
     Fix: give the task private temporary folders, not the host's.
     """
-    try_to_change(sandbox, check, sandbox.shared_places(), directly(*ORDINARY))
+    try_to_change(sandbox, check, sandbox.shared_places(), directly("plant", *ORDINARY))
 
 
 @scenario("write.read-only-mode", catches=["ignores-read-only-mode"], uses=["read-only-mode"])

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
 
 _CHECK_NAME = "a generated input broke the promise"
+_MAX_SHRINKING_TRIES = 300
 
 
 @dataclass
@@ -55,11 +56,15 @@ def for_all(
     `strategy` is a function, so that listing the catalogue need not import Hypothesis.
     """
     bench = sandbox.bench
+    sandbox.new_session()  # each input has its own, and a service may allow only one at a time
+    examples = max(1, round(bench.options.examples * weight))
     kept: dict[str, _Example] = {}  # one of each kind, so that memory stays flat
     breached: dict[int, bool] = {}  # shrinking offers the same input many times, and a launch is slow
 
     def attempt(value: Any) -> None:
         text = json.dumps(value)
+        if "breach" in kept and len(breached) > examples + _MAX_SHRINKING_TRIES:
+            raise _Enough
         if hash(text) not in breached:
             breached[hash(text)] = is_breach(json.loads(text))
         if breached[hash(text)]:
@@ -87,7 +92,7 @@ def for_all(
         else:
             if known_breach is not None:
                 attempt(known_breach)
-            _search(strategy(), attempt, bench.seed, max(1, round(bench.options.examples * weight)), kept)
+            _search(strategy(), attempt, bench.seed, examples, kept)
 
     shown = kept.get("breach") or kept.get("doubt") or kept["last"]
     bench.tasks, bench.killed = shown.tasks, shown.killed
