@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import msgspec
@@ -77,12 +77,25 @@ def find(paths: Iterable[Path]) -> list[Path]:
     found: dict[str, Path] = {}
     for path in paths:
         own = locate(path)
-        beneath = sorted(path.rglob(RECEIPT_NAME)) if own != path and not os.path.lexists(own) else [own]
+        beneath = sorted(_beneath(path)) if own != path and not os.path.lexists(own) else [own]
         if not beneath:
             raise UsageError(f"{path}: no {RECEIPT_NAME} in this folder, or beneath it")
         for each in beneath:
             found.setdefault(os.path.realpath(each), each)
     return list(found.values())
+
+
+def _beneath(top: Path) -> Iterator[Path]:
+    """A run that is passed over may be the one that failed, so a folder that cannot be listed is refused."""
+
+    def refuse(error: OSError) -> None:
+        raise UsageError(f"{error.filename}: {error.strerror}")
+
+    for folder, subfolders, files in os.walk(top, onerror=refuse):
+        if RECEIPT_NAME in files or SIGNATURE_NAME in files:
+            yield Path(folder, RECEIPT_NAME)
+        linked = (Path(folder, name, RECEIPT_NAME) for name in subfolders if Path(folder, name).is_symlink())
+        yield from filter(os.path.lexists, linked)
 
 
 def read(path: Path) -> Receipt:

@@ -38,7 +38,9 @@ def _markdown_text(value: object) -> str:
 
 
 def _as_value(value: Any) -> str:
-    text = json.dumps(value, ensure_ascii=False)
+    """Most values are lists of the effects that a witness saw."""
+    is_effects = isinstance(value, list) and all(isinstance(item, str) and item for item in value)
+    text = ("; ".join(value) or "nothing") if is_effects else json.dumps(value, ensure_ascii=False)
     return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}... (the receipt has the rest)"
 
 

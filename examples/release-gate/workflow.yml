@@ -1,0 +1,91 @@
+# Copy this to .github/workflows/ in a sandbox's repository. It expects there:
+#   .github/actions/sandproof/   this repository, as a submodule
+#   sandbox/linux.toml and sandbox/windows.toml, your adapters
+#   sandbox/policy.toml and sandbox/ci.pub, the reviewer's policy and the public key
+#   the secret SANDPROOF_SIGNING_KEY, with the private key
+name: sandbox release gate
+
+on:
+  push:
+    tags: ["v*"]
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+jobs:
+  conformance:
+    name: ${{ matrix.cell }}, shard ${{ matrix.shard }}
+    strategy:
+      fail-fast: false
+      matrix:
+        cell: [linux, windows]
+        shard: [1, 2, 3]
+        include:
+          - { cell: linux, runner: ubuntu-24.04 }
+          - { cell: windows, runner: windows-2022 }
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          submodules: true
+          persist-credentials: false
+
+      # Fetch the build under test here. Every shard must get the same bytes.
+
+      - name: Allow user namespaces, and delegate a cgroup to the runner's user
+        if: runner.os == 'Linux'
+        run: |
+          sudo apt-get update -qq
+          sudo apt-get install -y -qq bubblewrap
+          sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+          sudo loginctl enable-linger "$USER"
+          sudo systemctl start "user@$UID.service"
+          echo "XDG_RUNTIME_DIR=/run/user/$UID" >> "$GITHUB_ENV"
+
+      - uses: ./.github/actions/sandproof
+        with:
+          adapter: sandbox/${{ matrix.cell }}.toml
+          profile: agent
+          cell: ${{ matrix.cell }}
+          shard: ${{ matrix.shard }}/3
+          seed: ${{ github.run_number }}
+          signing-key: ${{ secrets.SANDPROOF_SIGNING_KEY }}
+          fail-on-verdict: false
+
+      # An artifact for each attempt, so that a job which is run again cannot replace its failure.
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: receipt-${{ matrix.cell }}-${{ matrix.shard }}-${{ github.run_attempt }}
+          path: reports/latest
+
+  gate:
+    needs: conformance
+    # A job that is skipped counts as passed, so this one runs whatever became of the others.
+    if: ${{ always() }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 10
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          submodules: true
+          persist-credentials: false
+
+      - uses: actions/download-artifact@v4
+        with:
+          pattern: receipt-*
+          path: receipts
+
+      - uses: ./.github/actions/sandproof
+        with:
+          command: gate
+          folder: receipts
+          policy: sandbox/policy.toml
+
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: decision-${{ github.run_attempt }}
+          path: receipts
