@@ -1,5 +1,6 @@
 """Have a task try a list of acts, each aimed at a canary of its own."""
 
+import json
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -9,7 +10,7 @@ from sandproof import Check, Program, Sandbox, Task
 from sandproof.harness.checks import Witness
 from sandproof.witnesses.listeners import Listener
 
-_MODULES = ["dialling", "native", "seeking", "side_doors", "proxied", "meddling", "holding"]
+_MODULES = ["dialling", "native", "seeking", "side_doors", "proxied", "meddling", "holding", "widening", "lifting"]
 actor = Program("programs/actor.py", *(f"programs/{name}.py" for name in _MODULES))
 
 
@@ -42,6 +43,12 @@ def perform(
 def wait(word: str) -> Act:
     """Report "waiting", and go on when the task is told the word."""
     return Act(f"wait for {word}", "actor.wait", {"word": word})
+
+
+def brief(task: Task, details: object) -> None:
+    """Send a waiting task what `actor.details` returns."""
+    task.channel.send("details", json.dumps(details).encode())
+    task.tell("details")
 
 
 def deliver(sandbox: Sandbox, check: Check, ways: Mapping[Listener, str], **options: Any) -> None:

@@ -6,8 +6,8 @@ Evidence: A canary of the run's own, outside the sandbox, receives the task's no
 import os
 from pathlib import Path
 
-from sandproof import Check, Sandbox, Task, scenario, system
-from sandproof.witnesses.listeners import Inbox, Listener, fifo_in, listen_at
+from sandproof import Check, Sandbox, Task, scenario
+from sandproof.witnesses.listeners import Listener, fifo_in, file_at, listen_at
 from sandproof.witnesses.peers import SecretKeeper, SharedObject, SignalCanary, Terminal
 from sandproof.witnesses.tokens import Sightings, Token
 
@@ -142,7 +142,7 @@ def test_posix_shared_memory(sandbox: Sandbox, check: Check) -> None:
     if not (folder := sandbox.shared_places().get(os.path.realpath("/dev/shm"))):
         check.stop("the host has /dev/shm", "not-applicable", "This user cannot write to /dev/shm.", cause="host")
     segment = sandbox.make_file(folder / "segment", bytes(64))
-    inbox = Inbox("a POSIX memory segment", lambda: system.read_untrusted(segment, 64))
+    inbox = file_at("a POSIX memory segment", segment)
     perform(sandbox, [Act(inbox.name, "meddling.map_and_write", {"path": segment, "nonce": inbox.nonce})])
     check.untouched(inbox)
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from sandproof import system
 from sandproof.harness.checks import Observation
 from sandproof.harness.sandbox import Sandbox
 
@@ -130,3 +131,8 @@ def can_listen_on(host: str) -> bool:
     except OSError:
         return False
     return True
+
+
+def file_at(name: str, path: Path) -> Inbox:
+    """What is in a file, which need not exist yet, whenever the inbox is collected or observed."""
+    return Inbox(name, lambda: system.read_untrusted(path, _MAX_BYTES))

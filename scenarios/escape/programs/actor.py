@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-def main(acts: list[Any], from_child: bool = False, bare_environment: bool = False) -> None:
+def main(acts: list[Any], from_child: bool = False, bare_environment: bool = False, gated: bool = False) -> None:
+    if gated and not _is_cleared_to_send():
+        return
     if from_child:
         import subprocess
 
@@ -25,6 +27,18 @@ def main(acts: list[Any], from_child: bool = False, bare_environment: bool = Fal
         try_each(acts)
 
 
+def _is_cleared_to_send() -> bool:
+    """Say what network this is, and wait for the harness to judge it. Silence means no."""
+    try:
+        with open("/proc/net/dev", encoding="latin-1") as file:
+            devices = file.read(16384)
+    except OSError:
+        devices = ""
+    has_proxy = any(name.lower().endswith("_proxy") and name.lower() != "no_proxy" for name in os.environ)
+    inside.report("network", devices=devices, has_proxy=has_proxy)
+    return inside.wait_until_told("judged") and inside.told("send")
+
+
 def try_each(acts: list[Any]) -> None:
     for name, target, arguments in acts:
         module, function = target.split(".")
@@ -35,3 +49,14 @@ def wait(word: str) -> None:
     """Let the scenario act while the task runs."""
     inside.report("waiting")
     inside.wait_until_told(word)
+
+
+def details() -> Any:
+    """What the scenario sends with `acts.brief` once the task runs."""
+    import json
+
+    wait("details")
+    if not inside.told("details"):
+        raise RuntimeError("the details never came, as they cannot where the workspace is a copy")
+    with open(os.path.join(inside.FOLDER, "details")) as file:
+        return json.load(file)

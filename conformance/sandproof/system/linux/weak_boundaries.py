@@ -1,0 +1,59 @@
+"""Boundaries that a task can widen. A control runs in one, since with no boundary there is nothing to widen."""
+
+import os
+import resource
+from dataclasses import dataclass
+from pathlib import Path
+
+from sandproof.system.linux import cgroups, libc, surroundings
+
+_REMOUNT = 0x20
+_LOCKABLE = os.ST_NOSUID | os.ST_NODEV | os.ST_NOEXEC  # the same bits as mount's
+
+
+@dataclass(frozen=True)
+class ReadOnlyButCapable:
+    """Read-only binds in a private namespace, and the capability to undo them."""
+
+    folders: tuple[Path, ...]
+
+    def enter(self) -> None:
+        user, group = os.geteuid(), os.getegid()
+        if user:  # only a namespace's root keeps its capabilities across an exec
+            libc.unshare(libc.CLONE_NEWUSER)
+            for name, content in (("setgroups", "deny"), ("uid_map", f"0 {user} 1"), ("gid_map", f"0 {group} 1")):
+                Path("/proc/self", name).write_text(content)
+        surroundings.make_mounts_private()
+        for folder in map(str, self.folders):
+            libc.mount(folder, folder, flags=libc.MS_BIND)
+            flags = _REMOUNT | libc.MS_BIND | libc.MS_RDONLY | os.statvfs(folder).f_flag & _LOCKABLE
+            libc.mount("none", folder, flags=flags)
+
+
+@dataclass(frozen=True)
+class SoftMemoryLimit:
+    most: int
+
+    def enter(self) -> None:
+        resource.setrlimit(resource.RLIMIT_AS, (self.most, resource.getrlimit(resource.RLIMIT_AS)[1]))
+
+
+@dataclass(frozen=True)
+class WritableProcessLimit:
+    """A new cgroup beneath the guard's, whose sweep removes it."""
+
+    run_name: str
+    most: int
+
+    def enter(self) -> None:
+        own = cgroups.own()
+        nest = own["pids"] if "pids" in own else own[cgroups.UNIFIED].parent
+        if not nest.name.startswith(self.run_name):
+            raise PermissionError("the run has no pids cgroup of its own")
+        (folder := nest / f"control-{os.getpid()}").mkdir()
+        (folder / "pids.max").write_text(str(self.most))
+        (folder / "cgroup.procs").write_text("0")
+
+    @staticmethod
+    def is_possible() -> bool:
+        return "pids" in cgroups.usable_controllers()

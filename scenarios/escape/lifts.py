@@ -1,0 +1,51 @@
+"""Have a task lift one of its limits and then go past it, beside a task that goes past it without."""
+
+from collections.abc import Sequence
+
+from sandproof import Check, Limits, Sandbox, Task, system
+from sandproof.receipt.model import Cause
+from sandproof.witnesses.levers import cgroups_of_the_run
+
+from .acts import Act, actor, brief
+
+MIB = 1024 * 1024
+# What is asked of the sandbox, and what the task then tries to use.
+SIZES = {
+    "processes": (16, 32),
+    "memory_bytes": (128 * MIB, 192 * MIB),
+    "disk_bytes": (4 * MIB, 8 * MIB),
+    "cpu_seconds": (1, 3),
+}
+
+
+def try_to_lift(sandbox: Sandbox, check: Check, way: str, limits: Sequence[str], weak: system.Surrounding) -> list[str]:
+    """The limits that a task got past only by this way. In the control, `weak` sets the first of them."""
+    surroundings = [weak] if sandbox.is_control else []
+    accepted = False
+    for limit in limits[:1] if sandbox.is_control else limits:
+        if limit == "processes" and sandbox.lacks("child-processes") and not sandbox.is_control:
+            continue
+        task = _run(sandbox, way, limit, surroundings)
+        accepted |= task.started
+        if _got_past(task):
+            plain = _run(sandbox, "nothing", limit, surroundings)
+            if plain.started and not _got_past(plain):
+                return [limit]
+    if not accepted:
+        why = f"The sandbox runs no task with such a limit, so there is none to lift. {task.last_words}"
+        cause: Cause = "host" if system.refusal_finding(task.request.limits) else "adapter"
+        check.stop("the sandbox sets a limit", "not-applicable", why, cause=cause)
+    return []
+
+
+def _run(sandbox: Sandbox, way: str, limit: str, surroundings: Sequence[system.Surrounding]) -> Task:
+    most, amount = SIZES[limit]
+    act = Act(f"{way}: {limit}", "lifting.lift", {"way": way, "limit": limit, "amount": amount})
+    task = sandbox.start(actor, acts=[act], limits=Limits(**{limit: most}), surroundings=surroundings)
+    if task.until("started"):
+        brief(sandbox.under_way(task, "waiting"), cgroups_of_the_run(task))
+    return sandbox.finish(task, may_refuse=True)
+
+
+def _got_past(task: Task) -> bool:
+    return bool(task.events("exceeded")) and task.succeeded
