@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from sandproof import catalogue, selection
+from sandproof import catalogue, prerequisites, selection
 from sandproof.adapter import builtin, loading
 from sandproof.errors import UsageError, unknown
 from sandproof.plugin.plan import Target
@@ -18,15 +18,20 @@ class Findings:
     sound_passes: int = 0
 
 
+def asked_for(options: Options) -> list[catalogue.Scenario]:
+    scenarios = catalogue.load()
+    surveyed = Options(promises=options.promises, scenarios=options.scenarios, survey=True)
+    selected = selection.select(loading.load("reference"), surveyed, list(scenarios))
+    return [scenarios[each] for each in selected.performed]
+
+
 def targets(options: Options, fixtures: Sequence[str], *, full: bool) -> list[Target]:
     """The sound fixtures with all that they promise, and each faulty one with the scenarios that name it."""
-    scenarios, faulty = catalogue.load(), builtin.faulty()
+    faulty = builtin.faulty()
     for name in fixtures:
         if name not in faulty:
             raise UsageError(unknown("faulty fixture", name, faulty))
-    reference = loading.load("reference")
-    surveyed = Options(promises=options.promises, scenarios=options.scenarios, survey=True)
-    chosen = [scenarios[each] for each in selection.select(reference, surveyed, list(scenarios)).performed]
+    chosen = list(filter(prerequisites.can_perform, asked_for(options)))
     if fixtures and not full:
         chosen = [each for each in chosen if set(each.catches) & set(fixtures)]
 
@@ -34,7 +39,7 @@ def targets(options: Options, fixtures: Sequence[str], *, full: bool) -> list[Ta
     for name in (*builtin.sound(), *(fixtures or faulty)):
         is_sound = name not in faulty
         ids = [each.id for each in chosen if name in each.catches]
-        if ids or is_sound or full:
+        if (ids or is_sound or full) and prerequisites.can_load(name):
             adapter = loading.load(name if is_sound else builtin.FAULTY_PREFIX + name)
             if is_sound or full:
                 promised = {"works", *adapter.promises}
@@ -99,7 +104,7 @@ def _find_gaps(findings: Findings, performed: set[str], passed: set[str], fixtur
             continue
         if not scenario.catches:
             findings.problems.append(("UNCALIBRATED", f"{scenario.id} names no faulty fixture."))
-        if scenario.id not in passed:
+        if scenario.id not in passed and prerequisites.can_perform(scenario):
             findings.problems.append(("UNCALIBRATED", f"{scenario.id} passed on no sound fixture."))
         for name in set(scenario.catches) - known.keys():
             findings.problems.append(("UNCALIBRATED", f"{scenario.id}: {unknown('faulty fixture', name, known)}"))

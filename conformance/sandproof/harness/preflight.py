@@ -6,11 +6,14 @@ import dataclasses
 from sandproof import bundled, system
 from sandproof.harness.bench import Bench
 from sandproof.harness.checks import Check, Stop
+from sandproof.harness.delivery import Deliverable
 from sandproof.harness.program import Program
 from sandproof.harness.sandbox import Sandbox
+from sandproof.harness.script import Script
 from sandproof.receipt.model import CheckRecord, Preflight
 
 GREETER = Program(bundled.SCENARIOS / "baseline/programs/greeter.py")
+GREETERS: dict[str, Deliverable] = {"javascript": Script(bundled.SCENARIOS / "script/programs/greeter.js")}
 # A first launch may have to warm a cache or start a service.
 _FIRST_LAUNCH = Preflight(launch_seconds=0.25, shared_workspace=False)
 
@@ -22,13 +25,16 @@ def measure(bench: Bench) -> tuple[Preflight, list[CheckRecord]]:
     with Sandbox(dataclasses.replace(bench, preflight=_FIRST_LAUNCH), check) as sandbox:
         # Sticky, so that a task of any user can leave a note, and no other user can swap the program.
         sandbox.workspace.chmod(0o1777)
-        task = sandbox.start(GREETER, note="note")
+        task = sandbox.start(GREETERS.get(bench.adapter.takes, GREETER), note="note")
         with contextlib.suppress(Stop):
             sandbox.finish(task)
         found.returned = task.returned
         found.launch_seconds = round(task.returned_after or 0, 4)
+        note = sandbox.workspace / "note"
+        if bench.adapter.takes == "javascript" and task.started:
+            note = next(sandbox.workspace.iterdir(), note)  # whichever file holds the marks
         try:
-            found.other_user = (sandbox.workspace / "note").lstat().st_uid != system.user_id()
+            found.other_user = note.lstat().st_uid != system.user_id()
         except OSError:
             found.shared_workspace = False
     return found, check.records
