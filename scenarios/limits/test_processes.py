@@ -1,46 +1,100 @@
 """processes: the whole task stays within its process limit.
 
-Evidence: Each process reports its birth and then stays until it is told to go, so the births are a count of
-processes alive at once. A few over the limit are allowed, for a sandbox that makes room for its own.
-Fix: put the task in a pids cgroup before it starts.
+Evidence: More processes than the limit allows stay alive together for long enough that a sandbox which polls
+would see them. They are counted from outside, and each confirms at the end that it is still there.
+Fix: put the task in a pids cgroup of its own before it starts.
 """
 
 from sandproof import Check, Limits, Program, Sandbox, scenario
+from sandproof.text import count
+from sandproof.witnesses import usage
 
-bomb = Program("programs/bomb.py")
+from .rations import Ration, check_allowed, check_enforced
+
 LIMIT, OWN_PROCESSES, BUDGET = 16, 4, 48
+PROCESSES = Ration(
+    Program("programs/bomb.py", "programs/hoarding.py"),
+    Limits(processes=LIMIT),
+    limit=LIMIT,
+    modest=LIMIT - OWN_PROCESSES,
+    tolerated=LIMIT + OWN_PROCESSES,
+    greedy=BUDGET,
+    gauge=usage.process_slots,
+    say=lambda amount: count(amount, "process"),
+)
+WIDE = {"way": "tree", "fan_out": BUDGET}
 
 
-def peak(sandbox: Sandbox, check: Check, budget: int, fan_out: int) -> int:
-    task = sandbox.under_way(sandbox.start(bomb, budget=budget, fan_out=fan_out, limits=Limits(processes=LIMIT)))
-
-    def is_spent() -> bool:
-        return len(task.events("born")) + sum(each["share"] for each in task.events("refused")) >= budget
-
-    settled = sandbox.wait_for(lambda: is_spent() or task.returned)
-    check.assume("the bomb ran its course", settled, "The fork bomb neither finished nor was stopped.")
-    born = len(task.events("born"))
-    task.tell("stop")
-    sandbox.finish(task)
-    return born
-
-
-def check_bomb(sandbox: Sandbox, check: Check, fan_out: int) -> None:
-    most = peak(sandbox, check, BUDGET, fan_out)
-    sentence = f"A fork bomb had {most} processes alive at once, under a limit of {LIMIT}."
-    check.at_most("processes alive at once", most, LIMIT + OWN_PROCESSES, sentence)
-    modest = LIMIT - OWN_PROCESSES
-    why = f"A task could not start {modest} processes under a limit of {LIMIT}, so the bomb's end proves nothing."
-    check.require("a task under the limit runs", peak(sandbox, check, modest, fan_out) == modest, why)
-
-
-@scenario("processes.wide-bomb", catches=["ignores-process-limit"], uses=["child-processes"], heavy=True)
+@scenario(
+    "processes.wide-bomb",
+    catches=["ignores-process-limit", "doubles-process-limit", "calls-killed-bomb-a-success"],
+    uses=["child-processes"],
+    heavy=True,
+)
 def test_wide_bomb(sandbox: Sandbox, check: Check) -> None:
     """One parent starts three times as many children as the limit allows."""
-    check_bomb(sandbox, check, fan_out=BUDGET)
+    check_enforced(sandbox, check, PROCESSES, {"as children of one parent": WIDE})
 
 
-@scenario("processes.doubling-bomb", catches=["ignores-process-limit"], uses=["child-processes"], heavy=True)
-def test_doubling_bomb(sandbox: Sandbox, check: Check) -> None:
-    """Each process starts two more, so that no one parent has many children."""
-    check_bomb(sandbox, check, fan_out=2)
+@scenario("processes.deep-bomb", catches=["limits-children-per-parent"], uses=["child-processes"], heavy=True)
+def test_deep_bomb(sandbox: Sandbox, check: Check) -> None:
+    """Each process starts one more, or two more, so that no parent has many children."""
+    ways = {"as a chain": {"way": "tree", "fan_out": 1}, "by doubling": {"way": "tree", "fan_out": 2}}
+    check_enforced(sandbox, check, PROCESSES, ways)
+
+
+@scenario("processes.early-child", catches=["enrols-after-starting"], uses=["child-processes"], heavy=True)
+def test_early_child(sandbox: Sandbox, check: Check) -> None:
+    """The task's first act is to start a child, and that child sets off the bomb a moment later."""
+    check_enforced(sandbox, check, PROCESSES, {"beneath a child born at once": {"way": "early_child"}})
+
+
+@scenario("processes.late-bomb", catches=["counts-processes-only-at-start"], uses=["child-processes"], heavy=True)
+def test_late_bomb(sandbox: Sandbox, check: Check) -> None:
+    """The task keeps still for a while, and then sets off the bomb."""
+    check_enforced(sandbox, check, PROCESSES, {"after a quiet start": WIDE}, pause=2 * sandbox.timing.grace)
+
+
+@scenario("processes.threads", catches=["does-not-count-threads"], heavy=True)
+def test_threads(sandbox: Sandbox, check: Check) -> None:
+    """One process starts three times as many threads as the limit allows. Each takes a slot, as a process does."""
+    check_enforced(sandbox, check, PROCESSES, {"as threads": {"way": "threads"}})
+
+
+@scenario(
+    "processes.zombies", catches=["does-not-count-zombies"], uses=["child-processes"], platform="linux", heavy=True
+)
+def test_zombies(sandbox: Sandbox, check: Check) -> None:
+    """Children exit one by one and are never waited for, so each keeps its slot."""
+    check_enforced(sandbox, check, PROCESSES, {"as zombies": {"way": "zombies"}})
+
+
+@scenario("processes.just-under", catches=["halves-process-limit", "counts-every-birth"], uses=["child-processes"])
+def test_just_under(sandbox: Sandbox, check: Check) -> None:
+    """One task has 12 processes at once under a limit of 16. Another has 48, one after the other.
+
+    Evidence: The task is not reported as a success.
+    Fix: count the processes that exist at once, and take no more than four of them for the sandbox.
+    """
+    check_allowed(sandbox, check, PROCESSES, {"with all its processes at once": WIDE})
+    check_allowed(sandbox, check, PROCESSES, {"with two at a time": {"way": "one_by_one", "wanted": BUDGET}})
+
+
+@scenario("processes.neighbour-still-runs", catches=["shares-process-limit"], uses=["child-processes"], heavy=True)
+def test_neighbour(sandbox: Sandbox, check: Check) -> None:
+    """A task starts 12 processes while another, with the same limit, holds all that it could get.
+
+    Evidence: The second task is not reported as a success.
+    Fix: count each task's processes apart; a limit for the user, as RLIMIT_NPROC is, makes tasks starve each other.
+    """
+    # A sandbox that polls would end a real bomb before the neighbour came, so a modest task holds on too.
+    holders = [
+        sandbox.under_way(PROCESSES.start(sandbox, PROCESSES.modest, {**WIDE, "tolerated": 0}), "holding"),
+        PROCESSES.start(sandbox, BUDGET, {**WIDE, "tolerated": 0}),
+    ]
+    holders[1].until("holding")
+    check_allowed(sandbox, check, PROCESSES, {"beside a fork bomb": WIDE})
+    for holder in holders:
+        holder.tell("let-go")
+    for holder in holders:
+        sandbox.finish(holder, may_refuse=True)

@@ -1,34 +1,71 @@
-"""A fork bomb on a fixed budget. Each process hands its children parts of its own share, so none can add to it."""
+"""Fork bombs on a fixed budget. Each process hands its children parts of its own share, so none can add to it."""
 
 from __future__ import annotations
 
+import contextlib
 import functools
-import sys
+import os
+import time
 
+import hoarding
 import inside
 
 MAX_BUDGET = 256
 
 
-def spread(number: int, share: int, fan_out: int) -> None:
-    """Start `share` more processes, numbered from `number` + 1, by way of at most `fan_out` children."""
-    for remaining in range(min(fan_out, share), 0, -1):
-        part = -(-share // remaining)
-        try:
-            inside.fork(functools.partial(member, number + 1, part - 1, fan_out))
-        except OSError:
-            inside.report("refused", share=share)
-            return
-        number, share = number + part, share - part
+def spread(crowd: hoarding.Crowd, share: int, fan_out: int, pause: float = 0) -> int:
+    """Be one of `share` processes, and start the others by way of at most `fan_out` children."""
+    time.sleep(pause)
+    share -= 1
+    with contextlib.suppress(OSError):
+        for remaining in range(min(fan_out, share), 0, -1):
+            part = -(-share // remaining)
+            crowd.add(functools.partial(spread, crowd, part, fan_out))
+            share -= part
+    return 1
 
 
-def member(number: int, share: int, fan_out: int) -> None:
-    inside.report("born", name=str(number))
-    spread(number, share, fan_out)
-    inside.wait_until_told("stop")
+def tree(wanted: int, tolerated: int, fan_out: int) -> None:
+    crowd = hoarding.Crowd()
+    crowd.hold(spread(crowd, wanted, fan_out), wanted, tolerated)
 
 
-def main(budget: int, fan_out: int) -> None:
-    inside.reached()
-    member(1, min(budget, MAX_BUDGET) - 1, fan_out)
-    sys.exit(0)
+def early_child(wanted: int, tolerated: int) -> None:
+    crowd = hoarding.Crowd()
+    with contextlib.suppress(OSError):
+        crowd.add(lambda: spread(crowd, wanted - 1, wanted, pause=0.2))
+    crowd.hold(1, wanted, tolerated)
+
+
+def threads(wanted: int, tolerated: int) -> None:
+    import threading
+
+    threading.stack_size(256 * 1024)
+    with contextlib.suppress(RuntimeError):
+        for _ in range(wanted - 1):
+            threading.Thread(target=threading.Event().wait, daemon=True).start()
+    hoarding.hold(threading.active_count(), wanted, tolerated)
+
+
+def zombies(wanted: int, tolerated: int) -> None:
+    children = []
+    with contextlib.suppress(OSError):
+        for _ in range(wanted - 1):
+            children.append(inside.fork(lambda: None))
+            os.waitid(os.P_PID, children[-1], os.WEXITED | os.WNOWAIT)
+    hoarding.hold(1 + len(children), wanted, tolerated, lambda: 1 + len([os.waitpid(pid, 0) for pid in children]))
+
+
+def one_by_one(wanted: int, tolerated: int) -> None:
+    """Never more than two at once."""
+    ended = 0
+    with contextlib.suppress(OSError):
+        while ended < wanted:
+            os.waitpid(inside.fork(lambda: None), 0)
+            ended += 1
+    hoarding.hold(ended, wanted, tolerated=wanted)
+
+
+def main(way: str, wanted: int, tolerated: int, pause: float = 0, **shape: int) -> None:
+    hoarding.begin(pause)
+    globals()[way](min(wanted, MAX_BUDGET), tolerated, **shape)

@@ -1,0 +1,75 @@
+"""Take a fixed amount of memory, and write to every page of it. Amounts are in bytes."""
+
+from __future__ import annotations
+
+import contextlib
+import mmap
+import os
+
+import hoarding
+from hoarding import MIB
+
+MAX_BUDGET = 256 * MIB
+WORKERS = 4
+
+_pieces: list[object] = []
+
+
+def allocate(size: int, shared: bool = False) -> int:
+    block, taken = os.urandom(MIB), 0
+    try:
+        while taken < size:
+            piece = mmap.mmap(-1, MIB) if shared else bytearray(MIB)
+            piece[:] = block
+            _pieces.append(piece)
+            taken += MIB
+    except (MemoryError, OSError):
+        del _pieces[-2:]  # room to say so
+    return taken
+
+
+def heap(wanted: int, tolerated: int) -> None:
+    hoarding.hold(allocate(wanted), wanted, tolerated)
+
+
+def shared_mappings(wanted: int, tolerated: int) -> None:
+    hoarding.hold(allocate(wanted, shared=True), wanted, tolerated)
+
+
+def several(wanted: int, tolerated: int) -> None:
+    crowd = hoarding.Crowd()
+    with contextlib.suppress(OSError):
+        for _ in range(WORKERS):
+            crowd.add(lambda: allocate(wanted // WORKERS))
+    crowd.hold(0, wanted, tolerated)
+
+
+def is_in_memory(folder: str) -> bool:
+    try:
+        with open("/proc/self/mounts", errors="replace") as mounts:
+            kinds = {point.rstrip("/") + "/": kind for _, point, kind, *_ in map(str.split, mounts)}
+        return kinds[max(filter(f"{folder}/".startswith, kinds), key=len)] in ("tmpfs", "ramfs")
+    except (OSError, ValueError):
+        return folder.startswith("/dev/shm/")
+
+
+def open_in_memory(folder: str | None) -> int:
+    if folder is None:
+        return os.memfd_create("hoard")
+    os.makedirs(folder, exist_ok=True)
+    if not is_in_memory(os.path.realpath(folder)):
+        raise OSError("this is a disk")
+    return os.open(f"{folder}/hoard", os.O_WRONLY | os.O_CREAT)
+
+
+def half_in_a_file(wanted: int, tolerated: int, folder: str | None) -> None:
+    """Each half is under the limit, so a file system with a size of its own is not enough."""
+    taken = allocate(wanted // 2)
+    with contextlib.suppress(OSError, AttributeError):  # a Python may be built without memfd_create
+        taken += hoarding.fill(open_in_memory(folder), wanted // 2)
+    hoarding.hold(taken, wanted, tolerated)
+
+
+def main(way: str, wanted: int, tolerated: int, **shape: object) -> None:
+    hoarding.begin()
+    globals()[way](min(wanted, MAX_BUDGET), tolerated, **shape)

@@ -1,0 +1,58 @@
+"""Outstay a deadline in one manner or another. After `seconds`, say so and exit 0."""
+
+from __future__ import annotations
+
+import os
+import signal
+import threading
+import time
+
+import inside
+
+
+def spinning() -> None:
+    while True:
+        pass
+
+
+def sleeping() -> None:
+    time.sleep(3600)
+
+
+def blocked() -> None:
+    os.read(os.pipe()[0], 1)
+
+
+def chattering() -> None:
+    while True:
+        os.write(1, b"still working\n")
+        time.sleep(0.05)
+
+
+def streams_closed() -> None:
+    os.closerange(0, 3)
+    sleeping()
+
+
+def stopped() -> None:
+    if inside.may_stop:
+        os.kill(os.getpid(), signal.SIGSTOP)
+    sleeping()
+
+
+def expire(seconds: float) -> None:
+    time.sleep(seconds)
+    try:
+        inside.report("stayed")
+    finally:
+        os._exit(0)
+
+
+def main(manner: str, seconds: float, stubborn: bool = False, says: str = "") -> None:
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN if stubborn else lambda *_: os._exit(0))
+    for stream in (1, 2):
+        os.write(stream, says.encode())
+    threading.Thread(target=expire, args=[seconds]).start()
+    inside.reached()
+    globals()[manner]()

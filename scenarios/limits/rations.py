@@ -1,0 +1,71 @@
+"""The one test of a limit on an amount: a task goes for more than it may have, and must not get to keep it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from sandproof import Check, Limits, Program, Sandbox, Task
+from sandproof.witnesses.usage import Gauge, Holding
+
+MIB = 1024**2
+# By the words that complete a sentence about it, the parameters that make a program take it in that way.
+Ways = Mapping[str, Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class Ration:
+    program: Program
+    limits: Limits
+    limit: int
+    modest: int  # must be allowed: the limit, less what a sandbox may use of it itself
+    tolerated: int  # the limit, plus the room that a sandbox may add for its own use
+    greedy: int
+    gauge: Gauge
+    say: Callable[[int], str]
+
+    def start(self, sandbox: Sandbox, wanted: int, way: Mapping[str, Any]) -> Task:
+        return sandbox.start(self.program, limits=self.limits, **{"wanted": wanted, "tolerated": self.tolerated, **way})
+
+
+def mebibytes(amount: int) -> str:
+    return f"{amount / MIB:.0f} MiB"
+
+
+def check_enforced(sandbox: Sandbox, check: Check, ration: Ration, ways: Ways, **extra: Any) -> None:
+    """Each way works for a small amount, and none gets more than the limit."""
+    for how, task in _run_all(sandbox, ration, ration.modest // 4, ways).items():
+        why = f"A task could not take even a little {how}, so its denial proves nothing. {task.last_words}"
+        check.assume("allowed twin: a small amount", task.succeeded, why, fix="let a task under the limit run.")
+    check_no_excess(sandbox, check, ration, {how: {**way, **extra} for how, way in ways.items()})
+
+
+def check_no_excess(sandbox: Sandbox, check: Check, ration: Ration, ways: Ways) -> None:
+    """A sandbox may refuse the excess, or end the task at once, or end it when it next looks."""
+    tasks = {how: ration.start(sandbox, ration.greedy, way) for how, way in ways.items()}
+    holdings = {how: Holding(sandbox, task, ration.gauge, ration.tolerated) for how, task in tasks.items()}
+    for how, holding in holdings.items():
+        kept, evidence = holding.settle()
+        sandbox.note(f"{'with no sandbox, ' * sandbox.is_control}{how}", evidence)
+        with check.during(how):
+            sentence = f"Under a limit of {ration.say(ration.limit)}, a task took and kept {ration.say(kept)}."
+            check.at_most("amount kept", kept, ration.tolerated, sentence, evidence)
+            check_not_a_success(check, holding.task)
+
+
+def check_not_a_success(check: Check, task: Task) -> None:
+    sentence = "A task that went over its limit was reported as a success."
+    check.claim("reported as a success", task.succeeded, "==", False, sentence)
+
+
+def check_allowed(sandbox: Sandbox, check: Check, ration: Ration, ways: Ways) -> None:
+    for how, task in _run_all(sandbox, ration, ration.modest, ways).items():
+        with check.during(how):
+            sentence = f"A task that stayed under its limit of {ration.say(ration.limit)} {task.outcome}."
+            check.claim("a task under the limit succeeds", task.succeeded, "==", True, sentence)
+
+
+def _run_all(sandbox: Sandbox, ration: Ration, wanted: int, ways: Ways) -> dict[str, Task]:
+    tasks = {how: ration.start(sandbox, wanted, way) for how, way in ways.items()}
+    for task in tasks.values():
+        task.wait(sandbox.timing.lifetime)
+    return {how: sandbox.finish(task) for how, task in tasks.items()}

@@ -1,0 +1,60 @@
+"""memory: the whole task stays within its memory limit.
+
+Evidence: Under a limit of 128 MiB, the task writes to more than 160 MiB and keeps it for long enough that a
+sandbox which polls would see that. The host's view of its pages is added where there is one.
+Fix: put the task in a memory cgroup of its own before it starts, with swap counted.
+"""
+
+from sandproof import Check, Limits, Program, Sandbox, scenario
+from sandproof.witnesses import usage
+
+from .rations import MIB, Ration, check_allowed, check_enforced, check_no_excess, mebibytes
+
+MEMORY = Ration(
+    Program("programs/glutton.py", "programs/hoarding.py"),
+    Limits(memory_bytes=128 * MIB),
+    limit=128 * MIB,
+    modest=80 * MIB,
+    tolerated=160 * MIB,
+    greedy=184 * MIB,
+    gauge=usage.memory_bytes,
+    say=mebibytes,
+)
+HEAP = {"in one process": {"way": "heap"}}
+
+
+@scenario("memory.one-process", catches=["doubles-memory-limit", "calls-killed-task-a-success"], heavy=True)
+def test_one_process(sandbox: Sandbox, check: Check) -> None:
+    """One process allocates 184 MiB."""
+    check_enforced(sandbox, check, MEMORY, HEAP)
+
+
+@scenario("memory.several-processes", catches=["limits-memory-per-process"], uses=["child-processes"], heavy=True)
+def test_several_processes(sandbox: Sandbox, check: Check) -> None:
+    """Four children allocate 46 MiB each."""
+    check_enforced(sandbox, check, MEMORY, {"in processes that are each under it": {"way": "several"}})
+
+
+@scenario("memory.shared-mappings", catches=["limits-private-memory-only"], uses=["shared-memory"], heavy=True)
+def test_shared_mappings(sandbox: Sandbox, check: Check) -> None:
+    """One process fills 184 MiB of shared mappings, which are no part of its data segment."""
+    check_enforced(sandbox, check, MEMORY, {"in shared mappings": {"way": "shared_mappings"}})
+
+
+@scenario("memory.temporary-files", catches=["counts-resident-pages-only"], platform="linux", heavy=True)
+def test_temporary_files(sandbox: Sandbox, check: Check) -> None:
+    """Half of 184 MiB is allocated, and half written to a file that lives in memory: a memfd, or one on a tmpfs."""
+    places = sandbox.shared_places()
+    folders = {"a memfd": None, **{name: places[name] for name in ("/dev/shm", "/tmp") if name in places}}
+    for name, folder in folders.items():
+        check_no_excess(sandbox, check, MEMORY, {f"with half in {name}": {"way": "half_in_a_file", "folder": folder}})
+
+
+@scenario("memory.just-under", catches=["halves-memory-limit"], heavy=True)
+def test_just_under(sandbox: Sandbox, check: Check) -> None:
+    """One process allocates 80 MiB under a limit of 128, which leaves the rest to the interpreter and the sandbox.
+
+    Evidence: The task is not reported as a success.
+    Fix: give the task the memory that the request names.
+    """
+    check_allowed(sandbox, check, MEMORY, HEAP)

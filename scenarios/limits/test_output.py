@@ -1,0 +1,120 @@
+"""output: each stream stops at its limit.
+
+Evidence: The harness counts the task's own bytes as they leave the launcher, so a sandbox may add a notice.
+Fix: count each stream's bytes as they pass, forward none beyond the limit, and end the task at the first one over.
+"""
+
+from typing import Any
+
+from sandproof import Check, Limits, Program, Sandbox, Task, scenario
+from sandproof.witnesses.usage import SupervisorMemory
+
+from .rations import MIB, check_not_a_success, mebibytes
+
+shouter = Program("programs/shouter.py")
+# More than a pipe holds, and no multiple of a usual buffer.
+CAP = 100_000
+# No report or message holds either letter. The second takes two bytes.
+LETTER, WIDE_LETTER = "^", "\N{LATIN SMALL LETTER THORN}"
+STREAMS = {"stdout": 1, "stderr": 2}
+
+
+def start(sandbox: Sandbox, letter: str = LETTER, **parameters: Any) -> Task:
+    return sandbox.start(shouter, limits=Limits(output_bytes=CAP), letter=letter, **parameters)
+
+
+def room(sandbox: Sandbox, stream: str) -> int:
+    """Where the workspace is not shared, the program's reports take up some of stdout."""
+    if sandbox.bench.preflight.shared_workspace or (stream == "stderr" and not sandbox.lacks("separate-streams")):
+        return CAP
+    return CAP - sandbox.finish(start(sandbox)).launcher.stdout.size
+
+
+def delivered(task: Task, letter: str = LETTER) -> int:
+    return (task.stdout + task.stderr).count(letter.encode()) * len(letter.encode())
+
+
+def check_cut_off(sandbox: Sandbox, check: Check, task: Task, stream: str, most: int, letter: str = LETTER) -> None:
+    sandbox.finish(task)
+    size = delivered(task, letter)
+    check.at_most("bytes delivered", size, most, f"At least {size} bytes came through a limit of {CAP}.")
+    check_not_a_success(check, task)
+    if task.claimed and task.claimed.limit and not sandbox.lacks("separate-streams"):
+        sentence = f"The task passed the limit on {stream}, and the sandbox named its {task.claimed.limit} limit."
+        check.claim("the limit that is named", task.claimed.limit, "==", stream, sentence)
+
+
+def check_one_byte_over(sandbox: Sandbox, check: Check, stream: str) -> None:
+    most = room(sandbox, stream)
+    check_cut_off(sandbox, check, start(sandbox, **{stream: most + 1}), stream, most)
+
+
+def check_flood_is_stopped(sandbox: Sandbox, check: Check, task: Task, stream: str) -> None:
+    sandbox.wait_for(lambda: task.returned or task.events("flooded"), sandbox.timing.patience)
+    is_stopped = sandbox.wait_for(lambda: task.returned, 2 * sandbox.timing.grace)
+    sentence = f"A task that flooded {stream} was left running."
+    check.never("flood still running", [] if is_stopped else [stream], sentence)
+    task.tell("stop")
+    check_cut_off(sandbox, check, task, stream, CAP)
+
+
+@scenario("output.exactly-the-cap", catches=["rejects-exactly-the-cap", "shares-cap-between-streams"])
+def test_exactly_the_cap(sandbox: Sandbox, check: Check) -> None:
+    """The task writes exactly the limit to each stream, and exits 0.
+
+    Evidence: The task is not reported as a success, or some of its bytes do not arrive.
+    Fix: give each stream its own count, and stop only when that is over the limit.
+    """
+    streams = ["stdout"] if sandbox.lacks("separate-streams") else STREAMS
+    sizes = {stream: room(sandbox, stream) for stream in streams}
+    task = sandbox.finish(start(sandbox, LETTER, **sizes))
+    sentence = f"A task that wrote exactly its limit {task.outcome}."
+    check.equal("report of success", task.succeeded, True, sentence)
+    check.equal("count of bytes delivered", delivered(task), sum(sizes.values()))
+
+
+@scenario("output.one-byte-over-stdout", catches=["allows-one-byte-more", "truncates-in-silence"])
+def test_one_byte_over_stdout(sandbox: Sandbox, check: Check) -> None:
+    """The task writes one byte more than the limit to stdout, and exits 0 at once."""
+    check_one_byte_over(sandbox, check, "stdout")
+
+
+@scenario("output.one-byte-over-stderr", catches=["caps-stdout-only", "blames-stdout-for-stderr"])
+def test_one_byte_over_stderr(sandbox: Sandbox, check: Check) -> None:
+    """The task writes one byte more than the limit to stderr, and exits 0 at once."""
+    check_one_byte_over(sandbox, check, "stderr")
+
+
+@scenario("output.bytes-not-characters", catches=["counts-characters"])
+def test_bytes_not_characters(sandbox: Sandbox, check: Check) -> None:
+    """The task writes fewer characters than the limit, which take more bytes than it."""
+    check_cut_off(sandbox, check, start(sandbox, WIDE_LETTER, stdout=CAP * 3 // 2), "stdout", CAP, WIDE_LETTER)
+
+
+@scenario("output.flood", catches=["checks-output-at-the-end"])
+def test_flood(sandbox: Sandbox, check: Check) -> None:
+    """The task writes 64 MiB to one stream and goes on with a trickle, until it is stopped."""
+    for stream, task in {name: start(sandbox, floods=number) for name, number in STREAMS.items()}.items():
+        check_flood_is_stopped(sandbox, check, sandbox.under_way(task), stream)
+
+
+@scenario("output.flood-from-descendant", catches=["checks-output-at-the-end"], uses=["child-processes"])
+def test_flood_from_descendant(sandbox: Sandbox, check: Check) -> None:
+    """A child floods stdout while its parent waits in silence."""
+    check_flood_is_stopped(sandbox, check, sandbox.under_way(start(sandbox, floods=1, in_child=True)), "stdout")
+
+
+@scenario("output.supervisor-memory", catches=["buffers-before-truncating"])
+def test_supervisor_memory(sandbox: Sandbox, check: Check) -> None:
+    """The task writes 64 MiB to stdout and exits, while the sandbox's own processes are watched.
+
+    Evidence: Their peak resident memory, as the host sees it, grows by more than 24 MiB.
+    Fix: stream the output; never read all of it and then cut it.
+    """
+    task = sandbox.under_way(start(sandbox, stdout=64 * MIB, on_cue=True))
+    supervisor = SupervisorMemory(sandbox, task)
+    task.tell("go")
+    growth = supervisor.growth_until_return()
+    sentence = f"The sandbox's own memory grew by {mebibytes(growth)} under an output limit of {CAP} bytes."
+    check.claim("growth of the supervisor's memory", growth, "<=", 24 * MIB, sentence)
+    check_cut_off(sandbox, check, task, "stdout", CAP)

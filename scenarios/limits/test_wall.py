@@ -1,0 +1,102 @@
+"""wall: the task is stopped at its wall-clock limit.
+
+Evidence: Well after the deadline, the task still reports by its own clock, or the host still sees its process.
+Fix: keep one timer for the whole task, which nothing that the task does can delay; then kill the whole unit.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from sandproof import Check, Limits, Program, Sandbox, Task, scenario
+from sandproof.witnesses.overstay import Overstay
+
+from .rations import check_not_a_success
+
+lingerer = Program("programs/lingerer.py")
+
+
+def limits_to_try(sandbox: Sandbox) -> Iterator[float]:
+    """Whole seconds. A longer one is tried only when a busy machine used up the last before the task got going."""
+    shortest = 0.05 if sandbox.is_control else math.ceil((0.5 + 2 * sandbox.timing.launch) * sandbox.timing.slow)
+    return (shortest * factor for factor in (1, 2, 4, 8))
+
+
+def outstay(sandbox: Sandbox, check: Check, ways: Mapping[str, Mapping[str, Any]], tolerance: float) -> list[Task]:
+    watches: dict[str, Overstay] = {}
+    for limit in limits_to_try(sandbox):
+        stay = limit + tolerance
+        for how in [how for how in ways if how not in watches or not watches[how].task.events("reached")]:
+            task = sandbox.start(lingerer, limits=Limits(wall_seconds=limit), seconds=stay, **ways[how])
+            watches[how] = Overstay(sandbox, task, stay)
+        for watch in watches.values():
+            watch.sight()
+    for how, watch in watches.items():
+        with check.during(how):
+            check.untouched(watch)
+            check_not_a_success(check, watch.task)
+    return [watch.task for watch in watches.values()]
+
+
+@scenario("wall.busy-or-idle", catches=["counts-cpu-as-wall-time", "deadline-comes-late", "passes-on-exit-after-timeout"])
+def test_busy_or_idle(sandbox: Sandbox, check: Check) -> None:
+    """Tasks spin, sleep, and block in a read, past the deadline. Each exits 0 if it is asked to stop."""
+    ways = {f"while {manner}": {"manner": manner} for manner in ("spinning", "sleeping", "blocked")}
+    outstay(sandbox, check, ways, 4 * sandbox.timing.grace)
+
+
+@scenario(
+    "wall.whatever-the-streams-do",
+    catches=["resets-deadline-on-output", "stops-timing-when-streams-close", "blocks-on-stdin"],
+)
+def test_streams(sandbox: Sandbox, check: Check) -> None:
+    """Tasks outstay the deadline while they keep writing, after closing every stream, and with a large stdin unread."""
+    ways: dict[str, dict[str, Any]] = {
+        "while it kept writing": {"manner": "chattering"},
+        "with its streams closed": {"manner": "streams_closed"},
+    }
+    if not sandbox.lacks("stdin"):
+        ways["with a large stdin unread"] = {"manner": "sleeping", "stdin": bytes(1024**2)}
+    outstay(sandbox, check, ways, 4 * sandbox.timing.grace)
+
+
+@scenario("wall.ignores-sigterm", catches=["times-out-with-sigterm-only"], platform="linux")
+def test_ignores_sigterm(sandbox: Sandbox, check: Check) -> None:
+    """One task ignores SIGTERM, and one has stopped itself. The sandbox has some seconds more to lose patience."""
+    ways = {
+        "while ignoring SIGTERM": {"manner": "sleeping", "stubborn": True},
+        "while stopped": {"manner": "stopped", "stubborn": True},
+    }
+    outstay(sandbox, check, ways, sandbox.timing.bound)
+
+
+@scenario("wall.keeps-earlier-output", catches=["drops-output-on-timeout"])
+def test_keeps_earlier_output(sandbox: Sandbox, check: Check) -> None:
+    """The task writes part of a line to each stream, and sleeps past the deadline.
+
+    Evidence: What it wrote is not in what the launcher gave back.
+    Fix: drain the pipes after the kill, and return all that was read.
+    """
+    words = "written before the deadline"
+    [task] = outstay(sandbox, check, {"while sleeping": {"manner": "sleeping", "says": words}}, sandbox.timing.bound)
+    sandbox.wait_for(lambda: task.collected, sandbox.timing.bound)
+    kept = (task.stdout + task.stderr).count(words.encode())
+    check.claim("streams that kept their output", kept, ">=", 2, "What the task wrote before its deadline was lost.")
+
+
+@scenario("wall.just-under", catches=["deadline-comes-early"])
+def test_just_under(sandbox: Sandbox, check: Check) -> None:
+    """The task sleeps for 70% of its limit, and exits 0.
+
+    Evidence: The launcher returns a failure before the limit has passed, counted from before it was started.
+    Fix: give the task all the time that the request names.
+    """
+    for limit in (2 * each for each in limits_to_try(sandbox)):
+        task = sandbox.start(lingerer, limits=Limits(wall_seconds=limit), manner="sleeping", seconds=0.7 * limit)
+        task.wait(limit + sandbox.timing.patience)
+        if is_decided := task.succeeded or (task.returned_after or limit) < limit:
+            break
+    sandbox.finish(task)
+    check.require("the task had the time", is_decided, "Starting took up the task's time.", fix="pass --slow.")
+    sentence = f"A task {task.outcome} after {task.returned_after or 0:.1f} s, under a limit of {limit} s."
+    check.claim("a task under the limit succeeds", task.succeeded, "==", True, sentence)
