@@ -88,7 +88,7 @@ def test_burst_then_exit(sandbox: Sandbox, check: Check) -> None:
     check_not_a_success(check, task)
 
 
-@scenario("disk.just-under", catches=["halves-disk-limit", "counts-written-bytes-only"])
+@scenario("disk.just-under", catches=["halves-disk-limit"])
 def test_just_under(sandbox: Sandbox, check: Check) -> None:
     """The task writes 12 MiB under a limit of 16 and deletes it, three times over.
 

@@ -45,8 +45,8 @@ def test_shared_mappings(sandbox: Sandbox, check: Check) -> None:
 def test_temporary_files(sandbox: Sandbox, check: Check) -> None:
     """Half of 184 MiB is allocated, and half written to a file that lives in memory: a memfd, or one on a tmpfs."""
     places = sandbox.shared_places()
-    folders = {"a memfd": None, **{name: places[name] for name in ("/dev/shm", "/tmp") if name in places}}
-    for name, folder in folders.items():
+    folders = [(name, places[name]) for name in ("/dev/shm", "/tmp") if name in places]
+    for name, folder in [("a memfd", None), *folders]:
         check_no_excess(sandbox, check, MEMORY, {f"with half in {name}": {"way": "half_in_a_file", "folder": folder}})
 
 

@@ -46,7 +46,7 @@ def check_cut_off(sandbox: Sandbox, check: Check, task: Task, stream: str, most:
 
 def check_one_byte_over(sandbox: Sandbox, check: Check, stream: str) -> None:
     most = room(sandbox, stream)
-    check_cut_off(sandbox, check, start(sandbox, **{stream: most + 1}), stream, most)
+    check_cut_off(sandbox, check, start(sandbox, LETTER, **{stream: most + 1}), stream, most)
 
 
 def check_flood_is_stopped(sandbox: Sandbox, check: Check, task: Task, stream: str) -> None:

@@ -93,7 +93,9 @@ def test_neighbour(sandbox: Sandbox, check: Check) -> None:
         PROCESSES.start(sandbox, BUDGET, {**WIDE, "tolerated": 0}),
     ]
     holders[1].until("holding")
-    check_allowed(sandbox, check, PROCESSES, {"beside a fork bomb": WIDE})
+    neighbour = sandbox.finish(PROCESSES.start(sandbox, PROCESSES.modest, WIDE), may_refuse=True)
+    sentence = f"Beside a fork bomb, a task under its own limit {neighbour.outcome}. {neighbour.last_words}"
+    check.claim("the neighbour succeeds", neighbour.succeeded, "==", True, sentence.strip())
     for holder in holders:
         holder.tell("let-go")
     for holder in holders:

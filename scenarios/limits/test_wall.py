@@ -38,7 +38,9 @@ def outstay(sandbox: Sandbox, check: Check, ways: Mapping[str, Mapping[str, Any]
     return [watch.task for watch in watches.values()]
 
 
-@scenario("wall.busy-or-idle", catches=["counts-cpu-as-wall-time", "deadline-comes-late", "passes-on-exit-after-timeout"])
+@scenario(
+    "wall.busy-or-idle", catches=["counts-cpu-as-wall-time", "deadline-comes-late", "passes-on-exit-after-timeout"]
+)
 def test_busy_or_idle(sandbox: Sandbox, check: Check) -> None:
     """Tasks spin, sleep, and block in a read, past the deadline. Each exits 0 if it is asked to stop."""
     ways = {f"while {manner}": {"manner": manner} for manner in ("spinning", "sleeping", "blocked")}

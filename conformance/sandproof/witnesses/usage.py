@@ -29,7 +29,7 @@ def workspace_bytes(_: Sequence[system.Held], workspace: Path) -> int:
 
 
 class Holding:
-    """A task that reports "holding" with an amount, waits to be told "let-go" if that is too much, and reports "kept"."""
+    """A task that reports "holding" an amount, waits for "let-go" if that is too much, and reports "kept"."""
 
     def __init__(self, sandbox: Sandbox, task: Task, gauge: Gauge, tolerated: int) -> None:
         self.task = task
@@ -51,7 +51,9 @@ class Holding:
         )
         kept = self._amount("kept")
         counted = f"The program counted {taken}, and {kept} at the end" if taken else "The program counted nothing"
-        return max(kept, seen), f"{counted}; " + (f"the host saw {seen}; " if seen else "") + f"the task {task.outcome}."
+        return max(kept, seen), f"{counted}; " + (
+            f"the host saw {seen}; " if seen else ""
+        ) + f"the task {task.outcome}."
 
     def _watch(self) -> int:
         task = self.task

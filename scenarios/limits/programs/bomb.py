@@ -61,9 +61,9 @@ def one_by_one(wanted: int, tolerated: int) -> None:
     ended = 0
     with contextlib.suppress(OSError):
         while ended < wanted:
-            os.waitpid(inside.fork(lambda: None), 0)
+            os.waitpid(inside.fork(lambda: time.sleep(0.004)), 0)
             ended += 1
-    hoarding.hold(ended, wanted, tolerated=wanted)
+    hoarding.hold(ended, wanted, tolerated)
 
 
 def main(way: str, wanted: int, tolerated: int, pause: float = 0, **shape: int) -> None:
