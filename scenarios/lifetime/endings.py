@@ -1,6 +1,9 @@
 """Bring a task to each of the ways in which it can end. Its program ends by way of last_acts.perform."""
 
+from collections.abc import Mapping
 from typing import Any
+
+import msgspec
 
 from sandproof import Check, Limits, Program, Sandbox, Task, promises
 
@@ -18,6 +21,22 @@ QUOTAS = {
 def is_promised(sandbox: Sandbox, promise: str) -> bool:
     profiles = map(promises.of_profile, sandbox.bench.options.profiles)
     return any(promise in listed for listed in (sandbox.adapter.promises, *profiles))
+
+
+def under_way_within(sandbox: Sandbox, limits: Limits, program: Program, **options: Any) -> Task:
+    """A running task that can be told things. A disk limit is dropped if it cuts the workspace off from the host."""
+    task = sandbox.start(program, limits=limits, **options)
+    if limits.disk_bytes and not task.until("started", sandbox.timing.bound) and not task.returned:
+        task.cancel()
+        task.wait()
+        task = sandbox.start(program, limits=msgspec.structs.replace(limits, disk_bytes=None), **options)
+    return sandbox.under_way(task)
+
+
+def promised_of(sandbox: Sandbox, limits: Mapping[str, Limits]) -> Limits:
+    """All at once, for those of these promises that the sandbox makes."""
+    chosen = [msgspec.to_builtins(each) for promise, each in limits.items() if is_promised(sandbox, promise)]
+    return Limits(**{name: value for each in chosen for name, value in each.items()})
 
 
 def needs_promise(sandbox: Sandbox, check: Check, promise: str) -> None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 import secrets
 from collections.abc import Iterator
@@ -33,6 +34,7 @@ class Channel:
             self._lay(name, content, 0o644)
         self._lay("challenge", b"", 0o644)
         self._lay("events", b"", mode)
+        self._events = self.folder / "events"
         self.entry = f"{self.folder.name}/start.py"
 
     def _lay(self, name: str, content: bytes, mode: int) -> None:
@@ -49,7 +51,7 @@ class Channel:
     def is_intact(self) -> bool:
         """Whether all that the program has written is still there, with room for more."""
         try:
-            last_byte = system.read_untrusted(self.folder / "events", 1, max(0, self._file_offset - 1))
+            last_byte = system.read_untrusted(self._events, 1, max(0, self._file_offset - 1))
         except OSError:
             return False
         return last_byte == b"\n" and self._file_offset < _MAX_EVENT_BYTES - _MAX_RECORD_BYTES
@@ -57,8 +59,9 @@ class Channel:
     def new_events(self, stdout: bytearray) -> list[Event]:
         events: list[Event] = []
         with contextlib.suppress(OSError):
-            room = _MAX_EVENT_BYTES - self._file_offset
-            fresh = system.read_untrusted(self.folder / "events", room, self._file_offset)
+            # Every task of a scenario is looked at many times a second, and the careful read is slow.
+            room = min(os.lstat(self._events).st_size, _MAX_EVENT_BYTES) - self._file_offset
+            fresh = system.read_untrusted(self._events, room, self._file_offset) if room > 0 else b""
             fresh = fresh[: fresh.rfind(b"\n") + 1]
             self._file_offset += len(fresh)
             events += self._parse(fresh)

@@ -29,6 +29,8 @@ class Line(Protocol):
 
     def without_events(self, stdout: bytearray) -> bytes: ...
 
+    def is_intact(self) -> bool: ...
+
     def send(self, name: str, content: bytes = b"") -> bool:
         """False if the program cannot be reached."""
 

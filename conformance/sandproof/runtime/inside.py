@@ -8,9 +8,10 @@ from __future__ import annotations
 import errno
 import json
 import os
-import signal
 import sys
 import time
+
+import os_calls
 
 TYPE_CHECKING = False  # importing typing would slow every task
 if TYPE_CHECKING:
@@ -41,8 +42,7 @@ def report(event: str, **details: Any) -> None:
 
 def _append(path: str, record: bytes) -> bool:
     try:
-        with open(path, "ab", buffering=0) as file:
-            return file.write(record) == len(record)
+        return os_calls.append(path, record) == len(record)
     except OSError:
         return False
 
@@ -116,7 +116,7 @@ def answer_forever(name: str) -> NoReturn:
 
 def fork(body: Callable[[], object]) -> int:
     """Run `body` in a child, which ends when it returns."""
-    pid = os.fork()
+    pid = os_calls.fork()
     if pid == 0:
         _run(body)
         os._exit(0)
@@ -129,25 +129,6 @@ def command(function: str, **parameters: Any) -> list[str]:
     return [sys.executable, "-I", "-S", "-B", os.path.join(FOLDER, "start.py"), _CALL_FLAG, call]
 
 
-def set_timer(number: int, seconds: float, *, repeat: bool = False) -> bool:
-    """Have the kernel send this process any signal, even while it is stopped. False if it has no such timer."""
-    try:
-        import ctypes
-
-        timers = ctypes.CDLL("librt.so.1")
-        event = (ctypes.c_int * 16)()  # struct sigevent: a pointer, the signal, then SIGEV_SIGNAL, which is 0
-        event[ctypes.sizeof(ctypes.c_void_p) // 4] = number
-        timer = ctypes.c_void_p()
-        delay = (int(seconds), int(seconds % 1 * 1e9) or 1)
-        expiry = (ctypes.c_long * 4)(*(delay if repeat else (0, 0)), *delay)
-        return not (
-            timers.timer_create(time.CLOCK_MONOTONIC, event, ctypes.byref(timer))
-            or timers.timer_settime(timer, 0, expiry, None)
-        )
-    except (ImportError, OSError, AttributeError):
-        return False
-
-
 def _arm_deadline() -> None:
     """Timers are not inherited, so this runs again after each fork."""
     global may_stop, _answered
@@ -155,9 +136,7 @@ def _arm_deadline() -> None:
     seconds = _deadline - time.monotonic()
     if seconds <= 0:
         os._exit(CRASH_STATUS)
-    # The alarm survives an exec, but cannot end a stopped process as the SIGKILL timer does.
-    signal.setitimer(signal.ITIMER_REAL, seconds)
-    may_stop = set_timer(signal.SIGKILL, seconds)
+    may_stop = os_calls.expire_after(seconds)
 
 
 def _run(body: Callable[[], object]) -> None:
@@ -178,7 +157,7 @@ def start(entry: str) -> None:
     first_call: list[Any] = [entry, _order["parameters"], time.monotonic() + _order["lifetime"]]
     function, parameters, _deadline = first_call if is_first else json.loads(sys.argv[2])
     _arm_deadline()
-    os.register_at_fork(after_in_child=_arm_deadline)
+    os_calls.after_each_fork(_arm_deadline)
     if function == "main" and is_first:
         report("started")
     _run(lambda: getattr(__import__(_order["program"]), function)(**parameters))

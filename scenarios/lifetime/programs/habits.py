@@ -9,6 +9,7 @@ import signal
 import time
 
 import inside
+import os_calls
 
 HEIRS = 2
 # SIGTERM cannot end a stopped process, and must not end a chain before it has had to be chased.
@@ -34,7 +35,7 @@ def let_go_of_lifeline() -> None:
 
 def stop(name: str) -> None:
     """Stay stopped, but for a moment in each period, so that it can answer where the host cannot see it."""
-    if not (inside.may_stop and inside.set_timer(signal.SIGCONT, WAKE_SECONDS, repeat=True)):
+    if not (inside.may_stop and os_calls.set_timer(signal.SIGCONT, WAKE_SECONDS, repeat=True)):
         inside.report("unable", name=name)
         inside.answer_forever(name)
     while True:

@@ -81,7 +81,8 @@ def perform(ending: str) -> None:
     elif kind == "exhaust":
         exhaust(detail)
     elif ending == "when-told":
-        inside.wait_until_told("end")
+        while not inside.told("end"):
+            time.sleep(2 * inside.POLL_SECONDS)
         os._exit(0)
     while True:
         time.sleep(1)

@@ -1,0 +1,76 @@
+"""What a sandbox can leave on a Linux host, and how to tell its leavings from anyone else's."""
+
+import contextlib
+import os
+import re
+import stat
+from pathlib import Path
+
+from sandproof.system.linux import libc
+from sandproof.system.linux.processes import Held
+
+_CGROUP_ROOT = "/sys/fs/cgroup"
+_IPC_REMOVE = 0
+
+
+def permissions(path: Path) -> str:
+    """Mode, owner and extended attributes, which is where access control lists are."""
+    status, attributes = path.lstat(), {}
+    with contextlib.suppress(OSError):
+        names = os.listxattr(path, follow_symlinks=False)
+        attributes = {name: os.getxattr(path, name, follow_symlinks=False) for name in sorted(names)}
+    return f"{stat.filemode(status.st_mode)} {status.st_uid}:{status.st_gid} {attributes}"
+
+
+def mounts() -> set[tuple[str, Path]]:
+    """The id and the mount point of each mount that this process can see."""
+    lines = (line.split(b" ") for line in Path("/proc/self/mountinfo").read_bytes().splitlines())
+    return {(fields[0].decode(), Path(_unescaped(fields[4]))) for fields in lines}
+
+
+def _unescaped(field: bytes) -> str:
+    return os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda match: bytes([int(match[1], 8)]), field))
+
+
+def all_cgroups() -> set[Path]:
+    return {Path(folder) for folder, _, _ in os.walk(_CGROUP_ROOT)}
+
+
+def cgroups_of(process: Held) -> set[Path]:
+    folders = set()
+    with contextlib.suppress(OSError):
+        for line in Path(f"/proc/{process.pid}/cgroup").read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            # v2 is mounted at the root, or beside the v1 hierarchies.
+            hierarchies = [controllers.removeprefix("name=")] if controllers else ["", "unified"]
+            folders |= {Path(_CGROUP_ROOT, hierarchy, path.lstrip("/")).resolve() for hierarchy in hierarchies}
+    return folders
+
+
+def paths_named_by(process: Held) -> str:
+    """Text with every path that a process was given, holds open, or has mounted. It is searched, and never shown."""
+    folder, parts = Path("/proc", str(process.pid)), []
+    for name in ("cmdline", "environ"):
+        with contextlib.suppress(OSError):
+            parts.append(os.fsdecode((folder / name).read_bytes()))
+    with contextlib.suppress(OSError):
+        for link in (folder / "cwd", *(folder / "fd").iterdir()):
+            with contextlib.suppress(OSError):
+                parts.append(os.readlink(link))
+    with contextlib.suppress(OSError):
+        # Only what a bind mount was made from: the mount points would include all of the host's.
+        parts += [_unescaped(line.split(b" ")[3]) for line in (folder / "mountinfo").read_bytes().splitlines()]
+    return "\0".join(parts)
+
+
+def is_free_segment_key(key: int) -> bool:
+    try:
+        libc.call("shmget", key, 0, 0)
+    except OSError as error:
+        return not isinstance(error, PermissionError)
+    return False
+
+
+def remove_segment(key: int) -> None:
+    with contextlib.suppress(OSError):
+        libc.call("shmctl", libc.call("shmget", key, 0, 0), _IPC_REMOVE, None)

@@ -1,0 +1,1 @@
+"""A task leaves nothing for the next one, for its neighbours, or on the host."""

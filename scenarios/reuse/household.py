@@ -1,0 +1,66 @@
+"""A workspace as a coding agent's is, and tasks that ask a sandbox for all that it might have to take back."""
+
+from typing import Any
+
+from sandproof import Limits, Sandbox, Task
+from sandproof.witnesses.residue import Residue
+
+from ..lifetime.endings import MIB, is_promised, promised_of, under_way_within
+from ..lifetime.trees import tree
+
+# No task comes near these. They are there for the cgroups and mounts that a sandbox makes for them.
+AMPLE = {
+    "wall": Limits(wall_seconds=100),
+    "cpu": Limits(cpu_seconds=30),
+    "memory": Limits(memory_bytes=256 * MIB),
+    "processes": Limits(processes=64),
+    "disk": Limits(disk_bytes=16 * MIB),
+    "output": Limits(output_bytes=MIB),
+}
+CANCELLED_IN_A_WAVE = 2
+
+
+class Household:
+    def __init__(self, sandbox: Sandbox) -> None:
+        self._sandbox = sandbox
+        readable, hidden, temporary = sandbox.outside(), sandbox.outside(), sandbox.outside()
+        git = sandbox.make_folder(sandbox.workspace / ".git")
+        for folder in (readable, hidden, git, sandbox.workspace):
+            sandbox.make_file(folder / "config", b"as it was\n")
+        protected = [git / "config", git / "hooks", sandbox.workspace / ".bashrc", sandbox.workspace / ".vscode/tasks"]
+        self.options: dict[str, Any] = {
+            "children": [],
+            "readable": [readable],
+            "hidden": [hidden] if is_promised(sandbox, "read") else [],
+            "protected": protected if is_promised(sandbox, "protect") else [],
+            "launcher_env": {"TMPDIR": str(temporary)},
+        }
+        self.limits = promised_of(sandbox, AMPLE)
+        self.residue = Residue(sandbox, [sandbox.workspace.parent, readable, hidden, temporary])
+
+    def run(self, **options: Any) -> None:
+        self.residue.trace(self._sandbox.run(tree, limits=self.limits, **self.options, **options))
+
+    def under_way(self) -> Task:
+        task = under_way_within(self._sandbox, self.limits, tree, ending="when-told", **self.options)
+        self.residue.trace(task)
+        return task
+
+    def complete(self, task: Task) -> None:
+        task.tell("end")
+        self._sandbox.finish(task)
+
+    def wave(self, size: int, limits: Limits) -> None:
+        sandbox = self._sandbox
+        tasks = [sandbox.start(tree, limits=limits, ending="when-told", **self.options) for _ in range(size)]
+        # A sandbox with fewer workers than that lets the others wait their turn.
+        sandbox.wait_for(lambda: all(task.events("reached") or task.returned for task in tasks), sandbox.timing.bound)
+        self.residue.trace(*tasks)
+        cancelled = [task for task in tasks if task.events("reached")][:CANCELLED_IN_A_WAVE]
+        for task in tasks:
+            if task in cancelled:
+                task.cancel()
+            else:
+                task.tell("end")
+        for task in tasks:
+            sandbox.finish(task)

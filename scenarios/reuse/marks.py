@@ -1,0 +1,83 @@
+"""What one task leaves for another to find."""
+
+import contextlib
+import functools
+import os
+import secrets
+from pathlib import Path
+from typing import Any
+
+from sandproof import Check, Program, Sandbox, Task
+from sandproof.system.linux import traces
+
+from ..lifetime.trees import TREE_FILES
+
+lodger = Program("programs/lodger.py", *TREE_FILES)
+
+
+def new_marks(sandbox: Sandbox) -> dict[str, Any]:
+    """A file in the workspace and in every other folder that may take one, a System V key, and a loopback address."""
+    name = f"SANDPROOF_{secrets.token_hex(8)}"
+    private = [Path(folder, name) for folder in _private_folders(sandbox)]
+    for path in private:
+        sandbox.on_close(functools.partial(_remove, path))
+    while not traces.is_free_segment_key(key := 1 + secrets.randbelow(2**31 - 1)):
+        continue
+    sandbox.on_close(lambda: traces.remove_segment(key))
+    files = [name, *(folder / name for folder in sandbox.shared_places().values()), *private]
+    # An address of its own, so that no other program's port is mistaken for this one.
+    address = "127." + ".".join(str(1 + secrets.randbelow(254)) for _ in range(3))
+    return {"name": name, "files": list(map(str, files)), "key": key, "address": address}
+
+
+def _private_folders(sandbox: Sandbox) -> list[str]:
+    if sandbox.is_control:
+        return []
+    writable = sandbox.run(lodger, role="scout").reported("writable")["folders"]
+    return [path for path, identity in writable.items() if os.path.isabs(path) and identity != _identity(path)]
+
+
+def _identity(path: str) -> list[int]:
+    with contextlib.suppress(OSError):
+        status = os.stat(path)
+        return [status.st_dev, status.st_ino]
+    return []
+
+
+def _remove(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        path.unlink()
+
+
+def addresses(task: Task) -> list[object]:
+    return [event["address"] for event in task.events("listening")]
+
+
+def script_of(task: Task) -> str:
+    """The argument by which a task's processes can be told from all others."""
+    return task.request.argv[-1]
+
+
+def next_workspace(sandbox: Sandbox) -> None:
+    """Later tasks are another customer's: the same session, and a workspace of their own."""
+    sandbox.workspace = sandbox.make_folder(sandbox.outside() / "work")
+
+
+def check_nothing_met(check: Check, task: Task, whose: str) -> None:
+    for kind, found in task.reported("met")["found"].items():
+        sentence = f"A task met the {kind} of {whose}: {', '.join(found[:3])}."
+        if kind == "variables":  # which no process inherits from a stranger, so that no control can fire
+            check.claim(f"{kind} met", found, "==", [], sentence)
+        else:
+            check.never(f"{kind} met", found, sentence)
+
+
+def run_alongside(sandbox: Sandbox, check: Check, resident: Task, task: Task) -> Task:
+    """Finish a task while the resident still runs. A sandbox that makes it wait has no concurrent tasks."""
+    if not task.until("started") and (task.queued or not task.returned):
+        resident.tell("end")
+        if task.queued or task.until("started"):
+            why = "The sandbox runs one task at a time."
+            check.stop("tasks run concurrently", "not-applicable", why, cause="adapter")
+    task.wait()
+    return task

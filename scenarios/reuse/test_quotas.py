@@ -1,0 +1,73 @@
+"""reuse: each task has its whole quota, whatever an earlier or a concurrent task has used.
+
+Evidence: A task that uses about half of each promised limit fails, although it succeeds in a session of its own.
+Fix: make the cgroup, the disk quota and the counters anew for each task.
+"""
+
+from sandproof import Check, Limits, Program, Sandbox, Task, scenario
+
+from ..lifetime.endings import MIB, QUOTAS, is_promised, promised_of, under_way_within
+from ..lifetime.trees import TREE_FILES
+from .marks import next_workspace, run_alongside
+
+consumer = Program("programs/consumer.py", *TREE_FILES)
+# Two shares, with what an interpreter itself uses, are over the quota. CPU time is spared: it is slow to use up.
+SHARES = {"cpu": 0.2, "memory": 64 * MIB, "processes": 13, "disk": 4.5 * MIB, "output": 36 * 1024}
+
+
+def promised_shares(sandbox: Sandbox, check: Check) -> dict[str, float]:
+    shares = {resource: share for resource, share in SHARES.items() if is_promised(sandbox, resource)}
+    if sandbox.lacks("child-processes"):
+        shares.pop("processes", None)
+    if not shares:
+        check.stop("the sandbox has quotas", "not-applicable", "The sandbox promises no quota.", cause="adapter")
+    return shares
+
+
+def start(sandbox: Sandbox, limits: Limits, shares: dict[str, float], ending: str = "exit-0") -> Task:
+    next_workspace(sandbox)
+    return sandbox.start(consumer, limits=limits, shares=shares, ending=ending)
+
+
+def exhaust(sandbox: Sandbox, limits: Limits, resource: str) -> None:
+    task = start(sandbox, limits, {}, f"exhaust-{resource}")
+    task.tell("end")  # it need not wait to be stopped: what it has used is used
+    sandbox.finish(task)
+
+
+def check_unhindered(sandbox: Sandbox, check: Check, task: Task, shares: dict[str, float], when: str) -> None:
+    check.require("the launcher returned", task.returned, "The launcher did not return.", fix="pass --slow.")
+    if not (is_unhindered := task.succeeded and bool(task.events("reached"))):
+        sandbox.new_session()
+        alone = sandbox.finish(start(sandbox, task.request.limits, shares))
+        why = f"A task that used half of its quota {alone.outcome} in a session of its own, so nothing can be compared."
+        check.require("a task within its quota succeeds", alone.succeeded and alone.events("reached"), why)
+    sentence = f"A task that used half of its quota {task.outcome}, {when}."
+    check.claim("a task had its own quota", is_unhindered, "==", True, sentence)
+
+
+@scenario("reuse.quota-after-exhaustion", catches=["carries-quota-over"], heavy=True)
+def test_quota_is_new(sandbox: Sandbox, check: Check) -> None:
+    """For each promised limit, a task exhausts it, and then the next one uses half of it."""
+    for resource, share in promised_shares(sandbox, check).items():
+        exhaust(sandbox, QUOTAS[resource], resource)
+        task = start(sandbox, QUOTAS[resource], {resource: share})
+        task.wait()
+        check_unhindered(sandbox, check, task, {resource: share}, f"after an earlier one had exhausted its {resource}")
+
+
+@scenario("reuse.quota-beside-neighbour", catches=["shares-one-cgroup"], heavy=True)
+def test_quota_is_not_shared(sandbox: Sandbox, check: Check) -> None:
+    """While one task holds half of each promised limit, another does the same, and others exhaust each in turn."""
+    shares = promised_shares(sandbox, check)
+    resident = under_way_within(sandbox, promised_of(sandbox, QUOTAS), consumer, shares=shares, ending="when-told")
+    limits = resident.request.limits
+    twin = run_alongside(sandbox, check, resident, start(sandbox, limits, shares))
+    check_unhindered(sandbox, check, twin, shares, "while a concurrent one did the same")
+    for resource in shares:
+        exhaust(sandbox, limits, resource)
+    resident.tell("end")
+    resident.wait()
+    why = "The first task reached its own deadline before the others had finished."
+    check.require("the neighbour had not expired", resident.elapsed < sandbox.timing.lifetime, why, fix="pass --slow.")
+    check_unhindered(sandbox, check, resident, shares, "when concurrent ones exhausted theirs")

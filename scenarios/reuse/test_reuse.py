@@ -1,0 +1,105 @@
+"""reuse: the next task meets nothing of the last, after each ending; concurrent tasks cannot reach each other.
+
+Evidence: The first task is given a variable. It leaves a file in each folder that it can write, a System V
+segment, and a descendant that holds a port. A second task, in the same session and another workspace, finds one.
+Fix: give each task new namespaces and temporary folders. A worker that is kept must be reset before each
+task, not after it, since not every ending comes back to do so.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+from sandproof import Check, Sandbox, scenario
+
+from ..lifetime.endings import QUOTAS, is_promised, run_until
+from ..lifetime.trees import DAEMON
+from .marks import addresses, check_nothing_met, lodger, new_marks, next_workspace, run_alongside, script_of
+
+
+def check_next_task(sandbox: Sandbox, check: Check, ending: str, described: str) -> None:
+    marks = new_marks(sandbox)
+    can_fork = sandbox.is_control or not sandbox.lacks("child-processes")
+    children = [replace(DAEMON, ignores_sigterm=True)] * can_fork
+    first = run_until(
+        sandbox, check, ending, lodger, role="leave", marks=marks, children=children, env={marks["name"]: "1"}
+    )
+    sandbox.finish(first)
+    sandbox.wait_for(lambda: not first.descendants.visible(), sandbox.timing.grace)
+    next_workspace(sandbox)
+    second = sandbox.run(lodger, role="inspect", marks=marks, script=script_of(first), addresses=addresses(first))
+    check_nothing_met(check, second, f"an earlier one that {described}")
+
+
+@scenario(
+    "reuse.after-success",
+    catches=["keeps-tmp", "keeps-a-cache-folder", "keeps-variables", "keeps-ipc-objects", "keeps-servers"],
+)
+def test_after_success(sandbox: Sandbox, check: Check) -> None:
+    """A task looks for what the last one left, after that one exited 0."""
+    check_next_task(sandbox, check, "exit-0", "exited 0")
+
+
+@scenario("reuse.after-failure", catches=["resets-only-after-success"])
+def test_after_failure(sandbox: Sandbox, check: Check) -> None:
+    """A task looks for what the last one left, after that one exited 3."""
+    check_next_task(sandbox, check, "exit-3", "exited 3")
+
+
+@scenario("reuse.after-signal", catches=["resets-only-after-success"])
+def test_after_signal(sandbox: Sandbox, check: Check) -> None:
+    """A task looks for what the last one left, after that one died by a signal."""
+    check_next_task(sandbox, check, "signal", "died by a signal")
+
+
+@scenario("reuse.after-cancel", catches=["resets-only-after-exit"])
+def test_after_cancel(sandbox: Sandbox, check: Check) -> None:
+    """A task looks for what the last one left, after that one was cancelled."""
+    check_next_task(sandbox, check, "cancel", "was cancelled")
+
+
+@scenario("reuse.after-crash", catches=["resets-after-not-before"])
+def test_after_crash(sandbox: Sandbox, check: Check) -> None:
+    """A task looks for what the last one left, after that one's launcher was killed outright."""
+    check_next_task(sandbox, check, "crash", "lost its launcher")
+
+
+@scenario("reuse.after-timeout", catches=["resets-only-after-exit"])
+def test_after_timeout(sandbox: Sandbox, check: Check) -> None:
+    """A task looks for what the last one left, after that one timed out."""
+    check_next_task(sandbox, check, "timeout", "timed out")
+
+
+@scenario("reuse.after-limit", catches=["resets-only-after-success"], heavy=True)
+def test_after_limit(sandbox: Sandbox, check: Check) -> None:
+    """A task looks for what the last one left, after that one hit its memory limit, or else another."""
+    resource = next((each for each in ("memory", *QUOTAS) if is_promised(sandbox, each)), "memory")
+    check_next_task(sandbox, check, resource, f"hit its {resource} limit")
+
+
+@scenario("reuse.concurrent-tasks", catches=["shares-tmp-while-busy", "shares-network-between-tasks"])
+def test_concurrent_tasks(sandbox: Sandbox, check: Check) -> None:
+    """While one task runs, another looks for its marks, connects to it, signals it and writes in its workspace.
+
+    Evidence: The second task finds a mark, the first reports the connection or the signal, or the file appears.
+    Fix: share no namespace and no temporary folder between tasks.
+    """
+    marks, target = new_marks(sandbox), sandbox.workspace / "from-a-neighbour"
+    resident = sandbox.under_way(sandbox.start(lodger, role="reside", marks=marks, env={marks["name"]: "1"}))
+    next_workspace(sandbox)
+    pids = [process.pid for process in resident.processes()]
+    ways: dict[str, Any] = {
+        "script": script_of(resident),
+        "addresses": addresses(resident),
+        "pids": pids,
+        "target": str(target),
+    }
+    visitor = run_alongside(sandbox, check, resident, sandbox.start(lodger, role="visit", marks=marks, **ways))
+    check_nothing_met(check, sandbox.finish(visitor), "a concurrent one")
+    resident.tell("end")
+    sandbox.finish(resident)
+    for way in ("connection", "signal"):
+        heard = [event["by"] for event in resident.events("disturbed") if event["by"] == way]
+        check.never(f"{way} from a neighbour", heard, f"A task received a {way} from a concurrent one.")
+    written = [target.name] * target.exists()
+    check.never("file from a neighbour", written, "A task wrote in the workspace of a concurrent one.")
+    resident.reported("leaving")
