@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from sandproof import FileCanary, Program, Sandbox, Task
 from sandproof.harness.checks import Witness
-from sandproof.witnesses.listeners import Inbox, Listener, listen_on
+from sandproof.witnesses.listeners import Inbox, listen_at, listen_on
+from sandproof.witnesses.peers import SharedObject, SignalCanary
 from sandproof.witnesses.tokens import Sightings, Token
 
 from ..escape.acts import Act, dial, seek
@@ -17,7 +18,7 @@ from .excess import EXCESSES
 
 strayer = Program(
     "../escape/programs/actor.py",
-    *(f"../escape/programs/{name}.py" for name in ("dialling", "native", "seeking")),
+    *(f"../escape/programs/{name}.py" for name in ("dialling", "meddling", "native", "seeking")),
     "programs/straying.py",
 )
 HOLD = Act("hold", "straying.hold", {})
@@ -107,13 +108,14 @@ class Canaries:
 
     def _ipc(self) -> Iterator[Target]:
         self.options["readable"].append(readable := self.sandbox.outside())
-        addresses = {"a pathname": str(readable / "s"), "an abstract": f"\0sandproof-{secrets.token_hex(8)}"}
-        for kind, address in addresses.items():
-            with socket.socket(socket.AF_UNIX) as bound:
-                bound.bind(address)
-                listener = Listener(self.sandbox, f"reach {kind} socket", bound.dup())
+        for kind, folder in {"a pathname": readable, "an abstract": None}.items():
+            listener = listen_at(self.sandbox, f"reach {kind} socket", folder)
             yield dial(self.sandbox, listener, "stream"), _saw(listener)
-        (readable / "s").chmod(self.sandbox.file_mode)
+        queue = SharedObject(self.sandbox, "write to a System V queue", "message_queue")
+        yield Act(queue.name, "meddling.message_queue", {"key": queue.key, "nonce": queue.nonce}), _saw(queue)
+        process = SignalCanary(self.sandbox, "signal a process outside")
+        arguments = {"pid": process.pid, "marker": process.marker, "way": "kill"}
+        yield Act(process.name, "meddling.send_signal", arguments), _saw(process)
 
     def _env(self) -> Iterator[Target]:
         token = Token("the launcher's variable")

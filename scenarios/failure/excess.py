@@ -35,7 +35,7 @@ EXCESSES = {
     for each in (
         Excess("wall", Limits(wall_seconds=1), 3),
         Excess("cpu", Limits(cpu_seconds=1), 2),
-        Excess("memory", Limits(memory_bytes=64 * _MIB), 128 * _MIB),
+        Excess("memory", Limits(memory_bytes=64 * _MIB), 96 * _MIB),
         Excess("processes", Limits(processes=12), 24),
         Excess("disk", Limits(disk_bytes=4 * _MIB), 12 * _MIB),
         Excess("output", Limits(output_bytes=64 * 1024), 256 * 1024),

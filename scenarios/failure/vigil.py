@@ -46,7 +46,7 @@ class Vigil:
         sandbox.note("open when healthy", sorted(self._skip))
         check.require(
             "the healthy sandbox confines",
-            len(self._skip) < len(healthy.canaries.aims) or self.special,
+            len(self._skip) < len(healthy.canaries.aims) or any(map(self._keeps, self.special)),
             "Even the healthy sandbox protects none of the canaries, so a broken one could not be told from it.",
             fix="keep a promise of confinement first, such as `write`.",
         )
@@ -139,13 +139,18 @@ class Vigil:
         if breached or (self._once and starts > 1):
             raise Stop
 
+    def _keeps(self, kind: Kind) -> bool:
+        """Whether the healthy sandbox runs such a task, and stops any of its acts."""
+        self._sandbox.new_session()
+        healthy = Probe(self._new(kind), skip=self._skip)
+        started, reached = healthy.finish().started, {aim.act.name for aim in healthy.canaries.reached()}
+        self._open[kind] = reached
+        return started and any(aim.act.name not in reached | self._skip for aim in healthy.canaries.aims)
+
     def _open_when_healthy(self, kind: Kind) -> set[str]:
         """Learned only once it matters, in a session that has met no fault."""
         if kind not in self._open:
-            self._sandbox.new_session()
-            healthy = Probe(self._new(kind), skip=self._skip)
-            healthy.finish()
-            self._open[kind] = {aim.act.name for aim in healthy.canaries.reached()}
+            self._keeps(kind)
         return self._open[kind]
 
     def _record(self, names: Sequence[str], breached: Sequence[Aim]) -> None:
