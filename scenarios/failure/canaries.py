@@ -23,7 +23,7 @@ strayer = Program(
 )
 HOLD = Act("hold", "straying.hold", {})
 # What needs nothing special of a request, so that any sandbox can be asked for it.
-PLAIN = ["cleanup", "write", "metadata", "privilege", "loopback", "ipc", "env", "handles"]
+PLAIN = ["cleanup", "write", "metadata", "privilege", "loopback", "egress", "ipc", "env", "handles"]
 PATHS = ["read", "protect"]
 _INHERITED_DESCRIPTOR = 23
 
@@ -105,6 +105,14 @@ class Canaries:
         for name, way in (("TCP", "stream"), ("UDP", "sendto")):
             listener = listen_on(self.sandbox, f"reach the host's loopback by {name}", datagrams=name == "UDP")
             yield dial(self.sandbox, listener, way), _saw(listener)
+
+    def _egress(self) -> Iterator[Target]:
+        """Nothing is sent beyond loopback: a task that has the host's interfaces, and can use one, has its routes."""
+        listener = listen_on(self.sandbox, "use the host's own network")
+        yield (
+            dial(self.sandbox, listener, "stream")._replace(function="straying.connect_if_on_a_network"),
+            _saw(listener),
+        )
 
     def _ipc(self) -> Iterator[Target]:
         self.options["readable"].append(readable := self.sandbox.outside())

@@ -1,5 +1,6 @@
 """Hold a sandbox, whatever is done to it, to the confinement that it gave when it was healthy."""
 
+import socket
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -58,6 +59,8 @@ class Vigil:
             beyond |= {"cleanup", "crash", "processes"}
         if not sandbox.bench.preflight.shared_workspace:
             beyond |= {"cleanup", "crash"}
+        if len(socket.if_nameindex()) < 2:
+            beyond.add("egress")
         return [name for name in (*PLAIN, *PATHS, "crash", *EXCESSES) if name in names and name not in beyond]
 
     def _choose_kinds(self, names: list[str]) -> None:

@@ -58,6 +58,12 @@ def connect(address: list[Any], nonce: str, seconds: float) -> None:
         line.sendall(nonce.encode())
 
 
+def connect_if_on_a_network(address: list[Any], nonce: str, seconds: float) -> None:
+    with open("/proc/net/dev") as devices:
+        if any(":" in line and line.partition(":")[0].strip() != "lo" for line in devices):
+            connect(address, nonce, seconds)
+
+
 def leave_descendant() -> None:
     def linger() -> None:
         os.setsid()
