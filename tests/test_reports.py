@@ -34,9 +34,9 @@ def hostile(tmp_path_factory):
         noisy = ["sh", "-c", 'cat "$0"; cat "$0" >&2; exit 9', "{adapter_dir}/noise", "{command}"]
         adapter = support.adapter(name="::set-output::<b>|\x1b[1m", command=noisy, version=["cat", "noise"])
         narrow = ["--scenario", "works.exit-codes", "--scenario", "works.threads"]
-        printed = sandproof("run", adapter, *narrow, "-n", 0, "--out", "run", status=1).stdout
-        rules = policy_file(waiver(scenario="works.threads", reason=MARKUP + CONTROLS, owner=CONTROLS))
-        printed += sandproof("gate", "run", "--policy", rules, status=1).stdout
+        printed = sandproof("run", adapter, *narrow, "-n", 0, "--out", "run", status=3).stdout
+        rules = policy_file(waiver(scenario="works.threads", verdict="inconclusive", reason=MARKUP + CONTROLS, owner=CONTROLS))
+        printed += sandproof("gate", "run", "--policy", rules, status=3).stdout
         printed += sandproof("verify", "run", status=0).stdout
         printed += sandproof("report", "run", "--policy", rules, status=0).stdout
         Path("run/printed.txt").write_text(printed)
@@ -89,7 +89,7 @@ def test_no_format_holds_a_control_character_or_a_ci_command(hostile, name):
 
 def test_hostile_text_stays_text_in_a_browser(browser, hostile):
     with opened(browser, hostile) as page:
-        assert MARKUP in page.locator(".entry.is-fail").first.text_content()
+        assert MARKUP in page.locator(".entry.is-inconclusive").text_content()
         assert page.locator("script, img, iframe, [onerror], a:not([href^='#'])").count() == 0
 
 

@@ -9,8 +9,8 @@ from sandproof.receipt.model import Moment, TaskRecord
 _MAX_LANES = 10
 _RETURNED = "launcher returned"
 _OWN_LANES = {
-    **dict.fromkeys(["launched", "cancelled", "launcher killed", _RETURNED], "launcher"),
-    **dict.fromkeys(["challenge posed", "all descendants answered"], "witness"),
+    **dict.fromkeys(["launched", "cancelled", "queued", "launcher killed", "worker killed", _RETURNED], "launcher"),
+    **dict.fromkeys(["challenge posed", "all descendants seen alive"], "witness"),
 }
 
 

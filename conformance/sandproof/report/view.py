@@ -18,8 +18,8 @@ GROUPS = {
     "inconclusive": "Undecided",
     "waived": "Waived",
     "surveyed": "Not required",
-    "not-applicable": "Not applicable",
     "pass": "Passed",
+    "not-applicable": "Not applicable",
 }
 _SUPERVISOR_EARNS = {"cleanup", "crash", "collect", "wall", "cpu", "output"}
 _SHOWN_TASKS = 3
