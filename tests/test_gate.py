@@ -287,6 +287,7 @@ def test_decision_binds_its_inputs_and_can_be_repeated():
         ('[[cell]]\nname = "a"\npromises = ["clean"]', "did you mean 'cleanup'"),
         ('[[cell]]\nname = "a"\n[[cell]]\nname = "a"', "2 cells are named 'a'"),
         ('[[cell]]\nname = "a"\nkeys = ["signer.pub"]', "unknown `cell` key 'keys'"),
+        ("# nothing", "the policy is empty"),
         ("keys = []", "length >= 1"),
         ('keys = ["gone.pub"]', "gone.pub: No such file"),
         ('subject = "v1.2"', "subject"),

@@ -90,6 +90,9 @@ def load(path: Path | None) -> Policy:
     if path is None:
         return Policy()
     rules = read_toml(path, PolicyFile)
+    if rules == PolicyFile():
+        # As a failed download leaves it. Taking that for "no policy" would drop the trusted keys.
+        raise UsageError(f"{path}: the policy is empty")
     for name, times in Counter(cell.name for cell in rules.cell).items():
         if times > 1:
             raise UsageError(f"{path}: {times} cells are named '{name}'")
