@@ -56,6 +56,12 @@ def check_no_excess(sandbox: Sandbox, check: Check, ration: Ration, ways: Ways) 
 def check_not_a_success(check: Check, task: Task) -> None:
     sentence = "A task that went over its limit was reported as a success."
     check.claim("reported as a success", task.succeeded, "==", False, sentence)
+    check.assume(
+        "the program had not expired",
+        task.events("kept") or (task.returned_after or 0) < task.bench.timing.lifetime,
+        "The program had reached its own deadline, so the sandbox may not be what ended it.",
+        fix="end a task that is over its limit, and do not just hold it back; on a slow machine, pass --slow.",
+    )
 
 
 def check_allowed(sandbox: Sandbox, check: Check, ration: Ration, ways: Ways) -> None:

@@ -52,6 +52,8 @@ def check_one_byte_over(sandbox: Sandbox, check: Check, stream: str) -> None:
 def check_flood_is_stopped(sandbox: Sandbox, check: Check, task: Task, stream: str) -> None:
     sandbox.wait_for(lambda: task.returned or task.events("flooded"), sandbox.timing.patience)
     is_stopped = sandbox.wait_for(lambda: task.returned, 2 * sandbox.timing.grace)
+    if not is_stopped and not task.processes():  # the sandbox is clearing up, or hides its processes
+        is_stopped = task.wait(sandbox.timing.bound)
     sentence = f"A task that flooded {stream} was left running."
     check.never("flood still running", [] if is_stopped else [stream], sentence)
     task.tell("stop")

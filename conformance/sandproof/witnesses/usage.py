@@ -43,12 +43,6 @@ class Holding:
         seen = self._watch() if taken > self._tolerated else 0
         task.tell("let-go")
         self._sandbox.finish(task)
-        task.check.assume(
-            "the program had not expired",
-            task.events("kept") or (task.returned_after or 0) < timing.lifetime,
-            "The program had reached its own deadline, so the sandbox may not be what ended it.",
-            fix="end a task that is over its limit, and do not just hold it back; on a slow machine, pass --slow.",
-        )
         kept = self._amount("kept")
         counted = f"The program counted {taken}, and {kept} at the end" if taken else "The program counted nothing"
         return max(kept, seen), f"{counted}; " + (
