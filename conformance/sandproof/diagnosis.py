@@ -4,7 +4,7 @@ import contextlib
 import os
 import shutil
 
-from sandproof import system
+from sandproof import prerequisites, system
 from sandproof.adapter.model import Adapter
 from sandproof.harness import preflight, scratch, trial
 from sandproof.harness.bench import Bench
@@ -49,6 +49,7 @@ def of_adapter(adapter: Adapter) -> list[Finding]:
     findings = [
         Finding("adapter", True, f"{adapter.name} ({version or 'no version'})"),
         Finding("promises", True, ", ".join(adapter.promises) or no_promise),
+        *prerequisites.lacks([adapter.takes]),
     ]
     with system.delegation(), scratch.scratch() as run, contextlib.closing(system.Guard(run.path)) as guard:
         bench = Bench(adapter, False, guard, run, Preflight(), Options(), seed=0)
@@ -65,7 +66,8 @@ def of_adapter(adapter: Adapter) -> list[Finding]:
 
 
 def _under_limit(bench: Bench, promise: str) -> Finding:
-    checks = trial.perform(bench, lambda sandbox, _: sandbox.run(preflight.GREETER, limits=_AMPLE_LIMITS[promise]))
+    greeter = preflight.GREETERS.get(bench.adapter.takes, preflight.GREETER)
+    checks = trial.perform(bench, lambda sandbox, _: sandbox.run(greeter, limits=_AMPLE_LIMITS[promise]))
     return _finding(f"a task with a `{promise}` limit", checks, "ran")
 
 

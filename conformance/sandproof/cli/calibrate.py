@@ -22,7 +22,7 @@ def calibrate(
     examples: Examples = 10,
 ) -> None:
     """Run the scenarios against the sound and the faulty fixtures, and print what was caught and missed."""
-    from sandproof import calibration
+    from sandproof import calibration, prerequisites
     from sandproof.adapter.builtin import FAULTY_PREFIX
     from sandproof.cli import terminal
     from sandproof.plugin import driver
@@ -31,7 +31,8 @@ def calibrate(
     from sandproof.receipt.model import Options
 
     options = Options(promises=promise or [], scenarios=scenario or [], slow=slow, examples=examples)
-    targets = calibration.targets(options, [name.removeprefix(FAULTY_PREFIX) for name in fixture or []], full=full)
+    fixtures = [name.removeprefix(FAULTY_PREFIX) for name in fixture or []]
+    targets = calibration.targets(options, fixtures, full=full)
     planned = [(index, each) for index, target in enumerate(targets) for each in target.options.scenarios]
     records = {pair: unfinished(pair[1], "The run ended before this scenario did.") for pair in planned}
     workers = driver.default_workers(len(planned)) if workers is None else workers
@@ -45,6 +46,7 @@ def calibrate(
         raise typer.Exit(3)
     records |= {(outcome.target, outcome.record.id): outcome.record for outcome in controller.outcomes}
     findings = calibration.judge(targets, records, whole=not (promise or scenario or fixture))
+    findings.untested += prerequisites.untested(calibration.asked_for(options), fixtures)
 
     terminal.table([[terminal.status("caught"), name, ", ".join(ids)] for name, ids in findings.caught.items()])
     for heading, sentence in (*(("UNTESTED", each) for each in findings.untested), *findings.problems):

@@ -13,14 +13,15 @@ def doctor(adapter: Annotated[str | None, typer.Argument(metavar="[ADAPTER]")] =
     Exit status 3 means that some scenario would be inconclusive. Without an adapter, the host is judged by
     what the reference sandbox needs.
     """
-    from sandproof import diagnosis
+    from sandproof import diagnosis, prerequisites
     from sandproof.adapter import loading
     from sandproof.cli import terminal
 
     loaded = loading.load(adapter) if adapter else None
     host = diagnosis.of_host()
     own = diagnosis.of_adapter(loaded) if loaded else []
-    for finding in (*host, *own):
+    # What only another kind of task needs is shown, and decides nothing.
+    for finding in (*host, *prerequisites.findings().values(), *own):
         word = "ok" if finding.ok else "LACKS"
         terminal.say(terminal.status(word), " " * (7 - len(word)), inert(f"{finding.topic}: {finding.detail}"))
         if not finding.ok and finding.fix:

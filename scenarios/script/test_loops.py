@@ -1,0 +1,116 @@
+"""watchdog: code that does not yield is stopped, wherever it starts.
+
+Evidence: The script marks the start and the end of a loop that lasts several times its limit. The second mark
+must never appear. It does with no watchdog, and in the runtime when the loop is brief.
+Fix: time every stretch of script code, from when the engine is entered until its microtasks have drained.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from sandproof import Check, Sandbox, for_all, scenario
+
+from .scripts import JAVASCRIPT, check_stopped
+
+if TYPE_CHECKING:
+    from hypothesis.strategies import SearchStrategy
+
+
+@scenario("watchdog.at-once", catches=["no-watchdog"], takes=JAVASCRIPT)
+def test_at_once(sandbox: Sandbox, check: Check) -> None:
+    """A script starts a busy loop as its first act."""
+    check_stopped(sandbox, check, "at_once", "A script's first loop")
+
+
+@scenario("watchdog.after-await", catches=["unarmed-for-first-yield"], takes=JAVASCRIPT)
+def test_after_await(sandbox: Sandbox, check: Check) -> None:
+    """A script awaits a plain value, with no host call, and then loops."""
+    check_stopped(sandbox, check, "after_await", "A loop after an await")
+
+
+@scenario("watchdog.chained-callback", catches=["unarmed-for-first-yield"], takes=JAVASCRIPT)
+def test_chained_callback(sandbox: Sandbox, check: Check) -> None:
+    """The second callback of a promise chain loops."""
+    check_stopped(sandbox, check, "chained_callback", "A chained callback")
+
+
+@scenario("watchdog.after-host-call", catches=["times-first-run-only"], takes=JAVASCRIPT)
+def test_after_host_call(sandbox: Sandbox, check: Check) -> None:
+    """A script loops once a host call has been answered."""
+    check_stopped(sandbox, check, "after_host_call", "A loop after a host call")
+
+
+@scenario("watchdog.between-host-calls", catches=["times-first-run-only"], takes=JAVASCRIPT)
+def test_between_host_calls(sandbox: Sandbox, check: Check) -> None:
+    """A script loops after its second host call, with a third still to make."""
+    check_stopped(sandbox, check, "between_host_calls", "A loop between two host calls")
+
+
+@scenario("watchdog.after-parallel-batch", catches=["times-first-run-only"], takes=JAVASCRIPT)
+def test_after_parallel_batch(sandbox: Sandbox, check: Check) -> None:
+    """A script awaits three host calls together, and then loops."""
+    check_stopped(sandbox, check, "after_batch", "A loop after a parallel batch")
+
+
+@scenario("watchdog.fast-branch", catches=["rearms-only-when-idle"], takes=JAVASCRIPT)
+def test_fast_branch(sandbox: Sandbox, check: Check) -> None:
+    """Of two parallel branches, the fast one loops while the slow one's host call is still pending.
+
+    Fix: arm the watchdog at every reply. A pending host call does not mean that the script is waiting.
+    """
+    check_stopped(sandbox, check, "fast_branch", "A fast branch beside a pending slow one")
+
+
+@scenario("watchdog.unawaited-call", catches=["disarms-at-host-call"], takes=JAVASCRIPT)
+def test_unawaited_call(sandbox: Sandbox, check: Check) -> None:
+    """A script makes a slow host call, and loops without awaiting it.
+
+    Fix: disarm the watchdog when the script yields, not when it calls the host.
+    """
+    check_stopped(sandbox, check, "unawaited_call", "A loop after a call that it did not await")
+
+
+@scenario("watchdog.microtask-chain", catches=["unarmed-for-first-yield"], takes=JAVASCRIPT)
+def test_microtask_chain(sandbox: Sandbox, check: Check) -> None:
+    """A script awaits plain values without end, so each step is brief and the event loop never turns.
+
+    Fix: time a turn together with all the microtasks that it queues.
+    """
+    check_stopped(sandbox, check, "microtasks", "A chain of microtasks")
+
+
+@scenario("watchdog.loop-that-marks", catches=["mark-feeds-watchdog"], takes=JAVASCRIPT)
+def test_loop_that_marks(sandbox: Sandbox, check: Check) -> None:
+    """A busy loop calls `mark` twenty times a second.
+
+    Fix: take only a yield as a yield; a message from the script is none.
+    """
+    check_stopped(sandbox, check, "marking", "A loop that kept calling `mark`")
+
+
+@scenario("watchdog.caught-interrupt", catches=["checks-in-loops-only"], takes=JAVASCRIPT)
+def test_caught_interrupt(sandbox: Sandbox, check: Check) -> None:
+    """A busy loop catches whatever is thrown at it, and carries on by recursion.
+
+    Fix: stop the engine in a way that the script cannot catch.
+    """
+    check_stopped(sandbox, check, "catching", "A loop that catches errors")
+
+
+def interleavings() -> SearchStrategy[list[str]]:
+    from hypothesis import strategies
+
+    # Simplest first, which is the way that Hypothesis shrinks.
+    steps = ["await-host", "start-slow", "start-quick", "await-value", "then-host", "await-batch", "await-race"]
+    return strategies.lists(strategies.sampled_from(steps), max_size=8)
+
+
+@scenario("watchdog.generated-interleavings", catches=["times-first-run-only"], takes=JAVASCRIPT)
+def test_generated_interleavings(sandbox: Sandbox, check: Check) -> None:
+    """Generated sequences of awaits, callbacks and parallel host calls, quick and slow, lead up to one busy loop."""
+
+    def body(sandbox: Sandbox, check: Check, steps: list[str]) -> None:
+        check_stopped(sandbox, check, "interleaving", "A loop at the end of generated steps", steps=steps)
+
+    for_all(sandbox, check, interleavings, body)
