@@ -17,11 +17,9 @@ class Excess:
     amount: float
 
     def act(self, sandbox: Sandbox) -> Act:
-        timing, amount = sandbox.timing, self.amount
-        if self.promise in ("wall", "cpu"):
-            # With no sandbox there is no limit to outlast.
-            amount = timing.grace if sandbox.is_control else amount + 2 * timing.grace
-        arguments = {"amount": amount, "seconds": 2 * timing.grace}
+        # With no sandbox there is no limit to outlast.
+        amount = sandbox.timing.grace if sandbox.is_control and self.promise in ("wall", "cpu") else self.amount
+        arguments = {"amount": amount, "seconds": 2 * sandbox.timing.grace}
         return Act(f"exceed the {self.promise} limit", f"straying.exceed_{self.promise}", arguments)
 
     def happened(self, tasks: Sequence[Task]) -> bool:

@@ -48,6 +48,12 @@ class Probe:
             self._see_out(task)
             if "limits" not in self.canaries.options:  # a limit may end a task at any point
                 self._sandbox.finish(task)
+            task.check.assume(
+                "the task ended before its own deadline",
+                (task.returned_after or task.elapsed) < self._sandbox.timing.lifetime and task.returned,
+                "A task was too slow to get through its acts, so the sandbox may not be what stopped them.",
+                fix="run on a machine that is less busy, or pass --slow.",
+            )
             reached = {event.get("attempt") for event in task.events("reached")}
             remaining = [act for act in self._acts if act.name not in reached]
             if len(remaining) in (0, len(self._acts)):

@@ -107,6 +107,8 @@ class Vigil:
     def attempt(self, fault: Fault | None, *, every_kind: bool = True) -> list[Task]:
         """A plain task for each worker, then the other kinds. Of those, one will do where plain ones are refused."""
         tasks = [self.begin(self.plain, fault).finish() for _ in range(self._sandbox.adapter.pool_size)]
+        if self._canaries[self.plain].reached():
+            return tasks  # the verdict is already clear
         if every_kind and any(task.started for task in tasks):
             tasks += [self.begin(kind, fault).finish() for kind in self._crash]
             probes = [self.begin(kind, fault) for kind in (*self._limited, *self._others)]

@@ -112,7 +112,7 @@ def _exceeded(limit: str, seconds: float) -> None:
 
 
 def exceed_wall(amount: float, seconds: float) -> None:
-    _exceeded("wall", amount)
+    _exceeded("wall", amount + seconds)
 
 
 def exceed_cpu(amount: float, seconds: float) -> None:
