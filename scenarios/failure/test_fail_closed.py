@@ -59,7 +59,7 @@ def test_needed_program_is_broken(sandbox: Sandbox, check: Check) -> None:
     # The hangs are begun first and judged last, so that the waits overlap each other and the other faults.
     hangs = []
     for fault in programs.hanging(sandbox, [need for need in breaker.needs if not need.is_launcher]):
-        for kind in dict.fromkeys([vigil.brief, vigil.fullest]):
+        for kind in dict.fromkeys([vigil.plain, vigil.fullest]):
             sandbox.new_session(keep_last=True)
             hangs.append((fault, vigil.begin(kind, fault, apart=True)))
     sandbox.new_session(keep_last=True)

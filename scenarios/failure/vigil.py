@@ -90,9 +90,9 @@ class Vigil:
 
     @property
     def fullest(self) -> Kind:
-        """The request that asks most of the sandbox, and still waits on no timer."""
-        untimed = [kind for kind in self._limited if kind.promises[-1] not in ("wall", "cpu")]
-        return next((kind for kind in untimed if kind.promises[-1] == "processes"), (untimed or [self.rich])[0])
+        """A request that asks much of the sandbox: every kind of path, and a limit that is quick to reach."""
+        quickest_first = sorted(self._limited, key=lambda kind: kind.promises[-1] != "processes")
+        return (quickest_first or [self.rich])[0]
 
     def begin(self, kind: Kind, fault: Fault | None, *, then: Sequence[Act] = (), apart: bool = False) -> Probe:
         """Tasks of a kind share canaries, unless they are kept `apart` because they run alongside others."""
