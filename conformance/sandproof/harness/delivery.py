@@ -34,9 +34,6 @@ class Line(Protocol):
     def send(self, name: str, content: bytes = b"") -> bool:
         """False if the program cannot be reached."""
 
-    def is_intact(self) -> bool:
-        """Whether a program that answered now would be heard."""
-
 
 @dataclass(frozen=True)
 class Delivery:
