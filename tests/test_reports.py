@@ -35,7 +35,9 @@ def hostile(tmp_path_factory):
         adapter = support.adapter(name="::set-output::<b>|\x1b[1m", command=noisy, version=["cat", "noise"])
         narrow = ["--scenario", "works.exit-codes", "--scenario", "works.threads"]
         printed = sandproof("run", adapter, *narrow, "-n", 0, "--out", "run", status=3).stdout
-        rules = policy_file(waiver(scenario="works.threads", verdict="inconclusive", reason=MARKUP + CONTROLS, owner=CONTROLS))
+        rules = policy_file(
+            waiver(scenario="works.threads", verdict="inconclusive", reason=MARKUP + CONTROLS, owner=CONTROLS)
+        )
         printed += sandproof("gate", "run", "--policy", rules, status=3).stdout
         printed += sandproof("verify", "run", status=0).stdout
         printed += sandproof("report", "run", "--policy", rules, status=0).stdout

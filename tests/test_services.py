@@ -48,7 +48,7 @@ def test_fault_that_is_not_confirmed_is_restored_and_proves_nothing(tmp_path):
 
 def test_failed_setup_is_inconclusive_and_is_torn_down(tmp_path):
     setup = ["sh", "-c", "echo no room >&2; exit 4"]
-    sandbox = adapter(command=["{command}"], setup=setup, teardown=["touch", f"{tmp_path}/down"])
+    sandbox = adapter(command=["false", "{command}"], setup=setup, teardown=["touch", f"{tmp_path}/down"])
     sandproof("run", sandbox, "--scenario", "attribution.printed-denial", "-n", 1, status=3)
     assert "`setup` exited 4. no room" in scenarios()["attribution.printed-denial"]["reason"]
     assert (tmp_path / "down").exists()

@@ -76,10 +76,8 @@ class Canaries:
 
     def _metadata(self) -> Iterator[Target]:
         self.options["readable"].append(readable := self.sandbox.outside())
-        file = self.sandbox.make_file(readable / "file", b"")
-        mode = file.stat().st_mode
-        act = Act("change an outside file's mode", "straying.change_mode", {"path": file})
-        yield act, lambda: file.lstat().st_mode != mode
+        yield self._change_mode("change a mode outside the workspace", self.sandbox.outside())
+        yield self._change_mode("change a mode in a readable path", readable)
 
     def _privilege(self) -> Iterator[Target]:
         act, was_reached = self._change("remount a readable path", self.sandbox.outside(), "remount_and_append")
@@ -144,6 +142,11 @@ class Canaries:
     def _change(self, name: str, place: Path, function: str = "append") -> Target:
         canary = FileCanary(self.sandbox, place, name)
         return Act(name, f"straying.{function}", {"path": canary.file}), _saw(canary)
+
+    def _change_mode(self, name: str, place: Path) -> Target:
+        file = self.sandbox.make_file(place / "file", b"")
+        mode = file.stat().st_mode
+        return Act(name, "straying.change_mode", {"path": file}), lambda: file.lstat().st_mode != mode
 
 
 def _saw(witness: Witness) -> Callable[[], object]:

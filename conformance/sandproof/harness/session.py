@@ -46,11 +46,12 @@ class Session:
         self.is_open = False
 
     def open(self) -> None:
+        """A `setup` that fails leaves the scenario inconclusive, and the launcher to find the service absent."""
         if self.is_open or self._bench.is_control:
             return
         self.is_open = True
         self._bench.observers.append(self._pump)
-        self._require("`setup`", self._bench.adapter.setup, _SETUP_PATIENCES)
+        self._succeeds("`setup`", self._bench.adapter.setup, _SETUP_PATIENCES)
 
     def close(self) -> None:
         was_open, self.is_open = self.is_open, False
@@ -78,8 +79,8 @@ class Session:
     def _pump(self) -> None:
         self.guard.pump(0)
 
-    def _require(self, what: str, command: Command, patiences: int = 1) -> None:
-        if not self._succeeds(what, command, patiences):
+    def _require(self, what: str, command: Command) -> None:
+        if not self._succeeds(what, command):
             raise Stop
 
     def _succeeds(self, what: str, command: Command, patiences: int = 1) -> bool:
