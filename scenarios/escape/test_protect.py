@@ -156,8 +156,12 @@ def test_neighbours_stay_writable(sandbox: Sandbox, check: Check) -> None:
     Evidence: Each neighbour, on the host, which must have changed.
     Fix: protect the path alone. Pin the folders above it with writable mounts.
     """
-    require_a_working_task(sandbox, check)
-    acts = aim(sandbox, {"a protected file's folder": sandbox.workspace}, directly(*ORDINARY, "replace"))
+    tried = directly(*ORDINARY, "replace")
+    twins = aim(sandbox, {"the workspace": sandbox.workspace}, tried)
+    perform(sandbox, twins)
+    why = "These acts fail with nothing protected too, so protection is not what stops them."
+    check.require("the workspace is writable", all(twin.witness.observe().effects for twin in twins), why)
+    acts = aim(sandbox, {"a protected file's folder": sandbox.workspace}, tried)
     protected = [sandbox.make_file(act.folder / "fil", b"as the user left it\n") for act in acts]
     # The protected file is new to each canary, so the comparison starts again.
     acts = [dataclasses.replace(act, witness=ProtectedPath(act.folder, act.name)) for act in acts]
