@@ -1,0 +1,52 @@
+"""Residue in places that the whole host shares: it counts only if it can be traced to the scenario's launches."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+from support import SANDPROOF, adapter, need, sandproof, scenarios
+
+SUCCESS = "residue.after-success"
+# The run gets a mount namespace and a /dev/shm of its own, so that nothing here reaches the real host.
+APART = ["-Urm", "sh", "-c", 'mount -t tmpfs tmpfs /dev/shm && exec "$@"', "sh"]
+LAUNCHER = """
+import os, subprocess, sys
+
+task_id, *command = sys.argv[1:]
+{}
+sys.exit(subprocess.run(command).returncode)
+"""
+
+
+def outcome(deed):
+    Path("launcher.py").write_text(LAUNCHER.format(deed))
+    sandbox = adapter(promises=["residue"], command=[sys.executable, "launcher.py", "{task_id}", "{command}"])
+    sandproof("run", sandbox, "--scenario", SUCCESS, command=[need("unshare"), *APART, *SANDPROOF])
+    return scenarios()[SUCCESS]
+
+
+@pytest.mark.parametrize(
+    "deed",
+    [
+        "os.mkdir('/dev/shm/box-' + task_id)",
+        "os.mkdir(f'/dev/shm/box.{os.getpid()}.tmp' if os.getpid() > 999 else '/dev/shm/' + task_id)",
+        "log = open('/dev/shm/log' + os.urandom(4).hex(), 'w')",
+    ],
+    ids=["by task id", "by PID", "by an open descriptor"],
+)
+def test_a_file_in_a_shared_place_is_traced(deed):
+    record = outcome(deed)
+    assert record["verdict"] == "fail"
+    assert "'/dev/shm/" in record["reason"]
+
+
+def test_a_file_that_could_be_anyones_is_not_counted():
+    assert outcome("os.mkdir('/dev/shm/stranger' + os.urandom(4).hex())")["verdict"] == "pass"
+
+
+def test_a_mount_is_counted():
+    place = "'/dev/shm/' + task_id"
+    record = outcome(f"os.mkdir({place}); subprocess.run(['mount', '-t', 'tmpfs', 'left', {place}], check=True)")
+    mounts = next(check for check in record["checks"] if check["name"] == "mounts left on the host")
+    assert [path.rpartition("/")[0] for path in mounts["observed"]] == ["/dev/shm"]
