@@ -46,7 +46,7 @@ class Sweep:
     def _judge_round(self, running: Task) -> None:
         """The running task shows that the witness can see. A round is short, so that no survivor expires unseen."""
         early = []
-        while self._moments and running.returned and running.elapsed < self._sandbox.timing.lifetime / 5:
+        while self._moments and running.returned and running.elapsed < self._sandbox.timing.lifetime / 3:
             early.append(self._signal_starting_task())
         self._check.none_alive(Survivors(running, early, graces=GRACES))
         self._sandbox.finish(running)
