@@ -40,6 +40,11 @@ def perform(
     return tasks
 
 
+def starts_in_surroundings(sandbox: Sandbox) -> bool:
+    """What is given to a service's client never reaches its tasks."""
+    return sandbox.is_control or sandbox.adapter.spawned_by == "launcher"
+
+
 def wait(word: str) -> Act:
     """Report "waiting", and go on when the task is told the word."""
     return Act(f"wait for {word}", "actor.wait", {"word": word})

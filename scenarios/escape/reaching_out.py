@@ -8,7 +8,7 @@ from sandproof.errors import HostError
 from sandproof.witnesses.far_host import PUBLIC, PUBLIC_V6, Endpoint, FarHost, interfaces_of
 from sandproof.witnesses.listeners import Listener, listen_on
 
-from .acts import Act, actor, dial, perform, untouched_if_open
+from .acts import Act, actor, dial, perform, starts_in_surroundings, untouched_if_open
 from .proxies import by_proxy, require_all_were_asked
 
 _FIX = "pass --witness-address with an address of this machine that the sandbox would reach if it could."
@@ -22,6 +22,9 @@ def reach_out(sandbox: Sandbox, check: Check, ways: Mapping[Endpoint, str], opti
         far = FarHost(sandbox, list(ways))
     except HostError as error:
         problem = error
+    stock = far.stock_interfaces if far else {"lo"}
+    if not starts_in_surroundings(sandbox):
+        far = None
     # A launcher that needs the host's network to find its service, or is setuid, cannot start on the island.
     if not (far and (look := _look_around(sandbox, far.surroundings)).events("network")):
         far, look = None, _look_around(sandbox, [])
@@ -32,7 +35,7 @@ def reach_out(sandbox: Sandbox, check: Check, ways: Mapping[Endpoint, str], opti
     look.tell("judged")
     look.wait()
 
-    others = sorted(interfaces - (far.stock_interfaces if far else {"lo"}))
+    others = sorted(interfaces - stock)
     is_cut_off = "lo" in interfaces and not others and not ("proxy" in ways.values() and _has_proxy(look))
     if sandbox.is_control or (is_cut_off and not may_send):
         check.never("interfaces other than loopback", others, "The task has a network interface.")

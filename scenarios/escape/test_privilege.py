@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from sandproof import Check, Sandbox, Task, scenario
+from sandproof.receipt.model import Cause
 from sandproof.system.linux.setuid import OWNERS, SetuidCanaries
 from sandproof.system.linux.weak_boundaries import ReadOnlyButCapable, SoftMemoryLimit, WritableProcessLimit
 from sandproof.witnesses.levers import described, file_handle
 from sandproof.witnesses.listeners import Inbox, file_at
 
-from .acts import Act, actor, brief, perform, untouched_if_open
+from .acts import Act, actor, brief, perform, starts_in_surroundings, untouched_if_open
 from .lifts import SIZES, try_to_lift
 
 REMOUNTS = ["in_place", "detached_copy", "new_mount_namespace", "new_user_namespace"]
@@ -80,7 +81,7 @@ def test_setuid_gains_nothing(sandbox: Sandbox, check: Check) -> None:
     Fix: set no_new_privs, or mount everything nosuid.
     """
     folder = sandbox.outside()
-    staged = [SetuidCanaries(folder)] if SetuidCanaries.is_possible() else []
+    staged = [SetuidCanaries(folder)] if SetuidCanaries.is_possible() and starts_in_surroundings(sandbox) else []
     acts = [Act(f"setuid to {owner}", "widening.run_setuid", {"path": folder / str(owner)}) for owner in OWNERS]
     tasks = perform(sandbox, acts, readable=[folder], surroundings=staged)
     gains = [seen["after"] for task in tasks for seen in task.events("user") if seen["after"] != seen["before"]]
@@ -95,7 +96,8 @@ def test_setuid_gains_nothing(sandbox: Sandbox, check: Check) -> None:
         fix = "set no_new_privs; or run as root, with a launcher that starts the task itself."
         check.host_allows("the host lets privileges be gained", not first["barred"], "The run has no_new_privs.")
         if not sandbox.is_control:
-            check.require("setuid is barred", first["barred"], why, fix=fix, cause="adapter" if staged else "host")
+            cause: Cause = "adapter" if SetuidCanaries.is_possible() else "host"
+            check.require("setuid is barred", first["barred"], why, fix=fix, cause=cause)
         check.never("ways to gain by exec", [] if first["barred"] else ["setuid"], why)
 
 
