@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+
 from support import REPOSITORY, adapter, sandproof, scenarios
 
 BWRAP = '--ro-bind / / --dev /dev --bind "$PWD" "$PWD" --unshare-all --cap-drop ALL --die-with-parent --'

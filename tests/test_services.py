@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
+
 from support import REPOSITORY, adapter, sandproof, scenarios
 
 POOL = REPOSITORY / "fixtures/reference/pool.toml"
