@@ -55,6 +55,19 @@ def test_a_sound_runtime_of_another_build_passes():
     assert set(verdicts().values()) == {"pass"}
 
 
+@pytest.mark.parametrize(
+    ("behind", "verdict"),
+    [("reference/script/main.cjs", "pass"), ("faulty/watchdog/leaves_child_spinning.cjs", "fail")],
+)
+def test_a_loop_left_in_a_service_is_seen(behind, verdict):
+    served = ["node", str(REPOSITORY / "tests/runtimes/served.cjs")]
+    setup = [*served, "serve", "{session}", str(REPOSITORY / "fixtures" / behind)]
+    command = [*served, "ask", "{session}", "{request}"]
+    path = adapter(takes="javascript", spawned_by="service", setup=setup, command=command)
+    sandproof("run", path, *only("watchdog.child-is-gone"))
+    assert verdicts() == {"watchdog.child-is-gone": verdict}
+
+
 def test_a_copy_of_the_source_is_no_mark():
     Path("saver.cjs").write_text('require("fs").copyFileSync(process.argv[2], "request.json");')
     sandproof("run", runtime("./saver.cjs"), *only("works.script-runs", "watchdog.at-once"), status=1)

@@ -81,5 +81,5 @@ def _cpu_seconds(processes: list[system.Held]) -> dict[int, float]:
     for each in processes:
         with contextlib.suppress(psutil.Error):
             times = each.process.cpu_times()
-            used[each.pid] = times.user + times.system
+            used[each.pid] = times.user + times.system + times.children_user + times.children_system
     return used
