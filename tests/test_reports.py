@@ -189,3 +189,13 @@ def test_report_needs_only_the_folder_and_never_flatters_a_forgery(browser):
     sandproof("report", release.forged("broken", "forgery", lambda it: it.update(verdict="conforms")), status=1)
     with opened(browser, Path("forgery")) as page:
         assert page.inner_text("h1") == "Rejected" and "does not verify" in page.inner_text("header")
+
+
+@pytest.mark.parametrize(("edit", "scope"), [(release.shard(2, 3), "shard"), (release.narrowed, "partial run")])
+def test_part_of_a_run_is_reported_as_that_unless_a_policy_asks_for_more(edit, scope):
+    release.unpack()
+    summary = variant("kept", "part", edit) / "sandproof-report.md"
+    sandproof("report", "part", status=0)
+    assert f"sandproof: conforms in this {scope}" in summary.read_text() and "inconclusive" not in summary.read_text()
+    sandproof("report", "part", "--policy", policy_file("max_slow = 1"), status=0)
+    assert "sandproof: undecided" in summary.read_text()

@@ -83,7 +83,9 @@ def run(
     waived = _read_waivers(waivers) if waivers else []
     receipt = _perform(Target(loaded, options), choose_seed(seed, sharded=bool(shard)), workers, out, waived)
     terminal.show_receipt(receipt, str(out / store.RECEIPT_NAME))
-    raise typer.Exit(_weigh_waivers(out / store.RECEIPT_NAME) if waived else verdicts.EXIT_STATUS[receipt.verdict])
+    raise typer.Exit(
+        _weigh_waivers(out / store.RECEIPT_NAME, waived) if waived else verdicts.EXIT_STATUS[receipt.verdict]
+    )
 
 
 def _read_waivers(path: Path) -> list[Waiver]:
@@ -92,12 +94,12 @@ def _read_waivers(path: Path) -> list[Waiver]:
     return policy.read_waivers(path)
 
 
-def _weigh_waivers(receipt: Path) -> int:
+def _weigh_waivers(receipt: Path, waivers: Sequence[Waiver]) -> int:
     from sandproof.cli import terminal
     from sandproof.gate import decision
     from sandproof.receipt import verification
 
-    decided = decision.of_one_run(verification.examine(receipt), datetime.datetime.now(datetime.UTC))
+    decided = decision.of_one_run(verification.examine(receipt), waivers, datetime.datetime.now(datetime.UTC))
     terminal.say()
     terminal.show_outcome(decided)
     return decision.EXIT_STATUS[decided.outcome]

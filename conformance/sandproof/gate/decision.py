@@ -11,11 +11,13 @@ from sandproof.gate import matrix, pins, waivers
 from sandproof.gate.cells import Cell, Finding
 from sandproof.gate.policy import Policy
 from sandproof.receipt import store, verification, wording
+from sandproof.receipt.model import Waiver
 from sandproof.receipt.verification import Run
 from sandproof.text import count
 
 Outcome = Literal["conforms", "accepted with waivers", "violates", "rejected", "undecided"]
 Kind = Literal["evidence", "broken", "waiver", "mismatch", "incomplete", "unproven"]
+Scope = Literal["shard", "partial run"] | None
 
 EXIT_STATUS: dict[Outcome, int] = {
     "conforms": 0,
@@ -54,6 +56,7 @@ class Decision:
     policy: Policy
     cells: list[Cell]
     problems: list[Problem]  # the gravest first
+    scope: Scope = None  # set if it is about part of a run, and so about no release
 
     @cached_property
     def waived(self) -> list[tuple[Cell, Finding]]:
@@ -76,14 +79,20 @@ class Decision:
         return self._outcomes.get(cell.name, "conforms")
 
     @property
+    def headline(self) -> str:
+        return self.outcome + (f" in this {self.scope}" if self.scope and not self.problems else "")
+
+    @property
     def conclusion(self) -> str:
         if self.problems:
             total = len(self.problems)
             return str(self.problems[0]) + (f" That is the gravest of {total} problems." if total > 1 else "")
         who = self.cells[0].name if len(self.cells) == 1 else f"Each of {len(self.cells)} cells"
+        caveat = f" A gate needs more than this {self.scope}." if self.scope else ""
         if self.waived:
-            return f"{who} is accepted with waivers, for {count(len(self.waived), 'scenario')} that did not pass."
-        return f"{who} kept every required promise."
+            waived = count(len(self.waived), "scenario")
+            return f"{who} is accepted with waivers, for {waived} that did not pass.{caveat}"
+        return f"{who} kept every required promise.{caveat}"
 
 
 def decide(paths: Sequence[Path], policy: Policy, at: datetime.datetime) -> Decision:
@@ -101,16 +110,26 @@ def decide(paths: Sequence[Path], policy: Policy, at: datetime.datetime) -> Deci
     return Decision(at, policy, cells, _gravest_first(problems))
 
 
-def of_one_run(run: Run, at: datetime.datetime) -> Decision:
-    """For `run --waivers`. It may be a shard or narrowed, and its file may also hold other cells' waivers."""
+def to_report(paths: Sequence[Path], policy: Policy, at: datetime.datetime) -> Decision:
+    """As a gate decides, but that a lone shard or narrowed run, under no policy, is reported for what it is."""
+    decided = decide(paths, policy, at)
+    first, *others = (run for cell in decided.cells for run in cell.runs)
+    if policy.files or others or first.problems or not (first.receipt.partial or first.receipt.sharded):
+        return decided
+    return of_one_run(first, [], at)
+
+
+def of_one_run(run: Run, offered: Sequence[Waiver], at: datetime.datetime) -> Decision:
+    """The run may be a shard or narrowed, and some of the waivers may be meant for other cells."""
     receipt = run.receipt
     [cell] = matrix.group([run])
-    own = [waiver for waiver in receipt.waivers if waivers.is_for(waiver, cell)]
+    own = [waiver for waiver in offered if waivers.is_for(waiver, cell)]
     problems = [Problem("waiver", None, sentence) for sentence in waivers.apply(own, [cell], at)]
     problems += _of_promises(cell, sharded=receipt.sharded)
     if receipt.interrupted:
         problems.append(Problem("incomplete", cell.name, "The run was interrupted."))
-    return Decision(at, Policy(waivers=own), [cell], _gravest_first(problems))
+    scope: Scope = "shard" if receipt.sharded else "partial run" if receipt.partial else None
+    return Decision(at, Policy(waivers=own), [cell], _gravest_first(problems), scope)
 
 
 def _gravest_first(problems: list[Problem]) -> list[Problem]:

@@ -43,11 +43,11 @@ def digest(path: Path) -> str:
     if not path.is_dir():
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
-    return _digest_of_all(_files(path, "*"))
+    return _digest_of_all(_files(path))
 
 
-def _files(folder: Path, pattern: str) -> dict[str, Path]:
-    return {each.relative_to(folder).as_posix(): each for each in folder.rglob(pattern) if each.is_file()}
+def _files(folder: Path) -> dict[str, Path]:
+    return {each.relative_to(folder).as_posix(): each for each in folder.rglob("*") if each.is_file()}
 
 
 def _digest_of_all(files: Mapping[str, Path]) -> str:
@@ -67,9 +67,9 @@ def suite(scenario_ids: Sequence[str], profiles: Sequence[str], adapter: Adapter
 
 @functools.cache
 def _sources() -> str:
-    package = _files(bundled.PACKAGE, "*.py")
+    package = _files(bundled.PACKAGE)
     harness = {name: path for name, path in package.items() if name.partition("/")[0] not in _NOT_THE_HARNESS}
-    scenarios = {f"scenarios/{name}": path for name, path in _files(bundled.SCENARIOS, "*").items()}
+    scenarios = {f"scenarios/{name}": path for name, path in _files(bundled.SCENARIOS).items()}
     return _digest_of_all(harness | scenarios)
 
 

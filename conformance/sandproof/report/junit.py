@@ -25,7 +25,7 @@ def render(decision: Decision) -> bytes:
             prefix = f"{entry.group} {record.verdict}: " if entry.group in ("waived", "surveyed") else ""
             _outcome(case, element, record.verdict, prefix + record.reason, entry.lines)
     gate = ElementTree.SubElement(root, "testsuite", name="gate")
-    case = _case(gate, "gate", "the release is accepted", 0)
+    case = _case(gate, "gate", f"the {decision.scope or 'release'} is accepted", 0)
     if decision.problems:
         element = "error" if decision.outcome == "undecided" else "failure"
         _outcome(case, element, decision.outcome, decision.conclusion, list(map(str, decision.problems)))

@@ -134,7 +134,9 @@ def matrix(decision: Decision, found: list[Entry]) -> list[Row]:
     own: dict[tuple[int, str], list[Entry]] = {}
     for entry in found:
         own.setdefault((entry.column, entry.record.promise), []).append(entry)
-    columns = [dict(_squares(column, cell, own)) for column, cell in enumerate(decision.cells)]
+    columns = [
+        dict(_squares(column, cell, own, decision.scope == "shard")) for column, cell in enumerate(decision.cells)
+    ]
     shown = dict.fromkeys(promise for squares in columns for promise in squares)
     blank = Square("", "not-promised", "", None, False)
     return [
@@ -144,12 +146,14 @@ def matrix(decision: Decision, found: list[Entry]) -> list[Row]:
     ]
 
 
-def _squares(column: int, cell: Cell, own: dict[tuple[int, str], list[Entry]]) -> Iterator[tuple[str, Square]]:
+def _squares(
+    column: int, cell: Cell, own: dict[tuple[int, str], list[Entry]], sharded: bool
+) -> Iterator[tuple[str, Square]]:
     sandboxes = [run.receipt.sandbox for run in cell.runs]
     promised = {"works"}.union(*(sandbox.promises for sandbox in sandboxes))
     supervised = _SUPERVISOR_EARNS if any(sandbox.supervisor == "adapter" for sandbox in sandboxes) else set()
-    effective = cell.promises(after_waivers=True)
-    for promise, verdict in cell.promises().items():
+    effective = cell.promises(after_waivers=True, sharded=sharded)
+    for promise, verdict in cell.promises(sharded=sharded).items():
         if verdict != "not-promised":
             found = sorted(own.get((column, promise), []), key=lambda each: WORST_FIRST.index(each.finding.verdict))
             tally = Counter(each.record.verdict for each in found)
