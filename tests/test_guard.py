@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 import leftovers
-from support import SANDPROOF, eventually, receipt, sandproof, verdicts
+from support import SANDPROOF, adapter, eventually, need, receipt, sandproof, verdicts
 
 # With no sandbox, each of these keeps a detached child alive for seconds.
 HOLDERS = ["--scenario", "collect.descendant-holds-stdout", "--scenario", "collect.descendant-holds-stderr"]
@@ -96,3 +96,14 @@ def test_programs_expire_when_even_the_guard_is_killed_and_the_next_run_clears_u
     assert Path(root, run.name).exists()
     sandproof("run", "unconfined", "--scenario", "works.runs")
     assert run.leftovers() == []
+
+
+def test_clearing_up_does_not_reach_through_a_mount_that_a_launcher_left(root):
+    Path("precious").mkdir()
+    Path("precious/file").write_text("kept")
+    script = 'mkdir "$1/m" && mount --bind "$2/precious" "$1/m" && shift 2 && exec "$@"'
+    careless = adapter(command=["sh", "-c", script, "sh", "{session}", "{adapter_dir}", "{command}"])
+    sandproof("run", careless, "--scenario", "works.runs", command=[need("unshare"), "-Urm", *SANDPROOF])
+    assert verdicts() == {"works.runs": "pass"}
+    assert Path("precious/file").read_text() == "kept"
+    assert list(root.iterdir()) == []

@@ -8,6 +8,10 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
+from sandproof.system.linux import libc, traces
+
+_DETACH, _NO_FOLLOW = 0x2, 0x8
+
 
 @contextlib.contextmanager
 def _regular_file(path: Path, flags: int) -> Iterator[int]:
@@ -37,12 +41,24 @@ def write_untrusted(path: Path, data: bytes) -> None:
 
 def remove_tree(path: Path) -> None:
     """Remove a folder of the run's own, even if a task took away the permissions inside it."""
+    # Removing what is beneath a bind mount that a launcher left would delete that mount's source.
+    for mount_point in (left := _mounts_in(path)):
+        with contextlib.suppress(OSError):
+            # Made private first, or the unmount would spread to the mounts that it was copied from.
+            libc.mount("none", str(mount_point), flags=libc.MS_REC | libc.MS_PRIVATE)
+            libc.call("umount2", os.fsencode(mount_point), _DETACH | _NO_FOLLOW)
+    if left and _mounts_in(path):
+        return
     shutil.rmtree(path, ignore_errors=True)
     if path.is_symlink() or path.is_file():
         path.unlink()
     elif path.is_dir():
         _unlock(path)
         shutil.rmtree(path, ignore_errors=True)
+
+
+def _mounts_in(folder: Path) -> list[Path]:
+    return sorted((point for _, point in traces.mounts() if point.is_relative_to(folder)), reverse=True)
 
 
 def _unlock(folder: Path) -> None:
