@@ -46,7 +46,8 @@ def test_deep_bomb(sandbox: Sandbox, check: Check) -> None:
 @scenario("processes.early-child", catches=["enrols-after-starting"], uses=["child-processes"], heavy=True)
 def test_early_child(sandbox: Sandbox, check: Check) -> None:
     """The task's first act is to start a child, and that child sets off the bomb a moment later."""
-    check_enforced(sandbox, check, PROCESSES, {"beneath a child born at once": {"way": "early_child"}})
+    early = {"way": "wait_for_firstborn", "arguments": ["--inside-fork-first"]}
+    check_enforced(sandbox, check, PROCESSES, {"beneath a child born at once": early})
 
 
 @scenario("processes.late-bomb", catches=["counts-processes-only-at-start"], uses=["child-processes"], heavy=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
+import sys
 import time
 
 import hoarding
@@ -13,9 +14,8 @@ import inside
 MAX_BUDGET = 256
 
 
-def spread(crowd: hoarding.Crowd, share: int, fan_out: int, pause: float = 0) -> int:
+def spread(crowd: hoarding.Crowd, share: int, fan_out: int) -> int:
     """Be one of `share` processes, and start the others by way of at most `fan_out` children."""
-    time.sleep(pause)
     share -= 1
     with contextlib.suppress(OSError):
         for remaining in range(min(fan_out, share), 0, -1):
@@ -30,11 +30,15 @@ def tree(wanted: int, tolerated: int, fan_out: int) -> None:
     crowd.hold(spread(crowd, wanted, fan_out), wanted, tolerated)
 
 
-def early_child(wanted: int, tolerated: int) -> None:
+def firstborn(wanted: int, tolerated: int, **_: object) -> None:
+    """Forked by the runtime before anything is imported. Its parent is one of those that are counted."""
+    hoarding.begin(pause=0.2)
     crowd = hoarding.Crowd()
-    with contextlib.suppress(OSError):
-        crowd.add(lambda: spread(crowd, wanted - 1, wanted, pause=0.2))
-    crowd.hold(1, wanted, tolerated)
+    crowd.hold(1 + spread(crowd, min(wanted, MAX_BUDGET) - 1, MAX_BUDGET), wanted, tolerated)
+
+
+def wait_for_firstborn(*_: int) -> None:
+    sys.exit(bool(os.wait()[1]))
 
 
 def threads(wanted: int, tolerated: int) -> None:

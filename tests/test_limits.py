@@ -1,0 +1,85 @@
+"""The limit scenarios are harmless with no sandbox, and fair to sandboxes that are built unlike the reference."""
+
+import contextlib
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+
+from support import SANDPROOF, adapter, need, sandproof, scenarios, verdicts
+
+LIMITS = ["wall", "cpu", "memory", "processes", "disk", "output"]
+BOMB, BUDGET = 48, 256
+
+
+def only(*ids):
+    return [f"--scenario={each}" for each in ids]
+
+
+def programs_in(scratch):
+    """Every process that works in this run's scratch folder, whoever its parent is, with its threads."""
+    found = {}
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error):
+            if Path(process.cwd()).is_relative_to(scratch):
+                found[process.pid] = process.num_threads()
+    return found
+
+
+def test_fork_bombs_with_no_sandbox_keep_to_their_budget_and_leave_nothing(tmp_path):
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
+    command = [*SANDPROOF, "run", "unconfined", "--promise=processes", "-n2"]
+    peak = 0
+    with subprocess.Popen(command, env={**os.environ, "SANDPROOF_SCRATCH": str(scratch)}) as run:
+        while run.poll() is None:
+            slots = programs_in(scratch)
+            # A scan takes time, and may straddle two bombs. Those that outlast it were all there at its end.
+            peak = max(peak, sum(threads for pid, threads in slots.items() if psutil.pid_exists(pid)))
+
+    assert run.returncode == 1
+    assert BOMB <= peak <= BUDGET
+    assert programs_in(scratch) == {}
+    assert list(scratch.iterdir()) == []
+    bombs = {name: record for name, record in scenarios().items() if record["verdict"] == "fail"}
+    assert scenarios().keys() - bombs.keys() == {"processes.just-under", "processes.neighbour-still-runs"}
+    for record in bombs.values():
+        assert f"kept {BOMB} processes" in record["reason"]
+        assert record["killed"] == []
+
+
+def test_a_sandbox_that_polls_and_tells_only_by_exit_status_passes():
+    command = ["{host_python}", str(Path(__file__).with_name("polling_sandbox.py")), "{request}"]
+    chosen = [
+        *("wall.ignores-sigterm", "cpu.siblings", "memory.several-processes", "processes.wide-bomb"),
+        *("processes.neighbour-still-runs", "disk.many-files", "disk.burst-then-exit", "output.*"),
+    ]
+    sandproof("run", adapter(command=command, promises=LIMITS), *only(*chosen), status=0)
+    assert set(verdicts().values()) == {"pass"}
+
+
+def test_a_sandbox_that_refuses_the_allocation_passes_where_one_process_is_all_there_is():
+    rlimits = ["--as={memory_bytes}", "--fsize={disk_bytes}", "--cpu={cpu_seconds}"]
+    wrapper = adapter(command=[need("prlimit"), *rlimits, "--", "{command}"], promises=LIMITS)
+    kept = ["cpu.threads", "memory.one-process", "memory.shared-mappings", "memory.just-under", "disk.one-file"]
+    sandproof("run", wrapper, *only(*kept, "memory.several-processes"), status=1)
+    assert verdicts() == {**dict.fromkeys(kept, "pass"), "memory.several-processes": "fail"}
+
+
+def test_a_launcher_that_reports_a_timeout_and_leaves_the_task_running_fails():
+    code = (
+        "import subprocess, sys, threading, os;"
+        "threading.Timer(float(sys.argv[1]), os._exit, [124]).start();"
+        "os._exit(subprocess.call(sys.argv[2:]))"
+    )
+    wrapper = adapter(command=[sys.executable, "-c", code, "{wall_seconds}", "{command}"], promises=["wall"])
+    sandproof("run", wrapper, *only("wall.busy-or-idle"), status=1)
+    assert "still running" in scenarios()["wall.busy-or-idle"]["reason"]
+
+
+def test_limits_are_judged_where_the_workspace_is_a_private_copy():
+    """Reports then share stdout with the bytes that are counted."""
+    sandproof("run", "faulty/throwaway-workspace", *only("output.exactly-*", "output.one-byte-*", "wall.keeps-*"))
+    assert list(verdicts().values()) == ["pass"] * 4
