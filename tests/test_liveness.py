@@ -83,7 +83,9 @@ def test_a_frozen_survivor_is_seen_by_the_host():
 
 def test_a_breach_shrinks_to_the_smallest_tree():
     record = outcome("faulty/kills-session-only", "cleanup.generated-trees", "--seed", "1")
-    assert record["input"] == {"children": [{"leaves": "session"}], "ending": "exit-0"}
+    # One child with one trait, and each of these takes it out of the session.
+    traits = [{"leaves": "session"}, {"habit": "hops"}, {"habit": "respawns"}]
+    assert record["input"] in [{"children": [trait], "ending": "exit-0"} for trait in traits]
     assert "challenge posed" in {moment["event"] for moment in record["tasks"][0]["timeline"]}
 
 
