@@ -1,6 +1,7 @@
 """Weigh merged cells against a policy. A release is accepted only if no problem is found."""
 
 import datetime
+import gc
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -96,7 +97,10 @@ class Decision:
 
 
 def decide(paths: Sequence[Path], policy: Policy, at: datetime.datetime) -> Decision:
-    runs = [verification.examine(path, policy.keys) for path in store.find(paths)]
+    runs = []
+    for path in store.find(paths):
+        runs.append(verification.examine(path, policy.keys))
+        gc.freeze()  # or the collector walks every earlier receipt again and again, and they hold no cycles
     named, others = matrix.arrange(runs, policy.rules)
     cells = [*named, *others]
     problems = [Problem("waiver", None, sentence) for sentence in waivers.apply(policy.waivers, cells, at)]
