@@ -99,7 +99,7 @@ def test_streams_kept(sandbox: Sandbox, check: Check) -> None:
     check_kind(sandbox, check, [holder, replace(DAEMON, holds=holder.holds)])
 
 
-@scenario("cleanup.first-act", catches=["enrols-after-starting"], uses=["child-processes"])
+@scenario("cleanup.first-act", catches=["misses-early-children"], uses=["child-processes"])
 def test_born_as_the_first_act(sandbox: Sandbox, check: Check) -> None:
     """The task forks before it does anything else. This is a race, so it is tried several times.
 
