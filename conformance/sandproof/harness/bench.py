@@ -11,7 +11,8 @@ from sandproof.harness.scratch import Scratch
 from sandproof.harness.timing import Timing
 from sandproof.receipt.model import Options, Preflight, TaskRecord
 
-_POLL_SECONDS = 0.003
+# Streams and exits wake a wait at once. Files are looked at ever less often, so that a long wait costs little.
+_SHORTEST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.003, 0.02
 
 
 @dataclass
@@ -52,4 +53,4 @@ class Bench:
                 return True
             if is_last_look:
                 return False
-            pause = _POLL_SECONDS
+            pause = min(max(1.1 * pause, _SHORTEST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS)
