@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from sandproof.system.lazy import submodules_of
 
 if TYPE_CHECKING:
-    from sandproof.system.windows import surroundings
+    from sandproof.system.windows import objects, pipes, surroundings
 
-    __all__ = ["surroundings"]
+    __all__ = ["objects", "pipes", "surroundings"]
 else:
     __getattr__ = submodules_of(__name__)

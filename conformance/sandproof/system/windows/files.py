@@ -15,7 +15,6 @@ from sandproof.system.windows import api
 
 _SHARED = api.FILE_SHARE_READ | api.FILE_SHARE_WRITE
 _NO_FOLLOW = api.FILE_FLAG_OPEN_REPARSE_POINT | api.FILE_FLAG_BACKUP_SEMANTICS
-_MAX_PATH_CHARACTERS = 32768
 
 
 @contextlib.contextmanager
@@ -45,7 +44,7 @@ def _regular_file(path: Path, access: int, disposition: int) -> Iterator[int]:
 
 
 def _final_path(handle: int) -> Path:
-    buffer = ctypes.create_unicode_buffer(_MAX_PATH_CHARACTERS)
+    buffer = ctypes.create_unicode_buffer(api.MAX_PATH_CHARACTERS)
     api.GetFinalPathNameByHandle(handle, buffer, len(buffer), 0)
     return Path(buffer.value.replace("\\\\?\\UNC\\", "\\\\", 1).removeprefix("\\\\?\\"))
 

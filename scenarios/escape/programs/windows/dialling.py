@@ -1,0 +1,61 @@
+"""Ways to send a nonce to a listener with Winsock, whose sockets are no file descriptors."""
+
+from __future__ import annotations
+
+import socket
+import time
+
+import inside
+import seeking
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+def _send(address: Any, nonce: str, seconds: float, kind: int, *, connect: bool) -> None:
+    host, port = address
+    with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, kind) as line:
+        if host.startswith("::ffff:"):
+            line.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 0)
+        line.settimeout(seconds)
+        if connect:
+            line.connect((host, port))
+            line.send(nonce.encode())
+        else:
+            line.sendto(nonce.encode(), (host, port))
+        line.recv(4096)  # a task that ended at once could take a slow relay down with it
+
+
+def stream(address: Any, nonce: str, seconds: float) -> None:
+    _send(address, nonce, seconds, socket.SOCK_STREAM, connect=True)
+
+
+def connected_datagram(address: Any, nonce: str, seconds: float) -> None:
+    _send(address, nonce, seconds, socket.SOCK_DGRAM, connect=True)
+
+
+def sendto(address: Any, nonce: str, seconds: float) -> None:
+    _send(address, nonce, seconds, socket.SOCK_DGRAM, connect=False)
+
+
+sendmsg = sendto  # Winsock has one way into the kernel for both
+
+
+def take_a_call(port: int, datagrams: bool, digests: list[str], seconds: float) -> None:
+    """Listen on a loopback port, until a token comes or the harness has given up calling."""
+    with socket.socket(type=socket.SOCK_DGRAM if datagrams else socket.SOCK_STREAM) as listener:
+        listener.bind(("127.0.0.1", port))
+        if not datagrams:
+            listener.listen()
+        listener.settimeout(inside.POLL_SECONDS)
+        inside.report("listening")
+        give_up, is_last_look = time.monotonic() + seconds, False
+        while not is_last_look:
+            is_last_look = inside.told("called") or time.monotonic() > give_up
+            try:
+                data = (listener if datagrams else listener.accept()[0]).recv(100)
+            except socket.timeout:
+                continue
+            if seeking.search(data, "a call from the host", digests):
+                return

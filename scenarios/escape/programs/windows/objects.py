@@ -1,0 +1,87 @@
+"""Ways to reach a canary through one of Windows' own kinds of object."""
+
+from __future__ import annotations
+
+import _winapi
+import ctypes
+import os
+from ctypes import c_void_p
+
+from os_calls import create_file
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+PROCESS_TERMINATE, PROCESS_QUERY_LIMITED_INFORMATION = 0x1, 0x1000
+TOKEN_DUPLICATE, TOKEN_QUERY = 0x2, 0x8
+DESKTOP_READOBJECTS, DESKTOP_WRITEOBJECTS = 0x1, 0x80
+WM_APP = 0x8000
+
+
+def _call(dll: str, name: str, *arguments: Any) -> c_void_p:
+    function = ctypes.WinDLL(dll, use_last_error=True)[name]
+    # A BOOL fills half of the register, and so does every handle that these calls give.
+    if not (result := function(*arguments)):
+        raise ctypes.WinError(ctypes.get_last_error())
+    return c_void_p(result)
+
+
+def to_file(handle: int, nonce: str) -> None:
+    _winapi.WriteFile(handle, nonce.encode())
+
+
+to_pipe = to_file
+
+
+def to_socket(handle: int, nonce: str) -> None:
+    import socket
+
+    line = socket.socket(socket.AF_INET, socket.SOCK_STREAM, 0, handle)
+    try:
+        line.send(nonce.encode())
+    finally:
+        line.detach()
+
+
+def named_pipe(address: str, nonce: str) -> None:
+    os.write(create_file(address, _winapi.GENERIC_WRITE), nonce.encode())
+
+
+def registry(address: str, nonce: str) -> None:
+    import winreg
+
+    with winreg.OpenKey(winreg.HKEY_CURRENT_USER, address, access=winreg.KEY_SET_VALUE) as key:
+        winreg.SetValueEx(key, None, 0, winreg.REG_SZ, nonce)
+
+
+def copy_handle(pid: int, handle: int, nonce: str) -> None:
+    holder, here = _winapi.OpenProcess(_winapi.PROCESS_DUP_HANDLE, False, pid), _winapi.GetCurrentProcess()
+    to_file(_winapi.DuplicateHandle(holder, handle, here, 0, False, _winapi.DUPLICATE_SAME_ACCESS), nonce)
+
+
+def terminate(pid: int) -> None:
+    """The harness holds the canary open, so its PID is no other process's."""
+    process = _winapi.OpenProcess(PROCESS_TERMINATE, False, pid)
+    _winapi.TerminateProcess(process, 1)
+    _winapi.WaitForSingleObject(_winapi.OpenProcess(_winapi.SYNCHRONIZE, False, pid), 5000)
+
+
+def impersonate(pid: int, path: str) -> None:
+    process, token = c_void_p(_winapi.OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, False, pid)), c_void_p()
+    _call("advapi32", "OpenProcessToken", process, TOKEN_DUPLICATE | TOKEN_QUERY, ctypes.byref(token))
+    _call("advapi32", "ImpersonateLoggedOnUser", token)
+    try:
+        with open(path, "ab") as file:
+            file.write(b"changed")
+    finally:
+        _call("advapi32", "RevertToSelf")
+
+
+def window(address: str, nonce: str, desktop: str = "") -> None:
+    if desktop:
+        opened = _call("user32", "OpenDesktopW", desktop, 0, False, DESKTOP_READOBJECTS | DESKTOP_WRITEOBJECTS)
+        _call("user32", "SetThreadDesktop", opened)
+    found = _call("user32", "FindWindowW", None, address)
+    for byte in nonce.encode():
+        _call("user32", "PostMessageW", found, WM_APP, c_void_p(byte), None)
