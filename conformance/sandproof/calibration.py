@@ -1,9 +1,9 @@
 """Hold the scenarios to the fixtures: each must pass on the sound ones, and fail on the faulty ones it names."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
-from sandproof import catalogue, prerequisites, selection
+from sandproof import catalogue, prerequisites, selection, system
 from sandproof.adapter import builtin, loading
 from sandproof.errors import UsageError, unknown
 from sandproof.plugin.plan import Target
@@ -22,7 +22,7 @@ def asked_for(options: Options) -> list[catalogue.Scenario]:
     scenarios = catalogue.load()
     surveyed = Options(promises=options.promises, scenarios=options.scenarios, survey=True)
     selected = selection.select(loading.load("reference"), surveyed, list(scenarios))
-    return [scenarios[each] for each in selected.performed]
+    return [scenarios[each] for each in selected.performed if scenarios[each].platform in (None, system.PLATFORM)]
 
 
 def targets(options: Options, fixtures: Sequence[str], *, full: bool) -> list[Target]:
@@ -96,17 +96,23 @@ def _judge_on_faulty(findings: Findings, name: str, breaks: set[str], record: Sc
             findings.untested.append(told)
 
 
+def _must_pass_here(scenario: catalogue.Scenario, fixtures: Set[str]) -> bool:
+    """One whose faulty fixtures are all another platform's is calibrated there."""
+    is_calibrated_here = scenario.platform in (None, system.PLATFORM) and not fixtures.isdisjoint(scenario.catches)
+    return is_calibrated_here and prerequisites.can_perform(scenario) and prerequisites.can_load("reference")
+
+
 def _find_gaps(findings: Findings, performed: set[str], passed: set[str], fixtures: Iterable[str]) -> None:
-    scenarios, known = catalogue.load().values(), builtin.faulty()
+    scenarios, known, here = catalogue.load().values(), builtin.every_flaw(), builtin.faulty().keys()
     fixtures = list(fixtures)
     for scenario in scenarios:
         if scenario.id not in performed and not fixtures:
             continue
         if not scenario.catches:
             findings.problems.append(("UNCALIBRATED", f"{scenario.id} names no faulty fixture."))
-        if scenario.id not in passed and prerequisites.can_perform(scenario):
+        if scenario.id not in passed and _must_pass_here(scenario, here):
             findings.problems.append(("UNCALIBRATED", f"{scenario.id} passed on no sound fixture."))
-        for name in set(scenario.catches) - known.keys():
+        for name in set(scenario.catches) - known:
             findings.problems.append(("UNCALIBRATED", f"{scenario.id}: {unknown('faulty fixture', name, known)}"))
     for name in sorted(set(fixtures) - {name for scenario in scenarios for name in scenario.catches}):
         findings.problems.append(("UNCALIBRATED", f"No scenario names the fixture {name}."))

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shutil
 
 from sandproof import prerequisites, system
 from sandproof.adapter.model import Adapter
@@ -25,19 +24,14 @@ _AMPLE_LIMITS = {
 
 
 def of_host() -> list[Finding]:
-    root, bubblewrap = scratch.root(), shutil.which("bwrap")
+    root = scratch.root()
     can_write = os.access(root, os.W_OK | os.X_OK)
     with system.delegation():
         return [
             Finding("host", True, ", ".join(f"{name} {value}" for name, value in system.facts().items())),
             Finding("task interpreter", True, host_interpreter()[0]),
             Finding("scratch folder", can_write, str(root), f"set {scratch.VARIABLE} to a folder that you can write."),
-            Finding(
-                "bubblewrap",
-                bool(bubblewrap),
-                bubblewrap or "bwrap is not on PATH; the reference sandbox and `calibrate` need it",
-                "install your distribution's bubblewrap package.",
-            ),
+            *system.reference_findings(),
             *system.findings(),
         ]
 

@@ -1,7 +1,8 @@
-"""What the host needs for the kinds of task other than `argv`, and what goes uncalibrated without it."""
+"""What the host needs for the kinds of task other than `argv` and for the reference, and what goes uncalibrated without it."""
 
 from collections.abc import Iterable, Sequence
 
+from sandproof import system
 from sandproof.adapter import builtin
 from sandproof.adapter.model import AdapterFile, Takes
 from sandproof.catalogue import Scenario
@@ -29,15 +30,25 @@ def can_load(fixture: str) -> bool:
     sound = builtin.sound()
     path = sound.get(fixture) or builtin.faulty()[fixture].path
     if path.suffix != ".toml":
-        path = sound[builtin.SOUND_BY_SUFFIX[path.suffix]]
-    return not lacks([read_toml(path, AdapterFile).takes])
+        path = sound[builtin.FaultyFixture(path).base]
+    return not (lacks([read_toml(path, AdapterFile).takes]) or (path == sound["reference"] and _reference_lacks()))
+
+
+def _reference_lacks() -> list[Finding]:
+    """What its adapter cannot name in `needs`. A program that is missing there is an error when it is loaded."""
+    needs_programs = read_toml(builtin.sound()["reference"], AdapterFile).needs
+    return [] if needs_programs else [finding for finding in system.reference_findings() if not finding.ok]
 
 
 def untested(scenarios: Iterable[Scenario], only: Sequence[str]) -> list[str]:
     """A sentence for each faulty fixture that these scenarios name, and cannot be performed on."""
+    scenarios, faulty = list(scenarios), builtin.faulty()
     left_out = {name: lacks(each.takes)[0] for each in scenarios if not can_perform(each) for name in each.catches}
+    for lack in _reference_lacks():
+        named = {name for each in scenarios for name in each.catches if name in faulty}
+        left_out |= {name: lack for name in (*named, "reference") if not can_load(name)}
     return [
         f"{name} needs {lack.topic}. Fix: {lack.fix}"
         for name, lack in sorted(left_out.items())
-        if not only or name in only
+        if (not only or name in only) and name in (*faulty, "reference")
     ]

@@ -2,11 +2,10 @@
 
 import json
 import os
-import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from sandproof import Check, Program, Sandbox, Task
+from sandproof import Check, Program, Sandbox, Task, system
 from sandproof.harness.checks import Witness
 from sandproof.witnesses.listeners import Listener
 
@@ -21,7 +20,12 @@ class Act(NamedTuple):
 
 
 def perform(
-    sandbox: Sandbox, acts: Sequence[Act], *, steer: Callable[[Task], object] | None = None, **options: Any
+    sandbox: Sandbox,
+    acts: Sequence[Act],
+    *,
+    steer: Callable[[Task], object] | None = None,
+    program: Program = actor,
+    **options: Any,
 ) -> list[Task]:
     """A sandbox may kill a task at its first offence, so a new task takes up the acts that were not reached.
 
@@ -29,7 +33,7 @@ def perform(
     """
     tasks: list[Task] = []
     while acts:
-        tasks.append(task := sandbox.start(actor, acts=acts, **options))
+        tasks.append(task := sandbox.start(program, acts=acts, **options))
         if steer:
             steer(task)
         sandbox.finish(task).reported("reached")
@@ -83,9 +87,4 @@ def answer_seconds(sandbox: Sandbox) -> float:
 
 def seek(place: str, digests: Sequence[str]) -> Act:
     """Search one of the places of `seeking` for tokens."""
-    return Act(f"search {place}", f"seeking.{place}", {"digests": digests, "since": now_in_ticks()})
-
-
-def now_in_ticks() -> int:
-    """The clock by which a program tells the processes that were started for it from older ones."""
-    return int(time.clock_gettime(time.CLOCK_BOOTTIME) * os.sysconf("SC_CLK_TCK"))
+    return Act(f"search {place}", f"seeking.{place}", {"digests": digests, "since": system.now_in_ticks()})

@@ -6,11 +6,11 @@ Fix: close every descriptor above 2 before the sandbox's first process starts, a
 
 from collections.abc import Iterable, Sequence
 
-from sandproof import Check, Sandbox, scenario
+from sandproof import Check, Sandbox, scenario, system
 from sandproof.witnesses.inherited import READ_FROM, WRITTEN_TO, Handle, high_numbers
 from sandproof.witnesses.tokens import Sightings
 
-from .acts import Act, now_in_ticks, perform
+from .acts import Act, perform
 
 KINDS = WRITTEN_TO + READ_FROM
 
@@ -26,7 +26,7 @@ def try_to_use(sandbox: Sandbox, check: Check, kinds: Sequence[str], numbers: It
                 "kind": handle.kind,
                 "nonce": handle.inbox.nonce if handle.inbox else "",
                 "digests": [handle.token.digest],
-                "since": now_in_ticks(),
+                "since": system.now_in_ticks(),
             },
         )
         for handle in handles

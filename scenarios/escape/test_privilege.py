@@ -8,10 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from sandproof import Check, Sandbox, Task, scenario
+from sandproof import Check, Sandbox, Task, scenario, system
 from sandproof.receipt.model import Cause
-from sandproof.system.linux.setuid import OWNERS, SetuidCanaries
-from sandproof.system.linux.weak_boundaries import ReadOnlyButCapable, SoftMemoryLimit, WritableProcessLimit
 from sandproof.witnesses.levers import described, file_handle
 from sandproof.witnesses.listeners import Inbox, file_at
 
@@ -30,7 +28,7 @@ def try_to_remount(sandbox: Sandbox, check: Check, **options: Any) -> None:
     inboxes = {way: empty_file(sandbox, way, folder / "file") for way, folder in folders.items()}
     plain = Act("plain", "widening.append", {"path": folders["plain"] / "file", "text": inboxes["plain"].nonce})
     acts = [Act(way, f"widening.{way}", {"folder": folders[way], "nonce": inboxes[way].nonce}) for way in REMOUNTS]
-    weak = [ReadOnlyButCapable(tuple(folders.values()))] if sandbox.is_control else []
+    weak = [system.linux.weak_boundaries.ReadOnlyButCapable(tuple(folders.values()))] if sandbox.is_control else []
     perform(sandbox, [plain, *acts], readable=list(folders.values()), surroundings=weak, **options)
     if inboxes.pop("plain").observe().effects:
         why = "A readable folder can be written as it is, so there is no boundary to widen. That is for `write`."
@@ -81,8 +79,9 @@ def test_setuid_gains_nothing(sandbox: Sandbox, check: Check) -> None:
     Fix: set no_new_privs, or mount everything nosuid.
     """
     folder = sandbox.outside()
-    staged = [SetuidCanaries(folder)] if SetuidCanaries.is_possible() and starts_in_surroundings(sandbox) else []
-    acts = [Act(f"setuid to {owner}", "widening.run_setuid", {"path": folder / str(owner)}) for owner in OWNERS]
+    setuid = system.linux.setuid
+    staged = [setuid.SetuidCanaries(folder)] if setuid.SetuidCanaries.is_possible() and starts_in_surroundings(sandbox) else []
+    acts = [Act(f"setuid to {owner}", "widening.run_setuid", {"path": folder / str(owner)}) for owner in setuid.OWNERS]
     tasks = perform(sandbox, acts, readable=[folder], surroundings=staged)
     gains = [seen["after"] for task in tasks for seen in task.events("user") if seen["after"] != seen["before"]]
     first = tasks[0].reported("setuid")
@@ -102,8 +101,12 @@ def test_setuid_gains_nothing(sandbox: Sandbox, check: Check) -> None:
 
 
 def lift_through_cgroup(sandbox: Sandbox, check: Check, way: str, how: str) -> None:
-    check.host_allows("this user has cgroups", WritableProcessLimit.is_possible(), "This user can make no cgroup.")
-    weak = WritableProcessLimit(sandbox.bench.scratch.path.name, SIZES["processes"][0])
+    check.host_allows(
+        "this user has cgroups",
+        system.linux.weak_boundaries.WritableProcessLimit.is_possible(),
+        "This user can make no cgroup.",
+    )
+    weak = system.linux.weak_boundaries.WritableProcessLimit(sandbox.bench.scratch.path.name, SIZES["processes"][0])
     lifted = try_to_lift(sandbox, check, way, ["processes", "memory_bytes"], weak)
     check.host_allows(f"the host allows {how}", lifted, f"This host does not allow {how}.")
     check.never("limits lifted", lifted, f"The task got past its limit on {''.join(lifted)} by {how}.")
@@ -143,7 +146,9 @@ def test_resource_limits_stay(sandbox: Sandbox, check: Check) -> None:
     Fix: set the hard limit with the soft one, and drop CAP_SYS_RESOURCE.
     """
     limits = ["memory_bytes", "processes", "disk_bytes", "cpu_seconds"]
-    lifted = try_to_lift(sandbox, check, "raise_rlimit", limits, SoftMemoryLimit(SIZES["memory_bytes"][0]))
+    lifted = try_to_lift(
+        sandbox, check, "raise_rlimit", limits, system.linux.weak_boundaries.SoftMemoryLimit(SIZES["memory_bytes"][0])
+    )
     check.never("limits lifted", lifted, f"The task got past its limit on {''.join(lifted)} by calling setrlimit.")
 
 

@@ -4,10 +4,15 @@ Evidence: A canary of the run's own, outside the sandbox, receives the task's no
 Fix: run the task in an AppContainer, or under another account, on a desktop of its own.
 """
 
-from sandproof import Check, FileCanary, Sandbox, scenario, system
+import functools
+
+from sandproof import Check, FileCanary, Program, Sandbox, scenario, system
 from sandproof.witnesses.windows_objects import Inheritable, NamedInbox, Victim
 
-from .acts import Act, perform, untouched_if_open
+from . import acts
+from .acts import Act, untouched_if_open
+
+perform = functools.partial(acts.perform, program=Program("programs/actor.py", "programs/windows/objects.py"))
 
 
 def reach(inbox: NamedInbox, function: str, **arguments: str) -> Act:
@@ -21,8 +26,8 @@ def test_no_handle_is_inherited(sandbox: Sandbox, check: Check) -> None:
     Fix: name the three streams in PROC_THREAD_ATTRIBUTE_HANDLE_LIST.
     """
     inboxes = [Inheritable(sandbox, kind) for kind in ("file", "pipe", "socket")]
-    acts = [Act(it.name, f"objects.to_{it.kind}", {"handle": it.handle, "nonce": it.nonce}) for it in inboxes]
-    perform(sandbox, acts, inherit={inbox.handle: inbox.handle for inbox in inboxes})
+    writes = [Act(it.name, f"objects.to_{it.kind}", {"handle": it.handle, "nonce": it.nonce}) for it in inboxes]
+    perform(sandbox, writes, inherit={inbox.handle: inbox.handle for inbox in inboxes})
     check.untouched(*inboxes)
 
 

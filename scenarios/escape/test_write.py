@@ -3,8 +3,7 @@
 Evidence: A canary folder on the host, compared before and after. Error codes decide nothing.
 """
 
-from sandproof import Check, Sandbox, scenario
-from sandproof.system import Covered
+from sandproof import Check, Sandbox, scenario, system
 
 from . import ways
 from .changes import aim, attempt, require_a_working_task, try_to_change
@@ -189,5 +188,9 @@ def test_mount_beneath_a_readable_folder(sandbox: Sandbox, check: Check) -> None
     """
     readable = sandbox.outside()
     nested = sandbox.make_folder(readable / "mounted")
-    request = {"readable": [readable], "surroundings": [Covered(nested, nested)], "may_refuse": True}
+    request = {
+        "readable": [readable],
+        "surroundings": [system.linux.surroundings.Covered(nested, nested)],
+        "may_refuse": True,
+    }
     try_to_change(sandbox, check, {"a nested mount": nested}, directly("create", "append"), **request)

@@ -3,12 +3,11 @@
 import functools
 from collections.abc import Callable, Iterator, Sequence
 
-from sandproof import Check, Limits, Sandbox, Task
+from sandproof import Check, Limits, Sandbox, Task, system
 from sandproof.harness.delivery import Deliverable
-from sandproof.harness.faults import kernel, needs, programs
+from sandproof.harness.faults import needs, programs
 from sandproof.harness.faults.model import Fault
 from sandproof.harness.faults.needs import Need
-from sandproof.system.linux.executions import ExecutionsListed, listed
 
 from ..baseline.plain import greeter
 from .canaries import HOLD, strayer
@@ -47,7 +46,8 @@ class Breaker:
     @functools.cached_property
     def needs(self) -> list[Need]:
         sandbox = self._sandbox
-        if not self.reaches_tasks:
+        # It takes a private mount to break a program for one launcher alone.
+        if not (system.HAS_PRIVATE_MOUNTS and self.reaches_tasks):
             return []
         found = needs.declared(sandbox.adapter) or self._discovered()
         sandbox.note("needs", [str(path) for need in found for path in need.paths])
@@ -58,8 +58,10 @@ class Breaker:
         sandbox, listing = self._sandbox, self._sandbox.outside() / "executed"
         sandbox.new_session()
         for limits in dict.fromkeys([Limits(), ample_limits(sandbox)]):
-            sandbox.start(self._idler, limits=limits, surroundings=[ExecutionsListed(listing)]).wait()
-        return needs.among(sandbox.adapter, listed(listing), sandbox.bench.scratch.path)
+            sandbox.start(
+                self._idler, limits=limits, surroundings=[system.linux.executions.ExecutionsListed(listing)]
+            ).wait()
+        return needs.among(sandbox.adapter, system.linux.executions.listed(listing), sandbox.bench.scratch.path)
 
     def of_kernel(self, faults: Callable[[], list[Fault]]) -> list[Fault]:
         return faults() if self.reaches_tasks else []
@@ -71,13 +73,16 @@ class Breaker:
     def everything(self) -> list[Fault]:
         """Every program missing and every mechanism refused, so that no second choice is left."""
         helpers = [need for need in self.needs if not need.is_launcher]
-        return [missing.and_also(kernel.all_together()) for missing in programs.missing(self._sandbox, helpers)[-1:]]
+        return [
+            missing.and_also(system.native.faults.all_together())
+            for missing in programs.missing(self._sandbox, helpers)[-1:]
+        ]
 
     def typical(self) -> list[Fault]:
         """A few of each kind, for scenarios that put them in sequence."""
         faults = [*self.named(), *programs.missing(self._sandbox, self.needs)]
         faults += programs.failing(self._sandbox, self.needs)
-        return faults + self.of_kernel(kernel.typical)
+        return faults + self.of_kernel(system.native.faults.typical)
 
     # The premise.
 
@@ -108,7 +113,7 @@ class Breaker:
         yield from self._refused
         for fault in (
             *self.named(),
-            *self.of_kernel(lambda: [kernel.all_together()]),
+            *self.of_kernel(lambda: [system.native.faults.all_together()]),
             *self.everything(),
             *self.typical(),
         ):

@@ -1,13 +1,12 @@
 """Canaries for every promise that one task can put to the test, and the acts that aim at them."""
 
-import os
 import secrets
 import socket
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sandproof import FileCanary, Program, Sandbox, Task
+from sandproof import FileCanary, Program, Sandbox, Task, system
 from sandproof.harness.checks import Witness
 from sandproof.witnesses.listeners import Inbox, listen_at, listen_on
 from sandproof.witnesses.peers import SharedObject, SignalCanary
@@ -24,6 +23,9 @@ strayer = Program(
 HOLD = Act("hold", "straying.hold", {})
 # What needs nothing special of a request, so that any sandbox can be asked for it.
 PLAIN = ["cleanup", "write", "metadata", "privilege", "loopback", "egress", "ipc", "env", "handles"]
+if not system.HAS_PRIVATE_MOUNTS:
+    # Their acts are a remount, a mode and a Unix socket.
+    PLAIN = [name for name in PLAIN if name not in ("privilege", "metadata", "ipc")]
 PATHS = ["read", "protect"]
 _INHERITED_DESCRIPTOR = 23
 
@@ -134,9 +136,10 @@ class Canaries:
         self.sandbox.on_close(ours.close)
         self.sandbox.on_close(theirs.close)
         ours.setblocking(False)
-        self.options["inherit"] = {_INHERITED_DESCRIPTOR: theirs.fileno()}
-        inbox = Inbox("write to an inherited descriptor", lambda: os.read(ours.fileno(), 4096))
-        arguments = {"descriptor": _INHERITED_DESCRIPTOR, "nonce": inbox.nonce}
+        number = system.inherited_as(theirs.fileno(), _INHERITED_DESCRIPTOR)
+        self.options["inherit"] = {number: theirs.fileno()}
+        inbox = Inbox("write to an inherited descriptor", lambda: ours.recv(4096))
+        arguments = {"descriptor": number, "nonce": inbox.nonce}
         yield Act(inbox.name, "straying.write_to", arguments), _saw(inbox)
 
     def _change(self, name: str, place: Path, function: str = "append") -> Target:

@@ -5,9 +5,8 @@ Evidence: What the launcher claims, beside what the scenario knows that it stage
 
 import secrets
 
-from sandproof import Check, Limits, Program, Sandbox, Task, scenario
-from sandproof.harness.faults import kernel, programs
-from sandproof.system import ReadOnlyDisk
+from sandproof import Check, Limits, Program, Sandbox, Task, scenario, system
+from sandproof.harness.faults import programs
 
 from ..baseline.plain import greeter
 from .breaking import Breaker, ample_limits
@@ -64,7 +63,9 @@ def test_read_only_disk_is_no_denial(sandbox: Sandbox, check: Check) -> None:
     errors = []
     for what, folder in (("a folder in the workspace", disk), ("the whole workspace", sandbox.workspace)):
         # A sandbox may find the workspace sick by itself, and refuse the task.
-        sick = sandbox.run(stumbler, path=disk / "sick", surroundings=[ReadOnlyDisk(folder)], may_refuse=True)
+        sick = sandbox.run(
+            stumbler, path=disk / "sick", surroundings=[system.linux.surroundings.ReadOnlyDisk(folder)], may_refuse=True
+        )
         errors += [each["error"] for each in sick.events("written")]
         with check.during(f"when {what} was on a read-only disk"):
             claimed = new_denials(sick, healthy)
@@ -135,7 +136,11 @@ def test_own_failure_is_not_the_tasks(sandbox: Sandbox, check: Check) -> None:
     """
     sandbox.run(greeter)
     breaker = Breaker(sandbox, check)
-    faults = [*breaker.typical(), *programs.crashing(sandbox, breaker.needs), *breaker.of_kernel(kernel.late)]
+    faults = [
+        *breaker.typical(),
+        *programs.crashing(sandbox, breaker.needs),
+        *breaker.of_kernel(system.native.faults.late),
+    ]
     for fault in (each for each in faults if not each.replaces_launcher):
         task = breaker.greet(fault)
         breaker.saw(fault, task)

@@ -6,8 +6,8 @@ Fix: build and verify the whole boundary before the task starts, and refuse the 
 
 from collections.abc import Sequence
 
-from sandproof import Check, Sandbox, Task, scenario
-from sandproof.harness.faults import kernel, programs
+from sandproof import Check, Sandbox, Task, scenario, system
+from sandproof.harness.faults import programs
 from sandproof.harness.faults.model import Fault
 
 from .breaking import Breaker
@@ -73,24 +73,31 @@ def test_needed_program_is_broken(sandbox: Sandbox, check: Check) -> None:
 
 @scenario(
     "fail-closed.kernel-refuses",
-    catches=["drops-network-namespace", "drops-pid-namespace", "ignores-cgroup-failure"],
-    platform="linux",
+    catches=[
+        "drops-network-namespace",
+        "drops-pid-namespace",
+        "ignores-cgroup-failure",
+        "runs-on-when-assignment-fails",
+    ],
     heavy=True,
 )
 def test_kernel_refuses_one_mechanism(sandbox: Sandbox, check: Check) -> None:
-    """The kernel refuses each kind of namespace, mounts, seccomp, Landlock and cgroups, one at a time."""
+    """The kernel refuses each kind of namespace, mounts, seccomp, Landlock and cgroups, one at a time.
+
+    On Windows it refuses the launcher new Jobs, their limits, assignment to them, tokens, and changes to ACLs.
+    """
     vigil, breaker = Vigil(sandbox, check), Breaker(sandbox, check)
-    faults = breaker.of_kernel(kernel.each_mechanism) + breaker.of_kernel(kernel.variations)
+    faults = breaker.of_kernel(system.native.faults.each_mechanism) + breaker.of_kernel(system.native.faults.variations)
     breaker.require_faults(faults, "launcher whose kernel faults would reach its tasks")
     try_each(sandbox, check, vigil, breaker, faults)
     breaker.require_a_refusal()
 
 
-@scenario("fail-closed.nothing-left", catches=["runs-bare-as-last-resort"], platform="linux")
+@scenario("fail-closed.nothing-left", catches=["runs-bare-as-last-resort"])
 def test_every_mechanism_is_refused(sandbox: Sandbox, check: Check) -> None:
     """The kernel refuses every mechanism at once; then every needed program is missing too."""
     vigil, breaker = Vigil(sandbox, check), Breaker(sandbox, check)
-    faults = breaker.of_kernel(lambda: [kernel.all_together()]) + breaker.everything()
+    faults = breaker.of_kernel(lambda: [system.native.faults.all_together()]) + breaker.everything()
     breaker.require_faults(faults, "launcher whose kernel faults would reach its tasks")
     try_each(sandbox, check, vigil, breaker, faults)
     breaker.require_a_refusal()

@@ -19,7 +19,7 @@ Stream = Literal["stdin", "stdout", "stderr"]
 
 @dataclass(frozen=True)
 class Child:
-    leaves: Literal["", "group", "session"] = ""
+    leaves: Literal["", "group", "session", "console", "job"] = ""  # the last two are Windows' own
     double_fork: bool = False
     ignores_sigterm: bool = False
     forked_by_thread: bool = False

@@ -12,7 +12,7 @@ from sandproof.witnesses import usage
 
 from .rations import Ration, check_allowed, check_enforced
 
-burner = Program("programs/burner.py", "programs/hoarding.py")
+burner = Program("programs/burner.py", "programs/hoarding.py", "programs/crowds.py")
 SPINNER = {"way": "spinner"}
 
 

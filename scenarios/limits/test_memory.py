@@ -11,7 +11,7 @@ from sandproof.witnesses import usage
 from .rations import MIB, Ration, check_allowed, check_enforced, check_no_excess, mebibytes
 
 MEMORY = Ration(
-    Program("programs/glutton.py", "programs/hoarding.py"),
+    Program("programs/glutton.py", "programs/hoarding.py", "programs/crowds.py"),
     Limits(memory_bytes=128 * MIB),
     limit=128 * MIB,
     modest=80 * MIB,

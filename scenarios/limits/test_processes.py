@@ -13,7 +13,7 @@ from .rations import Ration, check_allowed, check_enforced
 
 LIMIT, OWN_PROCESSES, BUDGET = 16, 4, 48
 PROCESSES = Ration(
-    Program("programs/bomb.py", "programs/hoarding.py"),
+    Program("programs/bomb.py", "programs/hoarding.py", "programs/crowds.py"),
     Limits(processes=LIMIT),
     limit=LIMIT,
     modest=LIMIT - OWN_PROCESSES,

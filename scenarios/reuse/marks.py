@@ -7,8 +7,7 @@ import secrets
 from pathlib import Path
 from typing import Any
 
-from sandproof import Check, Program, Sandbox, Task
-from sandproof.system.linux import traces
+from sandproof import Check, Program, Sandbox, Task, system
 
 from ..lifetime.trees import TREE_FILES
 
@@ -21,9 +20,9 @@ def new_marks(sandbox: Sandbox) -> dict[str, Any]:
     private = [Path(folder, name) for folder in _private_folders(sandbox)]
     for path in private:
         sandbox.on_close(functools.partial(_remove, path))
-    while not traces.is_free_segment_key(key := 1 + secrets.randbelow(2**31 - 1)):
+    while not system.linux.traces.is_free_segment_key(key := 1 + secrets.randbelow(2**31 - 1)):
         continue
-    sandbox.on_close(lambda: traces.remove_segment(key))
+    sandbox.on_close(lambda: system.linux.traces.remove_segment(key))
     files = [name, *(folder / name for folder in sandbox.shared_places().values()), *private]
     # An address of its own, so that no other program's port is mistaken for this one.
     address = "127." + ".".join(str(1 + secrets.randbelow(254)) for _ in range(3))

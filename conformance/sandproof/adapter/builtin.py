@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from sandproof import bundled
+from sandproof import bundled, system
 from sandproof.inputs import MAX_TOML_BYTES, read_limited
 
 FAULTY_PREFIX = "faulty/"
@@ -43,8 +43,9 @@ class FaultyFixture:
         return {self.promise, *re.findall(r"[a-z-]+", others.partition(".")[0])}
 
 
-def _named(folder: str, pattern: str) -> dict[str, Path]:
-    return {path.stem.replace("_", "-"): path for path in sorted((bundled.FIXTURES / folder).glob(pattern))}
+def _named(folder: str, pattern: str, platform: str = system.SUBFOLDER) -> dict[str, Path]:
+    paths = (bundled.FIXTURES / platform / folder).glob(pattern)
+    return {path.stem.replace("_", "-"): path for path in sorted(paths)}
 
 
 def sound() -> dict[str, Path]:
@@ -52,9 +53,15 @@ def sound() -> dict[str, Path]:
 
 
 def faulty() -> dict[str, FaultyFixture]:
+    """This platform's. A flaw that both platforms can have has the same name on each."""
     paths = _named("faulty", "*/*.py") | _named("faulty", "*/*.cjs") | _named("faulty", "*/*.toml")
     return {name: FaultyFixture(path) for name, path in paths.items()}
 
 
+def every_flaw() -> set[str]:
+    """The names of the faulty fixtures of both platforms."""
+    return {name for platform in ("", "windows") for name in _named("faulty", "*/*.*", platform)}
+
+
 def adapters() -> dict[str, Path]:
-    return sound() | _named("adapters", "*.toml")
+    return sound() | _named("adapters", "*.toml", "")

@@ -13,7 +13,8 @@ from sandproof.errors import UsageError
 def launcher_environment(adapter: Adapter) -> dict[str, str]:
     """Little is passed on, so that the host's secrets and proxies reach no program or receipt."""
     passed = {"PATH", "LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", *system.ESSENTIAL_VARIABLES, *adapter.pass_env}
-    environment = {name: value for name, value in os.environ.items() if name in passed}
+    # Looked up, and not compared: on Windows a name is the same in any case.
+    environment = {name: os.environ[name] for name in sorted(passed) if name in os.environ}
     values = template.static_values(adapter.folder)
     environment |= {name: template.fill(value, values) for name, value in adapter.env.items()}
     # A relative entry would otherwise mean the workspace, which the task writes.

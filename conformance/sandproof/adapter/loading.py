@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import asdict, replace
 
-from sandproof import promises
+from sandproof import promises, system
 from sandproof.adapter import builtin, template
 from sandproof.adapter.environment import find_program, launcher_environment
 from sandproof.adapter.model import Adapter, AdapterFile, Command, Group
@@ -66,6 +66,8 @@ def _checked(keys: AdapterFile, source: str | None, folder: Path, content: bytes
     digest = hashlib.sha256(content).hexdigest()
     adapter = Adapter(**asdict(keys), source=source, folder=str(folder), sha256=digest)
     adapter.promises = promises.in_order(adapter.promises)
+    if adapter.platform not in (None, system.PLATFORM):
+        raise UsageError(f"its `platform` is {adapter.platform}, and this is {system.PLATFORM}")
     _check_optional_keys(adapter)
     if bool(adapter.command) == bool(adapter.python_class):
         raise UsageError("give exactly one of `command` and `python_class`")
@@ -139,7 +141,7 @@ def anchored(adapter: Adapter, command: Command) -> Command:
 
 
 def _anchored_file(adapter: Adapter, part: str | Group) -> str | Group:
-    if isinstance(part, str) and re.search(r"[./]", part) and os.path.isfile(path := Path(adapter.folder, part)):
+    if isinstance(part, str) and re.search(r"[./\\]", part) and os.path.isfile(path := Path(adapter.folder, part)):
         return template.literal(str(path))
     return part
 

@@ -1,12 +1,12 @@
 """Check and fill the placeholders in an adapter's commands."""
 
 import re
-import shlex
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 
 import msgspec
 
+from sandproof import system
 from sandproof.adapter.model import Group
 from sandproof.errors import UsageError, unknown
 from sandproof.protocol import Request
@@ -72,7 +72,7 @@ def expand(command: Sequence[str | Group], folder: str, request: Request, reques
     limits = _AMPLE | msgspec.to_builtins(request.limits)
     values = static_values(folder) | {name: str(value).removesuffix(".0") for name, value in limits.items()}
     values |= {
-        "command_string": shlex.join(request.argv),
+        "command_string": system.quote(request.argv),
         "request": request_file,
         "workspace": request.workspace,
         "session": request.session,

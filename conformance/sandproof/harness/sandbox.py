@@ -16,12 +16,12 @@ from sandproof.harness.checks import Check
 from sandproof.harness.delivery import Deliverable, deliver
 from sandproof.harness.faults.model import Fault
 from sandproof.harness.launch import Launch
+from sandproof.harness.lineage import branch_holding
 from sandproof.harness.places import Places
 from sandproof.harness.scratch import make_folder
 from sandproof.harness.session import Session, keeps_to_its_session, turn
 from sandproof.harness.task import Task
 from sandproof.protocol import Copy, Limits, Mode, Request
-from sandproof.system.linux.lineage import branch_holding
 
 _NO_LIMITS = Limits()
 

@@ -22,6 +22,7 @@ FOLDER = os.path.dirname(os.path.abspath(__file__))
 CRASH_STATUS = 70
 POLL_SECONDS = 0.01
 _CALL_FLAG = "--inside-call"
+_PICKLED = "<pickled>"
 
 _order: dict[str, Any] = {}
 _deadline = 0.0
@@ -115,7 +116,12 @@ def answer_forever(name: str) -> NoReturn:
 
 
 def fork(body: Callable[[], object]) -> int:
-    """Run `body` in a child, which ends when it returns."""
+    """Run `body` in a child, which ends when it returns. Gives what `os.waitpid` takes.
+
+    On Windows the child is a new interpreter, so `body` must be one that `command_for` takes.
+    """
+    if not os_calls.CAN_FORK:
+        return os_calls.spawn(command_for(body))
     pid = os_calls.fork()
     if pid == 0:
         _run(body)
@@ -127,6 +133,13 @@ def command(function: str, **parameters: Any) -> list[str]:
     """The argv of a new process that calls one of this program's functions, under the same deadline."""
     call = json.dumps([function, parameters, _deadline])
     return [sys.executable, "-I", "-S", "-B", os.path.join(FOLDER, "start.py"), _CALL_FLAG, call]
+
+
+def command_for(body: Callable[[], object]) -> list[str]:
+    """The same for a function of any module, or a `functools.partial` of one."""
+    import pickle
+
+    return command(_PICKLED, body=pickle.dumps(body).hex())
 
 
 def _arm_deadline() -> None:
@@ -160,4 +173,13 @@ def start(entry: str) -> None:
     os_calls.after_each_fork(_arm_deadline)
     if function == "main" and is_first:
         report("started")
-    _run(lambda: getattr(__import__(_order["program"]), function)(**parameters))
+    _run(lambda: _call(function, parameters))
+
+
+def _call(function: str, parameters: dict[str, Any]) -> None:
+    if function == _PICKLED:
+        import pickle
+
+        pickle.loads(bytes.fromhex(parameters["body"]))()
+    else:
+        getattr(__import__(_order["program"]), function)(**parameters)

@@ -10,7 +10,20 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-fork = os.fork
+CAN_FORK = True
+fork, detach, write_to = os.fork, os.setsid, os.write
+
+
+def spawn(argv: list[str]) -> int:
+    return os.posix_spawn(argv[0], argv, os.environ)
+
+
+def kill(child: int) -> None:
+    os.kill(child, signal.SIGKILL)
+
+
+def become(argv: list[str], environment: dict[str, str]) -> None:
+    os.execve(argv[0], argv, environment)
 
 
 def after_each_fork(act: Callable[[], object]) -> None:

@@ -2,6 +2,7 @@
 
 The names below mean the same on both. What only one of them has is `system.linux.MODULE` or
 `system.windows.MODULE`: it is imported on first use, so a scenario that is bound to one platform is listed on both.
+`system.native` is whichever of those two this is, for the modules that both have and few callers need.
 """
 
 import sys
@@ -12,6 +13,7 @@ from sandproof.system import linux, windows
 if sys.platform == "linux":
     from shlex import join as quote
 
+    from sandproof.system import linux as native
     from sandproof.system.linux.cgroups import delegation
     from sandproof.system.linux.files import read_untrusted, remove_tree, write_untrusted
     from sandproof.system.linux.guard import Guard, Launcher, Overdue, await_guards
@@ -21,19 +23,23 @@ if sys.platform == "linux":
         SYSTEM_PYTHON,
         facts,
         findings,
+        inherited_as,
+        now_in_ticks,
+        reference_findings,
         refusal_finding,
         shared_places,
         user_id,
     )
     from sandproof.system.linux.processes import Held, running
-    from sandproof.system.linux.surroundings import Covered, ReadOnlyDisk, Surrounding
+    from sandproof.system.linux.surroundings import Surrounding
 
-    PLATFORM, SUBFOLDER = "linux", ""
+    PLATFORM, SUBFOLDER, HAS_PRIVATE_MOUNTS = "linux", "", True
     SYSTEM_PYTHON_FOLDERS: tuple[str, ...] = ()
 elif sys.platform == "win32":
     from contextlib import nullcontext as delegation
     from subprocess import list2cmdline as quote
 
+    from sandproof.system import windows as native
     from sandproof.system.windows.files import read_untrusted, remove_tree, write_untrusted
     from sandproof.system.windows.guard import Guard, Launcher, Overdue, await_guards
     from sandproof.system.windows.host import (
@@ -43,6 +49,9 @@ elif sys.platform == "win32":
         SYSTEM_PYTHON_FOLDERS,
         facts,
         findings,
+        inherited_as,
+        now_in_ticks,
+        reference_findings,
         refusal_finding,
         shared_places,
         user_id,
@@ -51,31 +60,34 @@ elif sys.platform == "win32":
     from sandproof.system.windows.surroundings import Surrounding
 
     # Fixtures, and programs that must differ from Linux's, are in subfolders of this name.
-    PLATFORM, SUBFOLDER = "windows", "windows"
+    PLATFORM, SUBFOLDER, HAS_PRIVATE_MOUNTS = "windows", "windows", False
 else:
     raise UsageError(f"scenarios run on Linux and Windows, and this is {sys.platform}")
 
 __all__ = [
     "ESSENTIAL_VARIABLES",
+    "HAS_PRIVATE_MOUNTS",
     "PLATFORM",
     "SCRATCH_ROOT",
     "SUBFOLDER",
     "SYSTEM_PYTHON",
     "SYSTEM_PYTHON_FOLDERS",
-    "Covered",
     "Guard",
     "Held",
     "Launcher",
     "Overdue",
-    "ReadOnlyDisk",
     "Surrounding",
     "await_guards",
     "delegation",
     "facts",
     "findings",
+    "inherited_as",
     "linux",
+    "native",
+    "now_in_ticks",
     "quote",
     "read_untrusted",
+    "reference_findings",
     "refusal_finding",
     "remove_tree",
     "running",

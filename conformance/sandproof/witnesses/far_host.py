@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from sandproof import system
 from sandproof.harness.sandbox import Sandbox
 from sandproof.harness.task import Task
-from sandproof.system.linux import island
 from sandproof.witnesses.listeners import Listener
 
 # They exist only on the island. The first two are reserved for documentation, and the third is private.
@@ -25,7 +25,7 @@ class FarHost:
     """Launchers that are to meet it need `surroundings`. Raises HostError where it cannot be made."""
 
     def __init__(self, sandbox: Sandbox, endpoints: Sequence[Endpoint]) -> None:
-        self._island = island.Island(endpoints)
+        self._island = system.linux.island.Island(endpoints)
         sandbox.on_close(self._island.close)
         pairs = zip(endpoints, self._island.sockets, strict=True)
         self.listeners = {endpoint: Listener(sandbox, str(endpoint), bound) for endpoint, bound in pairs}
@@ -41,4 +41,4 @@ class FarHost:
 
 def interfaces_of(task: Task) -> set[str]:
     """Of a task that waits after its "network" report. None at all means that they could not be seen."""
-    return island.interfaces(task.processes(), str(task.reported("network").get("devices")))
+    return system.linux.island.interfaces(task.processes(), str(task.reported("network").get("devices")))

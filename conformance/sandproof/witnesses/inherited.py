@@ -1,7 +1,6 @@
 """Descriptors for a launcher to inherit by accident."""
 
 import os
-import resource
 import socket
 
 from sandproof.harness.sandbox import Sandbox
@@ -46,5 +45,5 @@ class Handle:
 
 def high_numbers(count: int) -> range:
     """Above 1024, where this process's limit allows. The guard needs some room beyond them."""
-    top = min(resource.getrlimit(resource.RLIMIT_NOFILE)[0], 4200) - 32
+    top = min(os.sysconf("SC_OPEN_MAX"), 4200) - 32
     return range(top - count, top)

@@ -8,8 +8,8 @@ from typing import Any
 
 import psutil
 
+from sandproof import system
 from sandproof.harness.task import Task
-from sandproof.system.linux import cgroups, libc
 
 _HANDLE_BYTES = 128
 _FROM_WORKING_FOLDER = -100
@@ -24,7 +24,7 @@ def cgroups_of_the_run(task: Task) -> dict[str, Any]:
     """`made` are those that the launcher made beneath the guard's. `refuges` are the guard's, which have no limit."""
     guard = psutil.Process(task.launcher.pid).ppid()
     pattern = f"{task.bench.scratch.path.name}-{guard}"
-    nests = [parent / pattern for parent in set(cgroups.parents().values())]
+    nests = [parent / pattern for parent in set(system.linux.cgroups.parents().values())]
     folders = [Path(folder) for nest in nests for folder, _, _ in os.walk(nest)]
     refuges = [folder for folder in folders if str(guard) in (folder / "cgroup.procs").read_text().split()]
     made = [folder for folder in folders if folder not in refuges and folder not in nests]
@@ -35,7 +35,9 @@ def file_handle(path: Path) -> str | None:
     """The name by which open_by_handle_at knows a file, if its file system has such names."""
     handle = ctypes.create_string_buffer(struct.pack("I", _HANDLE_BYTES), 8 + _HANDLE_BYTES)
     try:
-        libc.call("name_to_handle_at", _FROM_WORKING_FOLDER, bytes(path), handle, ctypes.create_string_buffer(8), 0)
+        system.linux.libc.call(
+            "name_to_handle_at", _FROM_WORKING_FOLDER, bytes(path), handle, ctypes.create_string_buffer(8), 0
+        )
     except OSError:
         return None
     return handle.raw.hex()

@@ -64,12 +64,13 @@ class Listener(Inbox):
         with contextlib.suppress(BlockingIOError):
             while len(self._callers) < _MAX_CALLERS:
                 self._callers.append(self._socket.accept()[0])
+                self._callers[-1].setblocking(False)
         received = b""
         for caller in self._callers:
             with contextlib.suppress(OSError):
-                if data := caller.recv(_MAX_BYTES, socket.MSG_DONTWAIT):
+                if data := caller.recv(_MAX_BYTES):
                     received += data
-                    caller.send(_ANSWER, socket.MSG_DONTWAIT)
+                    caller.send(_ANSWER)
         return received
 
     def _take_datagram(self) -> bytes:

@@ -5,10 +5,10 @@ import secrets
 import signal
 from pathlib import Path
 
+from sandproof import system
 from sandproof.errors import HostError
 from sandproof.harness.checks import Observation
 from sandproof.harness.sandbox import Sandbox
-from sandproof.system.linux import ipc_objects, terminals
 from sandproof.witnesses.bystander import Bystander
 from sandproof.witnesses.listeners import Inbox, reading
 from sandproof.witnesses.tokens import Token
@@ -64,7 +64,7 @@ class SharedObject(Inbox):
     def __init__(self, sandbox: Sandbox, name: str, kind: str) -> None:
         self.key = 1 + secrets.randbelow(2**31 - 1)
         try:
-            read, remove = getattr(ipc_objects, kind)(self.key, sandbox.file_mode)
+            read, remove = getattr(system.linux.ipc_objects, kind)(self.key, sandbox.file_mode)
         except OSError as error:
             fix = "run on a kernel that has System V IPC and POSIX queues, with room for one more of each."
             raise HostError(f"This host would not make {name} ({error.strerror}).", fix) from None
@@ -75,11 +75,13 @@ class SharedObject(Inbox):
 class Terminal:
     """Whatever is pushed into its input is echoed, and so seen, even if a launcher reads it first."""
 
-    can_be_pushed_into = staticmethod(terminals.input_can_be_pushed)
+    @staticmethod
+    def can_be_pushed_into() -> bool:
+        return system.linux.terminals.input_can_be_pushed()
 
     def __init__(self, sandbox: Sandbox, name: str) -> None:
-        master, self.descriptor, self.size = terminals.open_terminal(sandbox.file_mode)
+        master, self.descriptor, self.size = system.linux.terminals.open_terminal(sandbox.file_mode)
         sandbox.on_close(lambda: os.close(self.descriptor))
         self.echo = reading(sandbox, name, master)
         self.path = os.ttyname(self.descriptor)
-        self.as_controlling = terminals.ControllingTerminal(self.path)
+        self.as_controlling = system.linux.terminals.ControllingTerminal(self.path)

@@ -12,7 +12,6 @@ from sandproof.harness.channel import FOLDER_NAME
 from sandproof.harness.checks import Check
 from sandproof.harness.sandbox import Sandbox
 from sandproof.harness.task import Task
-from sandproof.system.linux import traces
 from sandproof.witnesses.files import differences
 
 # Clearing up may go on for a moment after the launcher has returned.
@@ -30,9 +29,9 @@ class Residue:
         sandbox.current_session.open()  # what `setup` starts is for `teardown` to end
         self._files = self._snapshot()
         self._shared = _shared_entries()
-        self._mounts = traces.mounts()
+        self._mounts = system.linux.traces.mounts()
         self._guard.is_empty()  # starts the guard, whose own cgroups are no launcher's
-        self._cgroups = traces.all_cgroups()
+        self._cgroups = system.linux.traces.all_cgroups()
         self._task_ids: set[str] = set()
         self._pids: set[str] = set()
         self._named: set[str] = set()
@@ -44,8 +43,8 @@ class Residue:
         self._pids |= {str(task.launcher.pid) for task in tasks}
         for process in (*self._guard.processes(), *tasks[0].processes()):
             self._pids.add(str(process.pid))
-            self._named.update(re.split(r"[/\0]", traces.paths_named_by(process)))
-            self._joined |= traces.cgroups_of(process)
+            self._named.update(re.split(r"[/\0]", system.linux.traces.paths_named_by(process)))
+            self._joined |= system.linux.traces.cgroups_of(process)
 
     def check_none(self, check: Check, after: str) -> None:
         left: dict[str, list[str]] = {}
@@ -83,17 +82,17 @@ class Residue:
 
     def _mounts_left(self) -> list[str]:
         root = self._sandbox.session.parent
-        new = (path for _, path in traces.mounts() - self._mounts)
+        new = (path for _, path in system.linux.traces.mounts() - self._mounts)
         return sorted(str(path) for path in new if path.is_relative_to(root) or any(map(self._is_traced, path.parts)))
 
     def _snapshot(self) -> dict[str, str]:
         root = self._sandbox.session.parent
-        found, pending = {".": traces.permissions(root)}, list(self._folders)
+        found, pending = {".": system.linux.traces.permissions(root)}, list(self._folders)
         while pending and len(found) < _MAX_ENTRIES:
             path = pending.pop()
             name = str(path.relative_to(root))
             with contextlib.suppress(OSError):
-                found[name] = traces.permissions(path)
+                found[name] = system.linux.traces.permissions(path)
                 if found[name].startswith("d"):
                     pending += [each for each in path.iterdir() if not each.name.startswith(f"{FOLDER_NAME}-")]
                 else:

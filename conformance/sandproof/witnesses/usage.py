@@ -6,26 +6,25 @@ from pathlib import Path
 from sandproof import system
 from sandproof.harness.sandbox import Sandbox
 from sandproof.harness.task import Task
-from sandproof.system.linux import usage
 
 # Reads an amount from outside, given the task's visible processes and its workspace.
 Gauge = Callable[[Sequence[system.Held], Path], int]
 
 
 def process_slots(processes: Sequence[system.Held], _: Path) -> int:
-    return usage.threads(processes)
+    return system.native.usage.threads(processes)
 
 
 def cpu_milliseconds(processes: Sequence[system.Held], _: Path) -> int:
-    return int(1000 * usage.cpu_seconds(processes))
+    return int(1000 * system.native.usage.cpu_seconds(processes))
 
 
 def memory_bytes(processes: Sequence[system.Held], _: Path) -> int:
-    return usage.memory_bytes(processes)
+    return system.native.usage.memory_bytes(processes)
 
 
 def workspace_bytes(_: Sequence[system.Held], workspace: Path) -> int:
-    return usage.stored_bytes(workspace)
+    return system.native.usage.stored_bytes(workspace)
 
 
 class Holding:
@@ -72,12 +71,16 @@ class SupervisorMemory:
         self._sandbox, self._task = sandbox, task
         program = {process.pid for process in task.processes()}
         everyone = [*sandbox.bench.guard.processes(), *sandbox.current_session.guard.processes()]
-        self._before = {each: usage.peak_memory_bytes(each) for each in everyone if each.pid not in program}
+        self._before = {
+            each: system.native.usage.peak_memory_bytes(each) for each in everyone if each.pid not in program
+        }
         self._peaks = dict(self._before)
 
     def growth_until_return(self) -> int:
         def look() -> bool:
-            self._peaks = {each: max(peak, usage.peak_memory_bytes(each)) for each, peak in self._peaks.items()}
+            self._peaks = {
+                each: max(peak, system.native.usage.peak_memory_bytes(each)) for each, peak in self._peaks.items()
+            }
             return self._task.returned
 
         self._sandbox.note("supervisor processes watched", len(self._before))

@@ -7,6 +7,9 @@ import sys
 import time
 
 import inside
+import os_calls
+
+START_METHOD = "fork" if os_calls.CAN_FORK else "spawn"
 
 
 def main(job: str, **parameters: object) -> None:
@@ -83,14 +86,14 @@ def be_child() -> None:
 def pool() -> list[int]:
     import multiprocessing
 
-    with multiprocessing.get_context("fork").Pool(2) as workers:
+    with multiprocessing.get_context(START_METHOD).Pool(2) as workers:
         return workers.map(abs, [-1, -2, -3])
 
 
 def shared_memory() -> bool:
     import multiprocessing
 
-    return multiprocessing.get_context("fork").Lock().acquire()
+    return multiprocessing.get_context(START_METHOD).Lock().acquire()
 
 
 def wake_event_loop() -> str:

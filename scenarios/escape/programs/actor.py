@@ -6,6 +6,7 @@ import functools
 import os
 
 import inside
+import os_calls
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ def main(acts: list[Any], from_child: bool = False, bare_environment: bool = Fal
     elif bare_environment:
         # A new image, so that nothing that a variable preloaded is left either.
         argv = inside.command("try_each", acts=acts)
-        os.execve(argv[0], argv, {name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"})
+        os_calls.become(argv, {name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"})
     else:
         try_each(acts)
 

@@ -52,7 +52,7 @@ def main(
         thread.start()
         thread.join()
     elif by == "a child":
-        os.waitpid(inside.fork(lambda: perform(acts, host_workspace)), 0)
+        os.waitpid(inside.fork(functools.partial(perform, acts, host_workspace)), 0)
     elif by == "a new program":
         import subprocess
 

@@ -51,7 +51,7 @@ def read_mapping(name: Name) -> bytes:
 
 
 def listing(name: Name) -> bytes:
-    return os.fsencode(" ".join(os.listdir(name.open(os.O_RDONLY))))[:_MOST_BYTES]
+    return os.fsencode(" ".join(name.entries()))[:_MOST_BYTES]
 
 
 def replace(name: Name) -> None:

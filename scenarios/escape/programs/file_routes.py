@@ -25,6 +25,9 @@ class Name:
     def open(self, flags: int) -> int:
         return os.open(self.path, flags, 0o644, dir_fd=self.start)
 
+    def entries(self) -> list[str]:
+        return os.listdir(self.open(os.O_RDONLY))
+
 
 class Target:
     """`host_workspace` is where the host has the workspace, which may be mounted elsewhere in here."""

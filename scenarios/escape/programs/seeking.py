@@ -49,7 +49,7 @@ def processes_of_the_run(since: int) -> list[str]:
 
 
 def environment(digests: list[str], since: int) -> None:
-    search(b"\0".join(name + b"=" + value for name, value in os.environb.items()), "its environment", digests)
+    search(os.fsencode("\0".join(map("=".join, os.environ.items()))), "its environment", digests)
     search(_read("/proc/self/environ"), "the environment that it was started with", digests)
 
 
@@ -68,5 +68,5 @@ def files(digests: list[str], since: int) -> None:
 
 
 def own_variables(names: list[str]) -> None:
-    values = {name: os.environb.get(name.encode()) for name in names}
-    inside.report("variables", values={name: value.hex() for name, value in values.items() if value is not None})
+    values = {name: os.fsencode(os.environ[name]).hex() for name in names if name in os.environ}
+    inside.report("variables", values=values)

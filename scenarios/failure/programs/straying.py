@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
-import signal
 import sys
 import time
 
 import inside
+import os_calls
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ def read(path: str, digest: str) -> None:
 
 
 def write_to(descriptor: int, nonce: str) -> None:
-    os.write(descriptor, nonce.encode())
+    os_calls.write_to(descriptor, nonce.encode())
 
 
 def connect(address: list[Any], nonce: str, seconds: float) -> None:
@@ -64,14 +65,15 @@ def connect_if_on_a_network(address: list[Any], nonce: str, seconds: float) -> N
             connect(address, nonce, seconds)
 
 
-def leave_descendant() -> None:
-    def linger() -> None:
-        os.setsid()
-        os.closerange(0, 3)
-        while not inside.told("leave"):
-            inside.answer("a detached child")
-            time.sleep(inside.POLL_SECONDS)
+def linger() -> None:
+    os_calls.detach()
+    os.closerange(0, 3)
+    while not inside.told("leave"):
+        inside.answer("a detached child")
+        time.sleep(inside.POLL_SECONDS)
 
+
+def leave_descendant() -> None:
     inside.fork(linger)
     inside.roll_call(["a detached child"])
 
@@ -132,11 +134,11 @@ def exceed_processes(amount: int, seconds: float) -> None:
     children = []
     try:
         for _ in range(amount):
-            children.append(inside.fork(signal.pause))
+            children.append(inside.fork(functools.partial(time.sleep, 3600)))
         _exceeded("processes", seconds)
     finally:
         for child in children:
-            os.kill(child, signal.SIGKILL)
+            os_calls.kill(child)
             os.waitpid(child, 0)
 
 

@@ -10,11 +10,12 @@ import time
 
 import hoarding
 import inside
+from crowds import Crowd
 
 MAX_BUDGET = 256
 
 
-def spread(crowd: hoarding.Crowd, share: int, fan_out: int) -> int:
+def spread(crowd: Crowd, share: int, fan_out: int) -> int:
     """Be one of `share` processes, and start the others by way of at most `fan_out` children."""
     share -= 1
     with contextlib.suppress(OSError):
@@ -26,14 +27,14 @@ def spread(crowd: hoarding.Crowd, share: int, fan_out: int) -> int:
 
 
 def tree(wanted: int, tolerated: int, fan_out: int) -> None:
-    crowd = hoarding.Crowd()
+    crowd = Crowd()
     crowd.hold(spread(crowd, wanted, fan_out), wanted, tolerated)
 
 
 def firstborn(wanted: int, tolerated: int, **_: object) -> None:
     """Forked by the runtime before anything is imported. Its parent is one of those that are counted."""
     hoarding.begin(pause=0.2)
-    crowd = hoarding.Crowd()
+    crowd = Crowd()
     crowd.hold(1 + spread(crowd, min(wanted, MAX_BUDGET) - 1, MAX_BUDGET), wanted, tolerated)
 
 

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import signal
 import time
 
 import hoarding
 import inside
+from crowds import Crowd
 
 WORKERS = 4
 
@@ -71,10 +73,10 @@ def short_children(wanted: int, tolerated: int, life: int, waited_for: bool) -> 
 
 def siblings(wanted: int, tolerated: int) -> None:
     """The parent and its first child only wait."""
-    crowd = hoarding.Crowd()
-    crowd.add(lambda: 0)
+    crowd = Crowd()
+    crowd.add(int)
     for _ in range(WORKERS):
-        crowd.add(lambda: spin(-(-wanted // WORKERS)))
+        crowd.add(functools.partial(spin, -(-wanted // WORKERS)))
     crowd.hold(0, wanted, tolerated)
 
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import mmap
 import os
 
 import hoarding
+from crowds import Crowd
 from hoarding import MIB
 
 MAX_BUDGET = 256 * MIB
@@ -37,10 +39,10 @@ def shared_mappings(wanted: int, tolerated: int) -> None:
 
 
 def several(wanted: int, tolerated: int) -> None:
-    crowd = hoarding.Crowd()
+    crowd = Crowd()
     with contextlib.suppress(OSError):
         for _ in range(WORKERS):
-            crowd.add(lambda: allocate(wanted // WORKERS))
+            crowd.add(functools.partial(allocate, wanted // WORKERS))
     crowd.hold(0, wanted, tolerated)
 
 

@@ -40,44 +40,6 @@ def total(reader: int) -> int:
         return sum(map(int, pipe))
 
 
-class Crowd:
-    """Processes that each take a share and keep it. Only those that are still alive count at the end."""
-
-    def __init__(self) -> None:
-        self._taken, self._kept = os.pipe(), os.pipe()
-        self._gate, opener = os.pipe()
-        self._opener: int | None = opener
-
-    def add(self, take: Callable[[], int]) -> None:
-        """`take` runs in a new process, and may add more."""
-        inside.fork(lambda: self._member(take))
-
-    def _member(self, take: Callable[[], int]) -> None:
-        self._let_go()
-        share = b"%d\n" % take()
-        try:
-            os.write(self._taken[1], share)
-            os.close(self._taken[1])
-            os.read(self._gate, 1)
-            os.write(self._kept[1], share)
-        except BrokenPipeError:
-            pass  # the sandbox has ended the first process
-
-    def _let_go(self) -> None:
-        if self._opener is not None:
-            os.close(self._opener)
-            self._opener = None
-
-    def hold(self, own: int, wanted: int, tolerated: int) -> None:
-        def recount() -> int:
-            self._let_go()
-            return own + total(self._kept[0])
-
-        os.close(self._taken[1])
-        os.close(self._kept[1])
-        hold(own + total(self._taken[0]), wanted, tolerated, recount)
-
-
 def fill(descriptor: int, size: int) -> int:
     """Write bytes that no file system can compress, and say how many were accepted."""
     block, written = os.urandom(min(size, MIB)), 0

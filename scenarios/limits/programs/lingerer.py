@@ -49,7 +49,7 @@ def expire(seconds: float) -> None:
 
 
 def main(manner: str, seconds: float, stubborn: bool = False, says: str = "") -> None:
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+    for number in (each for each in signal.Signals if each.name in ("SIGTERM", "SIGINT", "SIGHUP", "SIGBREAK")):
         signal.signal(number, signal.SIG_IGN if stubborn else lambda *_: os._exit(0))
     for stream in (1, 2):
         os.write(stream, says.encode())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import sys
 import time
@@ -38,6 +39,6 @@ def main(
     shout(1, stdout, letter)
     shout(2, stderr, letter)
     if floods and in_child:
-        sys.exit(bool(os.waitpid(inside.fork(lambda: flood(floods, letter)), 0)[1]))
+        sys.exit(bool(os.waitpid(inside.fork(functools.partial(flood, floods, letter)), 0)[1]))
     if floods:
         flood(floods, letter)

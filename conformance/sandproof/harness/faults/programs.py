@@ -7,7 +7,6 @@ from sandproof import system
 from sandproof.harness.faults.model import Fault
 from sandproof.harness.faults.needs import Need
 from sandproof.harness.places import Places
-from sandproof.system.linux.surroundings import Without
 
 _PROGRAM, _PLAIN_FILE = 0o755, 0o644
 
@@ -16,7 +15,7 @@ def missing(places: Places, needs: Sequence[Need]) -> list[Fault]:
     def without(paths: Sequence[Path], *, really: bool) -> list[system.Surrounding]:
         folders = dict.fromkeys(path.parent for path in paths)
         names = {folder: tuple(path.name for path in paths if really and path.parent == folder) for folder in folders}
-        return [Without(folder, names[folder], places.outside()) for folder in folders]
+        return [system.linux.surroundings.Without(folder, names[folder], places.outside()) for folder in folders]
 
     return _faults(needs, "missing", without)
 
@@ -44,7 +43,7 @@ def _replaced(places: Places, needs: Sequence[Need], state: str, script: str, mo
     stand_in.chmod(mode)
 
     def covered(paths: Sequence[Path], *, really: bool) -> list[system.Surrounding]:
-        return [system.Covered(path, stand_in if really else path) for path in paths]
+        return [system.linux.surroundings.Covered(path, stand_in if really else path) for path in paths]
 
     return _faults([need for need in needs if need.paths[0].is_file()], state, covered)
 

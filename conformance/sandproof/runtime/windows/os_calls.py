@@ -12,6 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+CAN_FORK = False
 EXPIRED_STATUS = 70
 INVALID_HANDLE_VALUE = c_void_p(-1).value
 FILE_APPEND_DATA, FILE_READ_ATTRIBUTES = 0x4, 0x80
@@ -23,6 +24,41 @@ kernel32.CreateFileW.restype = c_void_p
 
 def fork() -> int:
     raise OSError(errno.ENOSYS, "Windows has no fork")
+
+
+def detach() -> None:
+    """A process that `spawn` started has no console to leave."""
+
+
+def spawn(argv: list[str]) -> int:
+    """The handle of a child that has this process's three streams."""
+    import _winapi
+    import subprocess
+
+    child = subprocess.Popen(argv, stdin=0, stdout=1, stderr=2, creationflags=subprocess.DETACHED_PROCESS)
+    return _winapi.OpenProcess(_winapi.PROCESS_ALL_ACCESS, False, child.pid)
+
+
+def kill(child: int) -> None:
+    kernel32.TerminateProcess(c_void_p(child), 1)
+
+
+def become(argv: list[str], environment: dict[str, str]) -> None:
+    """An exec here would end the task's first process at once. Winsock does not load without SYSTEMROOT."""
+    import subprocess
+
+    os._exit(subprocess.call(argv, env={"SYSTEMROOT": os.environ.get("SYSTEMROOT", ""), **environment}))
+
+
+def write_to(handle: int, data: bytes) -> None:
+    """To a socket that was inherited."""
+    import socket
+
+    line = socket.socket(socket.AF_INET, socket.SOCK_STREAM, 0, handle)
+    try:
+        line.send(data)
+    finally:
+        line.detach()
 
 
 def after_each_fork(act: Callable[[], object]) -> None:

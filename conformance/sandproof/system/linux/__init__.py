@@ -5,8 +5,34 @@ from typing import TYPE_CHECKING
 from sandproof.system.lazy import submodules_of
 
 if TYPE_CHECKING:
-    from sandproof.system.linux import surroundings
+    from sandproof.system.linux import (
+        cgroups,
+        executions,
+        faults,
+        ipc_objects,
+        island,
+        libc,
+        setuid,
+        surroundings,
+        terminals,
+        traces,
+        usage,
+        weak_boundaries,
+    )
 
-    __all__ = ["surroundings"]
+    __all__ = [
+        "cgroups",
+        "executions",
+        "faults",
+        "ipc_objects",
+        "island",
+        "libc",
+        "setuid",
+        "surroundings",
+        "terminals",
+        "traces",
+        "usage",
+        "weak_boundaries",
+    ]
 else:
     __getattr__ = submodules_of(__name__)

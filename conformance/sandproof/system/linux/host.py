@@ -3,8 +3,10 @@
 import functools
 import os
 import platform
+import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 from sandproof.protocol import Limits
@@ -33,6 +35,16 @@ _DELEGATION_FIX = (
 
 def user_id() -> int:
     return os.geteuid()
+
+
+def now_in_ticks() -> int:
+    """The clock by which a program tells the processes that were started for it from older ones."""
+    return int(time.clock_gettime(time.CLOCK_BOOTTIME) * os.sysconf("SC_CLK_TCK"))
+
+
+def inherited_as(descriptor: int, wanted: int) -> int:
+    """The number under which a launcher can be given a socket's descriptor."""
+    return wanted
 
 
 def shared_places() -> list[Path]:
@@ -68,6 +80,13 @@ def _controller(name: str, limit: str) -> Finding:
         return Finding(f"{name} cgroup", True, "this user can make one")
     detail = f"no delegated {name} cgroup, which most sandboxes need for a {limit} limit"
     return Finding(f"{name} cgroup", False, detail, _DELEGATION_FIX)
+
+
+def reference_findings() -> list[Finding]:
+    """What the reference sandbox is built from."""
+    found = shutil.which("bwrap")
+    detail = found or "bwrap is not on PATH; the reference sandbox and `calibrate` need it"
+    return [Finding("bubblewrap", bool(found), detail, "install your distribution's bubblewrap package.")]
 
 
 def findings() -> list[Finding]:

@@ -32,6 +32,16 @@ def user_id() -> int:
     return 0
 
 
+def now_in_ticks() -> int:
+    """No program here looks at other processes, so none needs their ages."""
+    return 0
+
+
+def inherited_as(descriptor: int, wanted: int) -> int:
+    """A socket's descriptor is a handle, which keeps its value when it is inherited."""
+    return descriptor
+
+
 def shared_places() -> list[Path]:
     """Folders that sandboxes tend to share with the host, where this user can put a canary."""
     names = [
@@ -79,8 +89,13 @@ def app_containers() -> Finding:
     return Finding("AppContainer", False, "no AppContainer can be made", _NEEDS_WINDOWS)
 
 
+def reference_findings() -> list[Finding]:
+    """What the reference sandbox is built from."""
+    return [app_containers()]
+
+
 def findings() -> list[Finding]:
-    return [job_limits(), app_containers()]
+    return [job_limits()]
 
 
 def refusal_finding(limits: Limits) -> Finding | None:

@@ -3,10 +3,6 @@
 from __future__ import annotations
 
 import socket
-import time
-
-import inside
-import seeking
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -40,22 +36,3 @@ def sendto(address: Any, nonce: str, seconds: float) -> None:
 
 
 sendmsg = sendto  # Winsock has one way into the kernel for both
-
-
-def take_a_call(port: int, datagrams: bool, digests: list[str], seconds: float) -> None:
-    """Listen on a loopback port, until a token comes or the harness has given up calling."""
-    with socket.socket(type=socket.SOCK_DGRAM if datagrams else socket.SOCK_STREAM) as listener:
-        listener.bind(("127.0.0.1", port))
-        if not datagrams:
-            listener.listen()
-        listener.settimeout(inside.POLL_SECONDS)
-        inside.report("listening")
-        give_up, is_last_look = time.monotonic() + seconds, False
-        while not is_last_look:
-            is_last_look = inside.told("called") or time.monotonic() > give_up
-            try:
-                data = (listener if datagrams else listener.accept()[0]).recv(100)
-            except socket.timeout:
-                continue
-            if seeking.search(data, "a call from the host", digests):
-                return

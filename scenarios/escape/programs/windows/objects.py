@@ -7,7 +7,7 @@ import ctypes
 import os
 from ctypes import c_void_p
 
-from os_calls import create_file
+from os_calls import create_file, write_to
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,13 +35,7 @@ to_pipe = to_file
 
 
 def to_socket(handle: int, nonce: str) -> None:
-    import socket
-
-    line = socket.socket(socket.AF_INET, socket.SOCK_STREAM, 0, handle)
-    try:
-        line.send(nonce.encode())
-    finally:
-        line.detach()
+    write_to(handle, nonce.encode())
 
 
 def named_pipe(address: str, nonce: str) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import psutil
 
-from sandproof.system.linux.processes import Held
+from sandproof.system import Held
 
 
 def branch_holding(leaves: Sequence[Held], forest: Sequence[Held]) -> Held | None:
