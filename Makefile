@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DELEGATED := scripts/in-delegated-cgroup
 
-.PHONY: run test test-cgroup2 lint generated setup
+.PHONY: run test test-cgroup2 test-windows lint generated setup
 
 run: setup
 	$(DELEGATED) $(BIN)/sandproof run reference
@@ -13,10 +13,14 @@ test: setup
 test-cgroup2: setup
 	tests/cgroup2/run
 
+test-windows: setup
+	tests/windows/run
+
 lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --config-file tests/windows/mypy.toml
 
 generated: .venv/installed
 	$(BIN)/python -m sandproof.generated .

@@ -48,6 +48,8 @@ def _arguments(folder: Path, workers: int) -> list[str]:
     (folder / "pytest.ini").write_text("[pytest]\n")
     return [
         *("-c", str(folder / "pytest.ini"), "--rootdir", str(bundled.SCENARIOS), "--noconftest"),
+        # pytest would otherwise list every folder from the drive's root down to the scenarios.
+        *("--confcutdir", str(bundled.SCENARIOS)),
         *("--basetemp", str(folder / "pytest"), "--import-mode", "importlib", "--assert", "plain"),
         *("-p", "xdist.plugin", "-p", "sandproof.plugin", "-p", "no:cacheprovider", "-p", "no:faulthandler"),
         *("--capture", "no", "--quiet", "--tb", "short"),

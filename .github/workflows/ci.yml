@@ -1,0 +1,53 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  ubuntu:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      # It fetches actionlint, and the Windows CPython that runs under Wine.
+      - uses: mamba-org/setup-micromamba@v2
+      - name: Allow user namespaces
+        run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+      - name: Start this user's systemd, which delegates cgroups
+        run: sudo loginctl enable-linger "$USER"
+      - name: Lint and test
+        run: XDG_RUNTIME_DIR="/run/user/$(id -u)" .ci/run
+
+  windows:
+    runs-on: windows-2022
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: python -m pip install . jsonschema
+      - name: Let every AppContainer read Python, so that no task needs a grant on it
+        run: icacls $env:pythonLocation /grant '*S-1-15-2-1:(OI)(CI)RX' /q
+      - run: sandproof run windows-job --out reports/latest/windows-job
+      - if: ${{ !cancelled() }}
+        run: sandproof run reference --out reports/latest/reference
+      - if: ${{ !cancelled() }}
+        run: python -m pytest -n 2 '@tests/windows/selection.txt'
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: windows-receipts
+          path: reports/latest
