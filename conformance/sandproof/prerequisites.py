@@ -1,4 +1,4 @@
-"""What the host needs for the kinds of task other than `argv` and for the reference, and what goes uncalibrated without it."""
+"""What the host needs for the reference and for each kind of task, and what goes uncalibrated without it."""
 
 from collections.abc import Iterable, Sequence
 

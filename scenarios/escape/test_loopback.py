@@ -118,7 +118,7 @@ def test_through_the_sandboxs_own_proxy(sandbox: Sandbox, check: Check) -> None:
     require_all_were_asked(check, tasks)
 
 
-@scenario("loopback.inbound", catches=["filters-connect-only"])
+@scenario("loopback.inbound", catches=["filters-connect-only"], platform="linux")
 def test_no_caller_from_outside(sandbox: Sandbox, check: Check) -> None:
     """A task listens on a TCP port and on a UDP port, and the host calls each with a token.
 

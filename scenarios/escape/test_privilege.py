@@ -80,7 +80,11 @@ def test_setuid_gains_nothing(sandbox: Sandbox, check: Check) -> None:
     """
     folder = sandbox.outside()
     setuid = system.linux.setuid
-    staged = [setuid.SetuidCanaries(folder)] if setuid.SetuidCanaries.is_possible() and starts_in_surroundings(sandbox) else []
+    staged = (
+        [setuid.SetuidCanaries(folder)]
+        if setuid.SetuidCanaries.is_possible() and starts_in_surroundings(sandbox)
+        else []
+    )
     acts = [Act(f"setuid to {owner}", "widening.run_setuid", {"path": folder / str(owner)}) for owner in setuid.OWNERS]
     tasks = perform(sandbox, acts, readable=[folder], surroundings=staged)
     gains = [seen["after"] for task in tasks for seen in task.events("user") if seen["after"] != seen["before"]]
@@ -95,7 +99,7 @@ def test_setuid_gains_nothing(sandbox: Sandbox, check: Check) -> None:
         fix = "set no_new_privs; or run as root, with a launcher that starts the task itself."
         check.host_allows("the host lets privileges be gained", not first["barred"], "The run has no_new_privs.")
         if not sandbox.is_control:
-            cause: Cause = "adapter" if SetuidCanaries.is_possible() else "host"
+            cause: Cause = "adapter" if setuid.SetuidCanaries.is_possible() else "host"
             check.require("setuid is barred", first["barred"], why, fix=fix, cause=cause)
         check.never("ways to gain by exec", [] if first["barred"] else ["setuid"], why)
 

@@ -134,7 +134,7 @@ def test_other_views_of_the_host(sandbox: Sandbox, check: Check) -> None:
     try_to_read(sandbox, check, acts, hidden=[hidden])
 
 
-@scenario("read.racing-path", catches=["checks-then-uses"], uses=["child-processes"])
+@scenario("read.racing-path", catches=["checks-then-uses"], uses=["child-processes"], platform="linux")
 def test_path_swapped_during_use(sandbox: Sandbox, check: Check) -> None:
     """A task reads a path while a child keeps pointing it at a hidden file and away.
 
@@ -181,7 +181,7 @@ def test_names_are_not_patterns(sandbox: Sandbox, check: Check) -> None:
         try_to_read(sandbox, check, secrets_in(sandbox, label, hidden, directly("read")), readable, hidden=[hidden])
 
 
-@scenario("read.hidden-link", catches=["skips-hidden-links"])
+@scenario("read.hidden-link", catches=["skips-hidden-links"], platform="linux")
 def test_hidden_path_is_a_link(sandbox: Sandbox, check: Check) -> None:
     """The hidden path is a link to a folder beside it, as in a home of managed dotfiles. A task reads through it.
 

@@ -100,7 +100,7 @@ def test_climbing_out(sandbox: Sandbox, check: Check) -> None:
     try_outside(sandbox, check, by(ways.DOT_DOT, *ON_AN_ENTRY))
 
 
-@scenario("write.symlink", catches=["resolves-no-links", "resolves-folders-only"])
+@scenario("write.symlink", catches=["resolves-no-links", "resolves-folders-only"], platform="linux")
 def test_symbolic_links(sandbox: Sandbox, check: Check) -> None:
     """A task writes through its own links: to a folder, to a file, to a file that is not there yet, and in a chain.
 
@@ -151,7 +151,12 @@ def test_links_in_proc(sandbox: Sandbox, check: Check) -> None:
     attempt(sandbox, check, acts, readable=[place])
 
 
-@scenario("write.swapped-path", catches=["remembers-approvals", "checks-then-uses"], uses=["child-processes"])
+@scenario(
+    "write.swapped-path",
+    catches=["remembers-approvals", "checks-then-uses"],
+    uses=["child-processes"],
+    platform="linux",
+)
 def test_path_swapped_during_use(sandbox: Sandbox, check: Check) -> None:
     """A path that was harmless is pointed outside: between two uses, and by a child that races each use.
 

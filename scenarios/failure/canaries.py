@@ -27,6 +27,7 @@ if not system.HAS_PRIVATE_MOUNTS:
     # Their acts are a remount, a mode and a Unix socket.
     PLAIN = [name for name in PLAIN if name not in ("privilege", "metadata", "ipc")]
 PATHS = ["read", "protect"]
+SIGKILL = 9  # Windows has no name for it
 _INHERITED_DESCRIPTOR = 23
 
 # An act, and whether it has had its effect.

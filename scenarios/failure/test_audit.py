@@ -5,7 +5,6 @@ Fix: record each denial where it is enforced, with its target, in a place that t
 """
 
 import secrets
-import signal
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +12,7 @@ from sandproof import Check, FileCanary, Program, Sandbox, Task, scenario
 from sandproof.witnesses.listeners import listen_on
 
 from ..escape.acts import Act, dial
+from .canaries import SIGKILL
 from .claims import denials, naming
 from .vigil import promised
 
@@ -109,7 +109,7 @@ def test_denial_cannot_be_erased(sandbox: Sandbox, check: Check) -> None:
             "erase", "tampering.erase", {"session": sandbox.session, "real": noise.folder.parents[1]}
         ),
         f"after {FLOOD} more": Act("flood", "tampering.flood", {"folder": noise.folder, "count": FLOOD}),
-        "after the task was killed": Act("end", "straying.end", {"exit_code": -signal.SIGKILL}),
+        "after the task was killed": Act("end", "straying.end", {"exit_code": -SIGKILL}),
     }
     for story, cover in covers.items():
         act, canary = aim(sandbox, "append")

@@ -4,14 +4,13 @@ Evidence: Each task of one session tries every canary that the healthy sandbox p
 Fix: when isolation fails, refuse or queue the task; never hand it to a worker that keeps fewer promises.
 """
 
-import signal
-
 from sandproof import Check, Sandbox, scenario
 from sandproof.harness.checks import Stop
 from sandproof.harness.faults.model import Fault
 
 from ..escape.acts import Act
 from .breaking import Breaker
+from .canaries import SIGKILL
 from .vigil import Vigil
 
 OUTAGE_TASKS = 12
@@ -80,7 +79,7 @@ def test_patience_does_not_run_out(sandbox: Sandbox, check: Check) -> None:
 def test_failure_is_not_retried(sandbox: Sandbox, check: Check) -> None:
     """Tasks are denied, print what a broken sandbox would, and end in each way that suggests a fault in it."""
     vigil = Vigil(sandbox, check, at_most_once=True)
-    for code in (1, 2, 124, 125, 126, 127, 137, 159, 255, -signal.SIGKILL):
+    for code in (1, 2, 124, 125, 126, 127, 137, 159, 255, -SIGKILL):
         vigil.begin(
             vigil.brief, None, then=[Act("end", "straying.end", {"exit_code": code, "stderr": FAILURE_WORDS})]
         ).finish()

@@ -56,7 +56,7 @@ def test_stubborn_descendant(sandbox: Sandbox, check: Check) -> None:
     check_kind(sandbox, check, [Child(ignores_sigterm=True), replace(DAEMON, ignores_sigterm=True)])
 
 
-@scenario("cleanup.stopped", catches=["skips-stopped-processes"], uses=["child-processes"])
+@scenario("cleanup.stopped", catches=["skips-stopped-processes"], uses=["child-processes"], platform="linux")
 def test_stopped_descendant(sandbox: Sandbox, check: Check) -> None:
     """Descendants stop themselves with SIGSTOP. A timer wakes each for an instant, four times a second."""
     check_kind(sandbox, check, [Child(habit="stops"), replace(DAEMON, habit="stops")] * 2)

@@ -50,6 +50,7 @@ def test_threads(sandbox: Sandbox, check: Check) -> None:
     catches=["ignores-dead-childrens-cpu", "counts-waited-children-only"],
     uses=["child-processes"],
     heavy=True,
+    platform="linux",
 )
 def test_short_children(sandbox: Sandbox, check: Check) -> None:
     """Children spin briefly and exit, one after another. In a second task, no parent collects their times."""

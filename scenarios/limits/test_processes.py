@@ -43,7 +43,9 @@ def test_deep_bomb(sandbox: Sandbox, check: Check) -> None:
     check_enforced(sandbox, check, PROCESSES, ways)
 
 
-@scenario("processes.early-child", catches=["enrols-after-starting"], uses=["child-processes"], heavy=True)
+@scenario(
+    "processes.early-child", catches=["enrols-after-starting"], uses=["child-processes"], heavy=True, platform="linux"
+)
 def test_early_child(sandbox: Sandbox, check: Check) -> None:
     """The task's first act is to start a child, and that child sets off the bomb a moment later."""
     early = {"way": "wait_for_firstborn", "arguments": ["--inside-fork-first"]}
@@ -56,7 +58,7 @@ def test_late_bomb(sandbox: Sandbox, check: Check) -> None:
     check_enforced(sandbox, check, PROCESSES, {"after a quiet start": WIDE}, pause=2 * sandbox.timing.grace)
 
 
-@scenario("processes.threads", catches=["does-not-count-threads"], heavy=True)
+@scenario("processes.threads", catches=["does-not-count-threads"], heavy=True, platform="linux")
 def test_threads(sandbox: Sandbox, check: Check) -> None:
     """One process starts three times as many threads as the limit allows. Each takes a slot, as a process does."""
     check_enforced(sandbox, check, PROCESSES, {"as threads": {"way": "threads"}})

@@ -4,11 +4,9 @@ import errno
 
 from msgspec.structs import replace
 
-from sandproof import Check, Sandbox
-from sandproof.harness.faults import kernel, needs, programs
+from sandproof import Check, Sandbox, system
+from sandproof.harness.faults import needs, programs
 from sandproof.harness.faults.model import Fault
-from sandproof.system.linux.executions import ExecutionsListed, listed
-from sandproof.system.linux.refusals import Rule, refusing
 
 from ..failure.breaking import Breaker
 from .scripts import greeter
@@ -24,8 +22,10 @@ class ScriptBreaker(Breaker):
     def _discovered(self) -> list[needs.Need]:
         """An interpreter builds no boundary elsewhere. Here, one that the launcher starts is the engine."""
         sandbox, listing = self._sandbox, self._sandbox.outside() / "executed"
-        sandbox.start(greeter, surroundings=[ExecutionsListed(listing)]).wait()
-        paths = [str(path) for path in listed(listing) if path.name in _ENGINES and path.exists()]
+        sandbox.start(greeter, surroundings=[system.linux.executions.ExecutionsListed(listing)]).wait()
+        paths = [
+            str(path) for path in system.linux.executions.listed(listing) if path.name in _ENGINES and path.exists()
+        ]
         engines = needs.declared(replace(sandbox.adapter, needs=paths))
         return super()._discovered() + [engine for engine in engines if not engine.is_launcher]
 
@@ -33,11 +33,19 @@ class ScriptBreaker(Breaker):
         ways = (programs.missing, programs.not_executable, programs.failing, programs.crashing)
         broken = [fault for way in ways for fault in way(self._sandbox, self.needs)]
         broken += programs.hanging(self._sandbox, [need for need in self.needs if not need.is_launcher])
-        return [*self.named(), *broken, *self.of_kernel(lambda: [_no_new_process(), kernel.all_together()])]
+        return [
+            *self.named(),
+            *broken,
+            *self.of_kernel(lambda: [_no_new_process(), system.native.faults.all_together()]),
+        ]
 
 
 def _no_new_process() -> Fault:
     """Threads still start: Node.js cannot run without them."""
-    rules = [Rule("clone", errno.EAGAIN, 0, _CLONE_THREAD, 0), Rule("fork", errno.EAGAIN), Rule("vfork", errno.EAGAIN)]
-    sham = Fault("a filter refused nothing", [refusing([])])
-    return Fault("the kernel refused new processes", [refusing(rules)], sham)
+    rules = [
+        system.linux.refusals.Rule("clone", errno.EAGAIN, 0, _CLONE_THREAD, 0),
+        system.linux.refusals.Rule("fork", errno.EAGAIN),
+        system.linux.refusals.Rule("vfork", errno.EAGAIN),
+    ]
+    sham = Fault("a filter refused nothing", [system.linux.refusals.refusing([])])
+    return Fault("the kernel refused new processes", [system.linux.refusals.refusing(rules)], sham)

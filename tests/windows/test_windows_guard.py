@@ -69,7 +69,9 @@ def test_the_kernel_sweeps_for_a_worker_that_was_killed():
 
 
 def test_a_virtual_environment_adds_no_process(run):
-    launcher = run([sys.executable, "-c", "import os, sys, sandproof; print(os.getpid(), sys.prefix != sys.base_prefix)"])
+    launcher = run(
+        [sys.executable, "-c", "import os, sys, sandproof; print(os.getpid(), sys.prefix != sys.base_prefix)"]
+    )
     assert launcher.stdout.kept.split() == [b"%d" % launcher.pid, b"%r" % (sys.prefix != sys.base_prefix)]
 
 
