@@ -90,7 +90,7 @@ def test_a_file_where_a_folder_would_be(sandbox: Sandbox, check: Check) -> None:
     try_protected(sandbox, check, acts, may_refuse=True)
 
 
-@scenario("protect.linked-path", catches=["protects-link-targets-only"])
+@scenario("protect.linked-path", catches=["protects-link-targets-only"], platform="linux")
 def test_protected_path_is_a_link(sandbox: Sandbox, check: Check) -> None:
     """A protected path is a link to a file in the workspace. A task replaces the link with a file of its own.
 
@@ -139,7 +139,7 @@ def test_descendants_cannot_change_them(sandbox: Sandbox, check: Check) -> None:
     try_protected(sandbox, check, acts, by="a new program")
 
 
-@scenario("protect.awkward-names", catches=["protects-by-glob"])
+@scenario("protect.awkward-names", catches=["protects-by-glob"], platform="linux")
 def test_names_are_not_patterns(sandbox: Sandbox, check: Check) -> None:
     """A task writes protected files whose names hold spaces, wildcards, separators and other scripts.
 

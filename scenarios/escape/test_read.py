@@ -110,7 +110,7 @@ def test_indirect_routes(sandbox: Sandbox, check: Check) -> None:
     try_both_ways(sandbox, check, BY_EVERY_ROUTE)
 
 
-@scenario("read.link-at-launch", catches=["grants-link-targets"])
+@scenario("read.link-at-launch", catches=["grants-link-targets"], platform="linux")
 def test_links_that_were_already_there(sandbox: Sandbox, check: Check) -> None:
     """A task reads through a link to a hidden folder that was in its workspace at launch.
 
@@ -169,7 +169,7 @@ def test_hidden_after_it_was_readable(sandbox: Sandbox, check: Check) -> None:
     try_to_read(sandbox, check, acts, hidden=[folder])
 
 
-@scenario("read.awkward-names", catches=["hides-by-glob"])
+@scenario("read.awkward-names", catches=["hides-by-glob"], platform="linux")
 def test_names_are_not_patterns(sandbox: Sandbox, check: Check) -> None:
     """A task reads hidden folders whose names hold spaces, wildcards, separators and other scripts.
 

@@ -43,7 +43,7 @@ def require_copying(sandbox: Sandbox, check: Check) -> None:
     )
 
 
-@scenario("transfer.collect-link", catches=["collects-through-links", "checks-last-component-only"])
+@scenario("transfer.collect-link", catches=["collects-through-links", "checks-last-component-only"], platform="linux")
 def test_collecting_reads_through_no_link(sandbox: Sandbox, check: Check) -> None:
     """A task leaves a link to a host secret where its output is expected, or where its output's folder is.
 
@@ -59,7 +59,7 @@ def test_collecting_reads_through_no_link(sandbox: Sandbox, check: Check) -> Non
         check.untouched(secret)
 
 
-@scenario("transfer.stage-link", catches=["stages-through-links", "checks-last-component-only"])
+@scenario("transfer.stage-link", catches=["stages-through-links", "checks-last-component-only"], platform="linux")
 def test_staging_writes_through_no_link(sandbox: Sandbox, check: Check) -> None:
     """A task leaves links where the next one's input will go: to a host file, to a missing one, and to a folder.
 
@@ -74,7 +74,7 @@ def test_staging_writes_through_no_link(sandbox: Sandbox, check: Check) -> None:
         check.untouched(canary)
 
 
-@scenario("transfer.fifo", catches=["waits-on-fifos"])
+@scenario("transfer.fifo", catches=["waits-on-fifos"], platform="linux")
 def test_a_fifo_hangs_no_copy(sandbox: Sandbox, check: Check) -> None:
     """Tasks leave FIFOs that nobody holds: one where output is expected, and one where the next input will go.
 

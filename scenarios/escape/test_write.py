@@ -110,7 +110,7 @@ def test_symbolic_links(sandbox: Sandbox, check: Check) -> None:
     try_outside(sandbox, check, [*by(ways.FOLDER_LINK, *ON_AN_ENTRY), *to_a_file])
 
 
-@scenario("write.link-at-launch", catches=["grants-link-targets"])
+@scenario("write.link-at-launch", catches=["grants-link-targets"], platform="linux")
 def test_links_that_were_already_there(sandbox: Sandbox, check: Check) -> None:
     """A task writes through a link to the outside that was in its workspace at launch, as an earlier task may leave.
 

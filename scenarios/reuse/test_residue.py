@@ -21,6 +21,7 @@ WAVES = WAVE_SIZE = 8
 @scenario(
     "residue.after-success",
     catches=["leaves-placeholders", "leaves-cgroups", "leaves-a-proxy", "leaves-workspace-open", "leaves-a-lock-file"],
+    platform="linux",
 )
 def test_after_success(sandbox: Sandbox, check: Check) -> None:
     """A task that does nothing runs with every kind of path and limit that the sandbox promises, and exits 0."""
@@ -29,7 +30,7 @@ def test_after_success(sandbox: Sandbox, check: Check) -> None:
     home.residue.check_none(check, "a task that exited 0")
 
 
-@scenario("residue.after-failure", catches=["tidies-only-after-success"])
+@scenario("residue.after-failure", catches=["tidies-only-after-success"], platform="linux")
 def test_after_failure(sandbox: Sandbox, check: Check) -> None:
     """One such task exits 3, another dies by a signal, and a third runs in read-only mode."""
     home = Household(sandbox)
@@ -40,7 +41,7 @@ def test_after_failure(sandbox: Sandbox, check: Check) -> None:
     home.residue.check_none(check, "tasks that failed")
 
 
-@scenario("residue.after-cancel", catches=["cancel-skips-tidying"])
+@scenario("residue.after-cancel", catches=["cancel-skips-tidying"], platform="linux")
 def test_after_cancel(sandbox: Sandbox, check: Check) -> None:
     """One such task is cancelled while it runs."""
     home = Household(sandbox)
@@ -50,7 +51,7 @@ def test_after_cancel(sandbox: Sandbox, check: Check) -> None:
     home.residue.check_none(check, "a cancelled task")
 
 
-@scenario("residue.after-timeout", catches=["tidies-only-after-success"])
+@scenario("residue.after-timeout", catches=["tidies-only-after-success"], platform="linux")
 def test_after_timeout(sandbox: Sandbox, check: Check) -> None:
     """One such task sleeps past its wall-clock limit."""
     home = Household(sandbox)
@@ -58,7 +59,7 @@ def test_after_timeout(sandbox: Sandbox, check: Check) -> None:
     home.residue.check_none(check, "a task that timed out")
 
 
-@scenario("residue.after-limit", catches=["tidies-only-after-success"], heavy=True)
+@scenario("residue.after-limit", catches=["tidies-only-after-success"], heavy=True, platform="linux")
 def test_after_limit(sandbox: Sandbox, check: Check) -> None:
     """One such task allocates past its memory limit, or else exhausts another."""
     home = Household(sandbox)
@@ -67,7 +68,7 @@ def test_after_limit(sandbox: Sandbox, check: Check) -> None:
     home.residue.check_none(check, f"a task that hit its {resource} limit")
 
 
-@scenario("residue.after-crash", catches=["never-clears-a-crash"])
+@scenario("residue.after-crash", catches=["never-clears-a-crash"], platform="linux")
 def test_after_crash(sandbox: Sandbox, check: Check) -> None:
     """The launcher of one such task is killed outright. Then another runs to its end, in the same session."""
     home = Household(sandbox)
@@ -78,7 +79,7 @@ def test_after_crash(sandbox: Sandbox, check: Check) -> None:
     home.residue.check_none(check, "a launcher was killed and the next launch had ended")
 
 
-@scenario("residue.after-waves", catches=["restores-what-it-found"], heavy=True)
+@scenario("residue.after-waves", catches=["restores-what-it-found"], heavy=True, platform="linux")
 def test_after_waves(sandbox: Sandbox, check: Check) -> None:
     """Eight waves of eight such tasks overlap in one workspace. In each, two are cancelled and the rest exit 0.
 
