@@ -20,6 +20,8 @@ from sandproof.system.windows.surroundings import Surrounding
 
 _CANNOT_START = 127
 _SWEEP_SECONDS = 10
+# Each look costs several system calls for every task, and a launch takes ten times as long as this.
+_SHORTEST_PAUSE = 0.015
 
 
 class Overdue(BaseException):
@@ -83,7 +85,7 @@ class Guard:
             allowed, self._due = self._due[1], (math.inf, 0.0)
             raise Overdue(f"The scenario ran past its outer deadline of {allowed:.0f} s.")
         if not self._move() and seconds:
-            time.sleep(seconds)
+            time.sleep(max(seconds, _SHORTEST_PAUSE))
             self._move()
 
     def _move(self) -> bool:
