@@ -1,11 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 DELEGATED := scripts/in-delegated-cgroup
+# Without bytecode every launcher is compiled at each start, which doubles what the tests cost.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-cgroup2 test-windows lint generated setup
+.PHONY: run calibrate test test-cgroup2 test-windows lint generated setup
 
 run: setup
 	$(DELEGATED) $(BIN)/sandproof run reference
+
+calibrate: setup
+	$(DELEGATED) $(BIN)/sandproof calibrate
 
 test: setup
 	$(DELEGATED) $(BIN)/pytest -n 3 --dist loadfile

@@ -121,7 +121,6 @@ CreateJobObject = _kernel("CreateJobObjectW", HANDLE, c_void_p, LPCWSTR)
 SetInformationJobObject = _kernel("SetInformationJobObject", BOOL, HANDLE, ctypes.c_int, c_void_p, DWORD)
 QueryInformationJobObject = _kernel("QueryInformationJobObject", BOOL, HANDLE, ctypes.c_int, c_void_p, DWORD, _PDWORD)
 TerminateJobObject = _kernel("TerminateJobObject", BOOL, HANDLE, UINT)
-IsProcessInJob = _kernel("IsProcessInJob", BOOL, HANDLE, HANDLE, POINTER(BOOL))
 
 InitializeProcThreadAttributeList = _kernel(
     "InitializeProcThreadAttributeList", BOOL, c_void_p, DWORD, DWORD, POINTER(c_size_t)

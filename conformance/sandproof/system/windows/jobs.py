@@ -1,7 +1,6 @@
 """Job Objects."""
 
 import ctypes
-from ctypes.wintypes import BOOL
 
 from sandproof.system.windows import api
 from sandproof.system.windows.processes import KILLED, Held, hold
@@ -28,14 +27,12 @@ class Job:
 
     def members(self) -> list[Held]:
         # A PID may have been reused between the listing and the opening.
-        return list(filter(self._contains, hold(self.pids())))
+        held = hold(self.pids())
+        still_listed = set(self.pids())
+        return [process for process in held if process.pid in still_listed]
 
     def terminate(self) -> None:
         api.TerminateJobObject(self.handle, KILLED)
-
-    def _contains(self, process: Held) -> bool:
-        api.IsProcessInJob(process.handle, self.handle, answer := BOOL())
-        return bool(answer)
 
     def _query(self, kind: int, into: ctypes.Structure) -> None:
         api.QueryInformationJobObject(self.handle, kind, ctypes.byref(into), ctypes.sizeof(into), None)
