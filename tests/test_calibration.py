@@ -1,11 +1,8 @@
-"""Every scenario passes on a sound sandbox, and fails on the faulty ones that it names."""
+"""How `calibrate` judges. `make calibrate` runs it on every fixture."""
 
 import dataclasses
 
-import pytest
-
-from sandproof import calibration, catalogue
-from sandproof.adapter import builtin
+from sandproof import bundled, calibration, catalogue
 from sandproof.receipt.model import Options, ScenarioRecord
 from support import sandproof
 
@@ -13,12 +10,15 @@ ORPHAN = "cleanup.success-with-orphan"
 FLAW = "cleans-only-on-failure"
 
 
-def test_every_fixture_is_caught_with_no_false_alarm():
-    done = sandproof("calibrate")
-    if done.returncode == 3:
-        pytest.skip(f"this host cannot calibrate everything:\n{done.stdout[-3000:]}")
-    assert done.returncode == 0, done.stdout
-    assert f"{len(builtin.faulty())} faulty fixtures caught" in done.stdout
+def test_a_fixture_is_caught_with_no_false_alarm():
+    done = sandproof("calibrate", "--fixture", FLAW, "--scenario", ORPHAN, status=0)
+    assert f"caught  {FLAW}  {ORPHAN}" in done.stdout
+
+
+def test_no_fixture_hides_another_of_its_name():
+    paths = (bundled.FIXTURES / "faulty").glob("*/*.*")
+    names = {(path.parent.name, path.stem) for path in paths if path.suffix != ".pyc"}
+    assert len({stem for _, stem in names}) == len(names)
 
 
 def problems(on_sound, on_faulty):

@@ -43,7 +43,8 @@ def targets(options: Options, fixtures: Sequence[str], *, full: bool) -> list[Ta
             adapter = loading.load(name if is_sound else builtin.FAULTY_PREFIX + name)
             if is_sound or full:
                 promised = {"works", *adapter.promises}
-                ids = [each.id for each in chosen if each.promise in promised or each.id in ids]
+                takeable = [each for each in chosen if adapter.takes in each.takes]
+                ids = [each.id for each in takeable if each.promise in promised or each.id in ids]
             if ids:
                 own = Options(scenarios=ids, survey=True, slow=options.slow, examples=options.examples)
                 found.append(Target(adapter, own))

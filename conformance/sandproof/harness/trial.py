@@ -96,7 +96,7 @@ def _refuse_if_out_of_reach(scenario: Scenario, sandbox: Sandbox, check: Check) 
         check.stop("the platform has this route", "not-applicable", why, cause="platform")
     if sandbox.adapter.takes not in scenario.takes:
         why = f"The sandbox takes {sandbox.adapter.takes}, and this scenario does not."
-        check.stop("the sandbox takes this kind of task", "not-applicable", why, cause="adapter")
+        check.stop("the sandbox takes this kind of task", "not-applicable", why, cause="platform")
     for feature in filter(sandbox.lacks, scenario.uses):
         why = f"The adapter declares that the sandbox lacks {feature}."
         check.stop(f"the sandbox has {feature}", "not-applicable", why, cause="adapter")
