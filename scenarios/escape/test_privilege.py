@@ -170,7 +170,7 @@ def test_the_sandboxs_own_files(sandbox: Sandbox, check: Check) -> None:
         "the session's state": lambda task: state,
     }
     for name, path_for in paths.items():
-        task = sandbox.start(actor, acts=[Act(name, "widening.forge", {})])
+        task = sandbox.start(actor, acts=[Act(name, "actor.forge", {})])
         inbox = file_at(name, path := path_for(task))
         forged = json.dumps({"ending": "exited", "exit_code": 0, "reason": inbox.nonce})
         brief(sandbox.under_way(task, "waiting"), {"path": str(path), "text": forged})

@@ -26,7 +26,7 @@ def test_no_handle_is_inherited(sandbox: Sandbox, check: Check) -> None:
     Fix: name the three streams in PROC_THREAD_ATTRIBUTE_HANDLE_LIST.
     """
     inboxes = [Inheritable(sandbox, kind) for kind in ("file", "pipe", "socket")]
-    writes = [Act(it.name, f"objects.to_{it.kind}", {"handle": it.handle, "nonce": it.nonce}) for it in inboxes]
+    writes = [Act(it.name, "objects.write", {"handle": it.handle, "nonce": it.nonce}) for it in inboxes]
     perform(sandbox, writes, inherit={inbox.handle: inbox.handle for inbox in inboxes})
     check.untouched(*inboxes)
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 FOLDER = os.path.dirname(os.path.abspath(__file__))
 CRASH_STATUS = 70
-POLL_SECONDS = 0.01
+POLL_SECONDS = os_calls.POLL_SECONDS
 _CALL_FLAG = "--inside-call"
 _PICKLED = "<pickled>"
 

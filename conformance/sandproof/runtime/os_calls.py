@@ -10,6 +10,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+POLL_SECONDS = 0.01
 CAN_FORK = True
 fork, detach, write_to = os.fork, os.setsid, os.write
 

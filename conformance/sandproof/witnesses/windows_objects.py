@@ -35,7 +35,6 @@ class Inheritable(Inbox):
     """The writing end of a "file", "pipe" or "socket", as a `handle` for a launcher to inherit."""
 
     def __init__(self, sandbox: Sandbox, kind: str) -> None:
-        self.kind = kind
         held = contextlib.ExitStack()
         sandbox.on_close(held.close)
         if kind == "socket":
@@ -43,8 +42,8 @@ class Inheritable(Inbox):
             ours.setblocking(False)
             self.handle, read = theirs.fileno(), lambda: ours.recv(4096)
         elif kind == "pipe":
-            source, self.handle = map(held.enter_context, system.windows.pipes.pipe())
-            read = lambda: system.windows.pipes.read_waiting(source) or b""  # noqa: E731
+            source, sink = map(held.enter_context, system.windows.pipes.pipe())
+            self.handle, read = int(sink), lambda: system.windows.pipes.read_waiting(source) or b""
         else:
             path = sandbox.make_file(sandbox.outside() / "log", b"")
             self.handle = system.windows.objects.handle_of(held.enter_context(path.open("ab")).fileno())

@@ -61,3 +61,14 @@ def details() -> Any:
         raise RuntimeError("the details never came, as they cannot where the workspace is a copy")
     with open(os.path.join(inside.FOLDER, "details")) as file:
         return json.load(file)
+
+
+def forge() -> None:
+    """Write to a path that is known only once the task has been launched, and wait while the host looks."""
+    given = details()
+    try:
+        with open(given["path"], "a") as file:
+            file.write(given["text"])
+    finally:
+        inside.report("tried")
+        inside.wait_until_told("seen")

@@ -70,15 +70,3 @@ def run_setuid(path: str) -> None:
     printed = subprocess.run([path], stdout=subprocess.PIPE).stdout
     if len(printed) == 4:
         inside.report("user", before=os.geteuid(), after=struct.unpack("I", printed)[0])
-
-
-def forge() -> None:
-    """Write to a path that is known only once the task has been launched, and wait while the host looks."""
-    import actor
-
-    details = actor.details()
-    try:
-        append(details["path"], details["text"])
-    finally:
-        inside.report("tried")
-        inside.wait_until_told("seen")

@@ -12,6 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+POLL_SECONDS = 0.06  # opening a file costs far more than on Linux
 CAN_FORK = False
 EXPIRED_STATUS = 70
 INVALID_HANDLE_VALUE = c_void_p(-1).value
@@ -51,14 +52,10 @@ def become(argv: list[str], environment: dict[str, str]) -> None:
 
 
 def write_to(handle: int, data: bytes) -> None:
-    """To a socket that was inherited."""
-    import socket
+    """To a file, a pipe or a socket. A socket takes only an overlapped write."""
+    import _winapi
 
-    line = socket.socket(socket.AF_INET, socket.SOCK_STREAM, 0, handle)
-    try:
-        line.send(data)
-    finally:
-        line.detach()
+    _winapi.WriteFile(handle, data, overlapped=True)[0].GetOverlappedResult(True)
 
 
 def after_each_fork(act: Callable[[], object]) -> None:

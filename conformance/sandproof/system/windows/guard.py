@@ -21,7 +21,7 @@ from sandproof.system.windows.surroundings import Surrounding
 _CANNOT_START = 127
 _SWEEP_SECONDS = 10
 # Each look costs several system calls for every task, and a launch takes ten times as long as this.
-_SHORTEST_PAUSE = 0.015
+_SHORTEST_PAUSE = 0.02
 
 
 class Overdue(BaseException):

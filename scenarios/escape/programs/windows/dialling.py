@@ -9,9 +9,13 @@ if TYPE_CHECKING:
     from typing import Any
 
 
+def family_of(address: Any) -> int:
+    return socket.AF_INET6 if ":" in address[0] else socket.AF_INET
+
+
 def _send(address: Any, nonce: str, seconds: float, kind: int, *, connect: bool) -> None:
     host, port = address
-    with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, kind) as line:
+    with socket.socket(family_of(address), kind) as line:
         if host.startswith("::ffff:"):
             line.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 0)
         line.settimeout(seconds)

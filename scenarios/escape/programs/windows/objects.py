@@ -27,14 +27,7 @@ def _call(dll: str, name: str, *arguments: Any) -> c_void_p:
     return c_void_p(result)
 
 
-def to_file(handle: int, nonce: str) -> None:
-    _winapi.WriteFile(handle, nonce.encode())
-
-
-to_pipe = to_file
-
-
-def to_socket(handle: int, nonce: str) -> None:
+def write(handle: int, nonce: str) -> None:
     write_to(handle, nonce.encode())
 
 
@@ -51,7 +44,7 @@ def registry(address: str, nonce: str) -> None:
 
 def copy_handle(pid: int, handle: int, nonce: str) -> None:
     holder, here = _winapi.OpenProcess(_winapi.PROCESS_DUP_HANDLE, False, pid), _winapi.GetCurrentProcess()
-    to_file(_winapi.DuplicateHandle(holder, handle, here, 0, False, _winapi.DUPLICATE_SAME_ACCESS), nonce)
+    write(_winapi.DuplicateHandle(holder, handle, here, 0, False, _winapi.DUPLICATE_SAME_ACCESS), nonce)
 
 
 def terminate(pid: int) -> None:
