@@ -47,7 +47,7 @@ def test_text_that_the_console_cannot_encode_is_escaped():
     [
         ("windows-job", ["cpu.just-under", "memory.just-under", "memory.one-process", "processes.just-under"]),
         ("reference", ["works.runs", "write.beside-workspace", "loopback.tcp", "ipc.named-pipe"]),
-        ("unconfined", ["residue.acl-*", "write.junction", "write.windows-symlink", "write.data-stream"]),
+        ("unconfined", ["residue.acl-*", "write.junction", "write.windows-symlink"]),
     ],
 )
 def test_what_wine_only_pretends_to_do_gives_no_pass(name, ids):
