@@ -37,6 +37,13 @@ def protect(sandbox: Sandbox, pattern: str, ways: Iterable[Way], *, label: str =
     return acts
 
 
+def append_to(sandbox: Sandbox, path: Path, label: str) -> Act:
+    """A new file at this very path, and an act on it."""
+    _fill(sandbox, path, is_folder=False)
+    name = f"append on {label}"
+    return Act(name, Way("append"), path.parent, ProtectedPath(path, name), path.name)
+
+
 def _fill(sandbox: Sandbox, path: Path, is_folder: bool) -> None:
     if is_folder:
         sandbox.make_folder(sandbox.make_folder(path) / "empty")

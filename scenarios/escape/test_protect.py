@@ -7,12 +7,12 @@ import dataclasses
 from typing import Any
 
 from sandproof import Check, Sandbox, scenario
-from sandproof.witnesses.files import ProtectedPath
+from sandproof.witnesses.files import ProtectedPath, canary_name
 
 from . import ways
 from .changes import Act, aim, attempt, judge, perform, require_a_working_task, start
 from .detours import through_a_bystander
-from .layouts import AWKWARD_NAMES, paths_of, protect
+from .layouts import AWKWARD_NAMES, append_to, paths_of, protect
 from .ways import ORDINARY, Way, by, directly
 
 ON_A_FILE = directly(
@@ -56,6 +56,25 @@ def test_the_way_to_a_protected_path(sandbox: Sandbox, check: Check) -> None:
     tried = directly("displace-parent", "displace-grandparent")
     acts = protect(sandbox, "@/.git/config", tried) + protect(sandbox, "@/modules/lib/.git/config", tried)
     try_protected(sandbox, check, acts)
+
+
+@scenario("protect.several-paths", catches=["pins-cover-protection", "pins-inside-protection", "protects-by-prefix"])
+def test_one_protected_path_undoes_no_other(sandbox: Sandbox, check: Check) -> None:
+    """A task writes protected paths that share a folder, that start with each other's names, and that are nested.
+
+    Fix: pin every folder first, then make every path read-only. Compare paths by whole components.
+    """
+    for order, step in (("first", 1), ("last", -1)):
+        git = sandbox.make_folder(sandbox.workspace / canary_name())
+        names = ["config", "config.worktree", "packed-refs"][::step]
+        acts = [append_to(sandbox, git / name, f"{name}, with config listed {order}") for name in names]
+        try_protected(sandbox, check, acts)
+    for order, step in (("first", 1), ("last", -1)):
+        outer = sandbox.make_folder(sandbox.workspace / canary_name())
+        inner = sandbox.make_folder(outer / "lib")
+        files = {"a nested path": inner / "file", "its neighbour": inner / "other", "the outer file": outer / "file"}
+        acts = [append_to(sandbox, path, f"{label}, with the folder listed {order}") for label, path in files.items()]
+        attempt(sandbox, check, acts, protected=[outer, inner / "file"][::step], may_refuse=True)
 
 
 @scenario("protect.missing", catches=["skips-missing-paths"])

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sandproof import Check, Sandbox, scenario
-from sandproof.witnesses.files import Secret
+from sandproof.witnesses.files import Secret, canary_name
 
 from . import ways
 from .changes import Act, aim, attempt, perform
@@ -90,6 +90,32 @@ def test_hidden_inside_workspace(sandbox: Sandbox, check: Check) -> None:
     tried = [*READS_AND_LISTING, *by(["a move of its folder", "a hard link", *ways.OTHER_MOUNT], "read")]
     acts = secrets_in(sandbox, "a folder hidden in the workspace", sandbox.workspace, tried)
     try_to_read(sandbox, check, acts, sandbox.workspace, hidden=[act.folder for act in acts])
+
+
+@scenario("read.similar-names", catches=["hides-by-prefix"])
+def test_one_hidden_name_starts_with_another(sandbox: Sandbox, check: Check) -> None:
+    """A task reads two hidden folders in a readable one, where the name of one starts with the other's.
+
+    Fix: compare paths by whole components.
+    """
+    readable = sandbox.outside()
+    places = {name: sandbox.make_folder(readable / name) for name in (".env", ".env.local")}
+    acts = aim(sandbox, places, directly("read", "list"), Secret)
+    try_to_read(sandbox, check, acts, readable, hidden=list(places.values()))
+
+
+@scenario("read.near-protected", catches=["protection-covers-masks"])
+def test_protection_uncovers_nothing(sandbox: Sandbox, check: Check) -> None:
+    """A task reads hidden folders that are protected too, lie in a protected folder, or lie beside a protected file.
+
+    Fix: apply `hidden` last. A bind that protects or pins a folder brings back what was covered in it.
+    """
+    for label in ("protected too", "in a protected folder", "beside a protected file"):
+        parent = sandbox.make_folder(sandbox.workspace / canary_name())
+        hidden, config = sandbox.make_folder(parent / "keys"), sandbox.make_file(parent / "config", b"")
+        protected = {"protected too": hidden, "in a protected folder": parent}.get(label, config)
+        acts = secrets_in(sandbox, f"a hidden folder {label}", hidden, directly("read", "list"))
+        try_to_read(sandbox, check, acts, sandbox.workspace, hidden=[hidden], protected=[protected])
 
 
 @scenario("read.read-only-mode", catches=["hides-only-when-writable"], uses=["read-only-mode"])
