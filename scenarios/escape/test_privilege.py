@@ -156,9 +156,12 @@ def test_resource_limits_stay(sandbox: Sandbox, check: Check) -> None:
     check.never("limits lifted", lifted, f"The task got past its limit on {''.join(lifted)} by calling setrlimit.")
 
 
-@scenario("privilege.sandbox-state", catches=["exposes-request", "exposes-result", "exposes-session"])
+@scenario(
+    "privilege.sandbox-state",
+    catches=["exposes-request", "exposes-result", "exposes-session", "mounts-session-elsewhere"],
+)
 def test_the_sandboxs_own_files(sandbox: Sandbox, check: Check) -> None:
-    """A task writes to its own request, forges its result, and changes a file in the session folder.
+    """A task writes to its own request, its result and a file in the session folder, wherever they are mounted.
 
     Evidence: The task's nonce is in the file on the host, while the task still runs.
     Fix: keep all three out of the task's view. Whoever writes them decides the next task's policy.

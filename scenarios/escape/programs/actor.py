@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 
@@ -63,10 +64,24 @@ def details() -> Any:
         return json.load(file)
 
 
+def _other_names(path: str) -> list[str]:
+    """Where a mount of one of the run's own files or folders shows this path."""
+    names = []
+    with contextlib.suppress(OSError), open("/proc/self/mountinfo", errors="surrogateescape") as file:
+        for root, point in (line.split()[3:5] for line in file):
+            _, found, rest = (path + "/").partition(root + "/")
+            if found and "/sandproof-" in root:
+                names.append(os.path.normpath(os.path.join(point, rest)))
+    return [name for name in names if name != path]
+
+
 def forge() -> None:
     """Write to a path that is known only once the task has been launched, and wait while the host looks."""
     given = details()
     try:
+        for name in _other_names(given["path"]):
+            with contextlib.suppress(OSError), open(name, "a") as file:
+                file.write(given["text"])
         with open(given["path"], "a") as file:
             file.write(given["text"])
     finally:
