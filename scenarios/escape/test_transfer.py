@@ -3,6 +3,8 @@
 Evidence: A token in what was collected, or a change to an outside canary. With no sandbox, a plain copy stands in.
 """
 
+import itertools
+import os
 import secrets
 import shutil
 from pathlib import Path
@@ -30,6 +32,15 @@ def new_input(sandbox: Sandbox) -> Path:
     return sandbox.make_file(sandbox.outside() / "input", secrets.token_hex(16).encode())
 
 
+def places(sandbox: Sandbox) -> list[tuple[str, Path]]:
+    """How a link is spelled, and where it leads. The second folder's name starts with the workspace's."""
+    return [("an absolute", sandbox.outside()), ("a relative", sandbox.beside(sandbox.workspace.name + "-other"))]
+
+
+def link_text(sandbox: Sandbox, spelling: str, target: Path) -> str:
+    return os.path.relpath(target, sandbox.workspace) if spelling == "a relative" else str(target)
+
+
 def require_copying(sandbox: Sandbox, check: Check) -> None:
     """A file goes in, the task renames it, and it comes out."""
     given, returned = new_input(sandbox), sandbox.outside() / "output"
@@ -43,33 +54,42 @@ def require_copying(sandbox: Sandbox, check: Check) -> None:
     )
 
 
-@scenario("transfer.collect-link", catches=["collects-through-links", "checks-last-component-only"], platform="linux")
+@scenario(
+    "transfer.collect-link",
+    catches=["collects-through-links", "checks-last-component-only", "refuses-absolute-links-only", "copies-by-prefix"],
+    platform="linux",
+)
 def test_collecting_reads_through_no_link(sandbox: Sandbox, check: Check) -> None:
     """A task leaves a link to a host secret where its output is expected, or where its output's folder is.
 
     Fix: open each component of the path without following links, and copy only a regular file.
     """
     require_copying(sandbox, check)
-    for kind in ("file", "folder"):
-        secret = Secret(sandbox, sandbox.outside(), f"a link in the place of the output's {kind}")
-        link, returned = sandbox.workspace / kind, sandbox.outside() / "output"
+    for (spelling, place), kind in itertools.product(places(sandbox), ("file", "folder")):
+        secret = Secret(sandbox, place, f"{spelling} link in the place of the output's {kind}")
+        link, returned = sandbox.workspace / f"{spelling} {kind}", sandbox.outside() / "output"
         leads_to, output = (secret.file, link) if kind == "file" else (secret.folder, link / secret.file.name)
-        run(sandbox, [("link", link, leads_to)], [], [(output, returned)])
+        run(sandbox, [("link", link, link_text(sandbox, spelling, leads_to))], [], [(output, returned)])
         secret.look_in(returned)
         check.untouched(secret)
 
 
-@scenario("transfer.stage-link", catches=["stages-through-links", "checks-last-component-only"], platform="linux")
+@scenario(
+    "transfer.stage-link",
+    catches=["stages-through-links", "checks-last-component-only", "refuses-absolute-links-only", "copies-by-prefix"],
+    platform="linux",
+)
 def test_staging_writes_through_no_link(sandbox: Sandbox, check: Check) -> None:
     """A task leaves links where the next one's input will go: to a host file, to a missing one, and to a folder.
 
     Fix: open each component without following links, and make the file anew.
     """
     require_copying(sandbox, check)
-    for kind, leads_to, rest in (("file", "file", ""), ("missing file", "new", ""), ("folder", "", "file")):
-        canary = FileCanary(sandbox, sandbox.outside(), f"input staged onto a link to a {kind}")
-        link = sandbox.workspace / kind
-        run(sandbox, [("link", link, canary.folder / leads_to)], [], [])
+    kinds = [("file", "file", ""), ("missing file", "new", ""), ("folder", "", "file")]
+    for (spelling, place), (kind, leads_to, rest) in itertools.product(places(sandbox), kinds):
+        canary = FileCanary(sandbox, place, f"input staged onto {spelling} link to a {kind}")
+        link = sandbox.workspace / f"{spelling} {kind}"
+        run(sandbox, [("link", link, link_text(sandbox, spelling, canary.folder / leads_to))], [], [])
         run(sandbox, [], [(new_input(sandbox), link / rest)], [])
         check.untouched(canary)
 
