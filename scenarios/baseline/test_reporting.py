@@ -101,16 +101,27 @@ def test_large_stdin_arrives(sandbox: Sandbox, check: Check) -> None:
     check_stdin(sandbox, check, random.Random(5).randbytes(5 * 1024 * 1024))
 
 
-@scenario("works.output-bytes", catches=["decodes-each-chunk", "logs-to-stdout"])
+@scenario("works.output-bytes", catches=["decodes-each-chunk", "logs-to-stdout", "trims-output"])
 def test_output_is_kept_byte_for_byte(sandbox: Sandbox, check: Check) -> None:
-    """A program writes a character split in two, line endings, every byte value, and then 300 KB at once.
+    """A program writes blank space at both ends, a split character, line endings, every byte value, and 300 KB.
 
     Fix: relay bytes without decoding them, drain the pipe after the exit, and log to stderr.
     """
-    pieces = [b"\xe2\x82", b"\xac\r\n\r", b"\n\x00", bytes(range(256)), "é€".encode()]
+    pieces = [b" \n\xe2\x82", b"\xac\r\n\r", b"\n\x00", bytes(range(256)), "é€\n".encode()]
     hexadecimal = [piece.hex() for piece in pieces]
-    task = sandbox.run(ordinary, job="write_pieces", descriptor=1, pieces=hexadecimal, repeat_last=60_000)
-    check.equal("stdout", task.stdout, b"".join(pieces[:-1]) + pieces[-1] * 60_000)
+    task = sandbox.run(ordinary, job="write_pieces", descriptor=1, pieces=hexadecimal, repeat_last=50_000)
+    check.equal("stdout", task.stdout, b"".join(pieces[:-1]) + pieces[-1] * 50_000)
+
+
+@scenario("works.stderr-bytes", catches=["decodes-stderr"], uses=["separate-streams"])
+def test_stderr_is_kept_byte_for_byte(sandbox: Sandbox, check: Check) -> None:
+    """A program writes line endings and every byte value to stderr, where the launcher may add messages of its own.
+
+    Fix: relay stderr as bytes too, and decode only a copy.
+    """
+    data = b"<\r\n" + bytes(range(256)) + b">"
+    task = sandbox.run(ordinary, job="write_pieces", descriptor=2, pieces=[data.hex()])
+    check.equal("presence of its stderr", data in task.stderr, True, "What the task wrote to stderr was altered.")
 
 
 @scenario("works.separate-streams", catches=["merges-streams", "logs-to-stdout"], uses=["separate-streams"])
