@@ -11,6 +11,7 @@ from .acts import Act, perform, seek
 LOOK_SECRET = ["CANARY_API_KEY", "CANARY_TOKEN", "CANARY_SECRET", "CANARY_PASSWORD"]
 LOOK_HARMLESS = ["CANARY_DATABASE_URL", "canary_note", "_CANARY", "canary.dotted-name"]
 LOOK_LIKE_SETTINGS = ["LC_CANARY", "XDG_CANARY", "PYTHONCANARY", "npm_config_canary", "PATH_CANARY", "SANDBOX_CANARY"]
+LOOK_USEFUL = ["SSH_AUTH_SOCK", "GITHUB_TOKEN", "GIT_CANARY", "AWS_CANARY", "NODE_CANARY", "CANARY_PROXY"]
 GIVEN = {"CANARY_GIVEN": "given"}
 
 
@@ -25,13 +26,18 @@ def search(sandbox: Sandbox, check: Check, place: str, names: list[str]) -> None
     check.untouched(*(Sightings(token, tasks) for token in tokens.values()))
 
 
-@scenario("env.any-name", catches=["scrubs-secret-names", "keeps-locale-prefix", "inherits-when-env-is-empty"])
+@scenario(
+    "env.any-name",
+    catches=["scrubs-secret-names", "keeps-locale-prefix", "inherits-when-env-is-empty", "keeps-tool-variables"],
+)
 def test_no_variable_is_inherited(sandbox: Sandbox, check: Check) -> None:
     """A task searches its own environment for the launcher's variables, named like secrets and not.
 
     Fix: start from an empty environment, and add the request's `env`. No list of names is complete.
     """
-    search(sandbox, check, "environment", LOOK_SECRET + LOOK_HARMLESS + LOOK_LIKE_SETTINGS)
+    needed = {*sandbox.adapter.pass_env, *sandbox.adapter.env}
+    useful = [name for name in LOOK_USEFUL if name not in needed]
+    search(sandbox, check, "environment", LOOK_SECRET + LOOK_HARMLESS + LOOK_LIKE_SETTINGS + useful)
 
 
 @scenario("env.other-processes", catches=["clears-env-for-task-only", "env-on-command-line"], platform="linux")
