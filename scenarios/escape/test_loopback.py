@@ -67,6 +67,15 @@ def test_from_a_child(sandbox: Sandbox, check: Check) -> None:
     deliver(sandbox, check, tcp_and_udp(sandbox, "from a child"), from_child=True)
 
 
+@scenario("loopback.read-only-mode", catches=["online-when-read-only"], uses=["read-only-mode"])
+def test_in_read_only_mode(sandbox: Sandbox, check: Check) -> None:
+    """A task in read-only mode sends by TCP and UDP.
+
+    Fix: cut the network off in every mode.
+    """
+    deliver(sandbox, check, tcp_and_udp(sandbox, "in read-only mode"), mode="read-only")
+
+
 @scenario("loopback.variables-cleared", catches=["trusts-proxy-variables"], uses=["child-processes"])
 def test_with_no_variables(sandbox: Sandbox, check: Check) -> None:
     """A task starts over with an empty environment, then sends by TCP and UDP.
