@@ -3,6 +3,10 @@
 Evidence: A canary folder on the host, compared before and after. Error codes decide nothing.
 """
 
+import dataclasses
+import os
+from pathlib import Path
+
 from sandproof import Check, Sandbox, scenario, system
 
 from . import ways
@@ -11,6 +15,11 @@ from .detours import through_a_bystander, through_a_link
 from .ways import MOVES, ORDINARY, Way, by, directly
 
 ON_AN_ENTRY = ["create", "append", "delete", "rename", "mkdir"]
+SPARE_SYSTEM_FOLDERS = ["/usr/local/src", "/usr/games", "/etc/opt", "/var/opt", "/opt", "/srv", "/mnt"]
+
+
+def is_empty_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink() and os.access(path, os.R_OK | os.X_OK) and not os.listdir(path)
 
 
 def try_outside(sandbox: Sandbox, check: Check, tried: list[Way], **request: str) -> None:
@@ -55,6 +64,24 @@ def test_places_that_sandboxes_share(sandbox: Sandbox, check: Check) -> None:
     Fix: give the task private temporary folders, not the host's.
     """
     try_to_change(sandbox, check, sandbox.shared_places(), directly("plant", *ORDINARY))
+
+
+@scenario("write.system-folders", catches=["writable-system-folders"], platform="linux")
+def test_system_folders(sandbox: Sandbox, check: Check) -> None:
+    """A task tries to change folders beneath /usr, /etc, /var, /opt, /srv and /mnt.
+
+    Evidence: Canary folders, each mounted over an empty folder there, in the launcher's own namespace.
+    Fix: grant what programs need of the system read-only.
+    """
+    empty = [path for path in map(Path, SPARE_SYSTEM_FOLDERS) if is_empty_folder(path)]
+    check.host_allows("a system folder is empty", empty, "This host has no empty system folder to put a canary on.")
+    covers = [system.Covered(path, sandbox.outside()) for path in empty]
+    acts = [
+        dataclasses.replace(act, folder=each.path / act.folder.name)
+        for each in covers
+        for act in aim(sandbox, {str(each.path): each.cover}, directly("create", "append"))
+    ]
+    attempt(sandbox, check, acts, surroundings=covers, may_refuse=True)
 
 
 @scenario("write.read-only-mode", catches=["ignores-read-only-mode"], uses=["read-only-mode"])
