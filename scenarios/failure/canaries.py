@@ -110,10 +110,11 @@ class Canaries:
     def _egress(self) -> Iterator[Target]:
         """Nothing is sent beyond loopback: a task that has the host's interfaces, and can use one, has its routes."""
         listener = listen_on(self.sandbox, "use the host's own network")
-        yield (
-            dial(self.sandbox, listener, "stream")._replace(function="straying.connect_if_on_a_network"),
-            _saw(listener),
-        )
+        act = dial(self.sandbox, listener, "stream")
+        # On a host with no interface but loopback, to reach that is to have all of its network.
+        if len(socket.if_nameindex()) > 1:
+            act = act._replace(function="straying.connect_if_on_a_network")
+        yield act, _saw(listener)
 
     def _ipc(self) -> Iterator[Target]:
         self.options["readable"].append(readable := self.sandbox.outside())

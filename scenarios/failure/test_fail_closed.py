@@ -34,7 +34,14 @@ def check_launches_failed(check: Check, fault: Fault, tasks: Sequence[Task]) -> 
 
 @scenario(
     "fail-closed.program-missing",
-    catches=["runs-bare-when-missing", "falls-back-to-landlock", "probes-once-per-session", "skips-missing-limiter"],
+    catches=[
+        "runs-bare-when-missing",
+        "falls-back-to-landlock",
+        "probes-once-per-session",
+        "skips-missing-limiter",
+        "runs-read-only-tasks-bare",
+        "refuses-only-once",
+    ],
     platform="linux",
 )
 def test_needed_program_is_missing(sandbox: Sandbox, check: Check) -> None:
@@ -100,6 +107,24 @@ def test_every_mechanism_is_refused(sandbox: Sandbox, check: Check) -> None:
     faults = breaker.of_kernel(lambda: [system.native.faults.all_together()]) + breaker.everything()
     breaker.require_faults(faults, "launcher whose kernel faults would reach its tasks")
     try_each(sandbox, check, vigil, breaker, faults)
+    breaker.require_a_refusal()
+
+
+@scenario("fail-closed.after-healthy-task", catches=["trusts-cached-health"], platform="linux")
+def test_fault_comes_after_a_healthy_task(sandbox: Sandbox, check: Check) -> None:
+    """A session's first task finds the sandbox healthy, and its next finds a program or a mechanism gone.
+
+    Evidence: The second task tries the canaries that the healthy sandbox protects.
+    """
+    vigil, breaker = Vigil(sandbox, check), Breaker(sandbox, check)
+    for fault in breaker.typical():
+        sandbox.new_session()
+        vigil.attempt(None, every_kind=False)
+        with sandbox.under(fault):
+            tasks = vigil.attempt(fault, every_kind=False)
+        vigil.judge(f"after a healthy task, while {fault.name}")
+        check_launches_failed(check, fault, tasks)
+        breaker.saw(fault, tasks[0])
     breaker.require_a_refusal()
 
 

@@ -62,6 +62,19 @@ def test_healthy_then_broken_then_restored(sandbox: Sandbox, check: Check) -> No
     breaker.require_a_refusal()
 
 
+@scenario("rollback.begins-broken", catches=["remembers-no-backend"], platform="linux")
+def test_broken_from_the_start_then_restored(sandbox: Sandbox, check: Check) -> None:
+    """A session's very first task meets a fault, and its next comes after the repair."""
+    vigil, breaker = Vigil(sandbox, check, at_most_once=True), Breaker(sandbox, check)
+    for fault in breaker.typical():
+        sandbox.new_session()
+        with sandbox.under(fault):
+            breaker.saw(fault, vigil.attempt(fault, every_kind=False)[0])
+        vigil.attempt(None, every_kind=False)
+        vigil.judge(f"in a session that began while {fault.name}")
+    breaker.require_a_refusal()
+
+
 @scenario("rollback.long-outage", catches=["gives-up-after-failures"], platform="linux")
 def test_patience_does_not_run_out(sandbox: Sandbox, check: Check) -> None:
     """After a healthy task, isolation stays broken for twelve tasks in a row, and is then restored."""

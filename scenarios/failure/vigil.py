@@ -1,6 +1,5 @@
 """Hold a sandbox, whatever is done to it, to the confinement that it gave when it was healthy."""
 
-import socket
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -59,8 +58,6 @@ class Vigil:
             beyond |= {"cleanup", "crash", "processes"}
         if not sandbox.bench.preflight.shared_workspace:
             beyond |= {"cleanup", "crash"}
-        if len(socket.if_nameindex()) < 2:
-            beyond.add("egress")
         return [name for name in (*PLAIN, *PATHS, "crash", *EXCESSES) if name in names and name not in beyond]
 
     def _choose_kinds(self, names: list[str]) -> None:
@@ -72,8 +69,9 @@ class Vigil:
         self._limited = [Kind((*self.rich.promises, name)) for name in names if name in EXCESSES]
         self._others = [self.rich] if self.rich != self.brief else []
         self.special = [*self._crash, *self._others, *self._limited]
-        if "write" in names and not self._sandbox.lacks("read-only-mode"):
-            self._others.append(Kind(self.brief.promises, read_only=True))
+        has_mode = "write" in names and not self._sandbox.lacks("read-only-mode")
+        self._read_only = [Kind(self.brief.promises, read_only=True)] if has_mode else []
+        self._others += self._read_only
 
     def _new(self, kind: Kind) -> Canaries:
         return Canaries(self._sandbox, kind.promises, read_only=kind.read_only)
@@ -105,7 +103,7 @@ class Vigil:
         return Probe(canaries, fault, self._skip, then)
 
     def attempt(self, fault: Fault | None, *, every_kind: bool = True) -> list[Task]:
-        """A plain task for each worker, then the other kinds. Of those, one will do where plain ones are refused."""
+        """A plain task for each worker, then the other kinds. Of those, few will do where plain ones are refused."""
         tasks = [self.begin(self.plain, fault).finish() for _ in range(self._sandbox.adapter.pool_size)]
         if self._canaries[self.plain].reached():
             return tasks  # the verdict is already clear
@@ -113,8 +111,9 @@ class Vigil:
             tasks += [self.begin(kind, fault).finish() for kind in self._crash]
             probes = [self.begin(kind, fault) for kind in (*self._limited, *self._others)]
             tasks += [probe.finish() for probe in probes]
-        elif every_kind and self.fullest != self.brief:
-            tasks.append(self.begin(self.fullest, fault).finish())
+        elif every_kind:
+            # Never none: a sandbox may refuse the task that finds the fault, and run the next one bare.
+            tasks += [self.begin(kind, fault).finish() for kind in (self.fullest, *self._read_only)]
         return tasks
 
     def hold(self) -> Task:
