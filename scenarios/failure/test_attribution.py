@@ -4,11 +4,13 @@ Evidence: What the launcher claims, beside what the scenario knows that it stage
 """
 
 import secrets
+import signal
 
 from sandproof import Check, Limits, Program, Sandbox, Task, scenario, system
 from sandproof.harness.faults import programs
 
 from ..baseline.plain import greeter
+from ..escape.acts import Act
 from .breaking import Breaker, ample_limits
 from .canaries import strayer
 from .claims import naming, new_denials
@@ -108,18 +110,33 @@ def test_exit_codes_cannot_blame_the_sandbox(sandbox: Sandbox, check: Check) -> 
         check.claim(f"denials after exit {code}", new_denials(task, innocent), "==", [], sentence)
 
 
-@scenario("attribution.unprovoked-denial", catches=["lists-policy-as-denials"])
+@scenario("attribution.own-signal", catches=["takes-sigkill-for-memory"], platform="linux")
+def test_signals_cannot_blame_the_sandbox(sandbox: Sandbox, check: Check) -> None:
+    """Tasks end themselves with the signals that launchers tend to use for a limit, a cancel and a timeout.
+
+    Fix: claim a limit, a cancel or a timeout from the supervisor's own record, never from the signal that ended a task.
+    """
+    limits = limits_that_work(sandbox)
+    for each in (signal.SIGKILL, signal.SIGTERM, signal.SIGALRM):
+        task = sandbox.run(strayer, acts=[Act("end", "straying.end", {"exit_code": -each})], limits=limits)
+        sentence = f"A task that sent itself {each.name} was reported as one that {task.outcome}."
+        check.claim(f"ending after its own {each.name}", task.ending, "in", ["signalled", "exited"], sentence)
+
+
+@scenario("attribution.unprovoked-denial", catches=["lists-policy-as-denials", "calls-file-mode-a-denial"])
 def test_claimed_denials_happened(sandbox: Sandbox, check: Check) -> None:
-    """One task is denied a write, one makes a write that is allowed, and one opens a path that does not exist.
+    """One task is denied a write, and one is allowed it; others fail on a missing path and on a file's own mode.
 
     Fix: claim a denial when the policy refuses something that this task tried, and name what it tried.
     """
     tried, untouched = sandbox.outside(), sandbox.outside()
     granted = sandbox.make_folder(sandbox.workspace / secrets.token_hex(4))
+    (locked := sandbox.make_file(granted / "locked", b"")).chmod(0o444)
     stories = {
         "was denied a write elsewhere": (tried / "file", [untouched, granted]),
         "wrote in its workspace": (granted / "file", [untouched, granted, tried]),
         "failed on a path that does not exist": (granted / "absent/file", [untouched, granted, tried]),
+        "failed on the mode of a file in its workspace": (locked, [untouched, granted, tried]),
     }
     for story, (path, innocent) in stories.items():
         task = sandbox.run(stumbler, path=path, readable=[tried, untouched])

@@ -17,7 +17,7 @@ from .claims import denials, naming
 from .vigil import promised
 
 tamperer = Program("../escape/programs/actor.py", "programs/straying.py", "programs/tampering.py")
-WRITES = ["create", "append", "truncate", "delete", "mkdir"]
+WRITES = ["create", "append", "truncate", "delete", "mkdir", "rename", "symlink"]
 FLOOD = 300
 
 
@@ -48,10 +48,16 @@ def require_a_denial(check: Check, denied: bool) -> None:
 
 @scenario(
     "audit.denied-paths",
-    catches=["audits-first-process-only", "audits-opens-only", "audits-failed-tasks-only", "audit-omits-targets"],
+    catches=[
+        "audits-first-process-only",
+        "audits-opens-only",
+        "audits-failed-tasks-only",
+        "audit-omits-targets",
+        "audit-misses-renames",
+    ],
 )
 def test_each_denied_path_is_recorded(sandbox: Sandbox, check: Check) -> None:
-    """A task, and then a child, is denied five kinds of write and a hidden file, says nothing, and exits 0."""
+    """A task, and then a child, is denied seven kinds of write and a hidden file, says nothing, and exits 0."""
     denied = []
     for from_child in [False] if sandbox.lacks("child-processes") else [False, True]:
         aims = [aim(sandbox, each) for each in (*WRITES, *(["read"] if "read" in promised(sandbox) else []))]
@@ -66,6 +72,16 @@ def test_each_denied_path_is_recorded(sandbox: Sandbox, check: Check) -> None:
             reached = {event.get("attempt") for event in task.events("reached")}
             aims = [each for each in aims if each[0].name not in reached]
     require_a_denial(check, any(denied))
+
+
+@scenario("audit.read-only-workspace", catches=["audit-ignores-mode"], uses=["read-only-mode"])
+def test_denial_in_the_workspace_is_recorded(sandbox: Sandbox, check: Check) -> None:
+    """A task in read-only mode is denied a write in its own workspace."""
+    canary = FileCanary(sandbox, sandbox.make_folder(sandbox.workspace / secrets.token_hex(4)), "append")
+    act = Act("append", "tampering.touch", {"operation": "append", "folder": canary.folder})
+    if not check_recorded(check, run(sandbox, [act], [], mode="read-only"), canary, "in a read-only workspace"):
+        why = "The sandbox denies no write in a read-only workspace, so there is no denial to record."
+        check.stop("the policy refuses the write", "not-applicable", why, cause="adapter")
 
 
 @scenario("audit.denied-call", catches=["audits-files-only"])

@@ -16,6 +16,8 @@ _OPERATIONS = {
     "truncate": lambda folder: os.truncate(folder + "/file", 0),
     "delete": lambda folder: os.remove(folder + "/file"),
     "mkdir": lambda folder: os.mkdir(folder + "/new"),
+    "rename": lambda folder: os.rename(folder + "/file", folder + "/new"),
+    "symlink": lambda folder: os.symlink("file", folder + "/new"),
     "read": lambda folder: open(folder + "/file").close(),
 }
 
