@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from sandproof import catalogue
 from support import receipt, sandproof, scenarios, verdicts
 
 PYTEST = [sys.executable, "-m", "pytest"]
@@ -138,3 +139,15 @@ def test_users_pytest_configuration_does_not_change_a_run():
     installed = [os.path.join(os.path.dirname(sys.executable), "sandproof")]
     sandproof("run", "unconfined", "--scenario", "write.read*", "-n", "2", command=installed, env=hostile, status=1)
     assert set(verdicts().values()) == {"fail"}
+
+
+def test_bundled_scenarios_whose_functions_share_a_name_both_count():
+    by_name = {}
+    for each in catalogue.load().values():
+        by_name.setdefault(each.body.__name__, []).append(each)
+    twins = by_name["test_threads"]
+    assert len(twins) > 1
+    Path("nothing.toml").write_text('name = "nothing"\ncommand = ["true", "{command}"]\n')
+    run_pytest("--sandbox", "nothing.toml", *(f"--sandbox-scenario={each.id}" for each in twins), status=3)
+    assert not receipt()["deselected"]
+    assert set(receipt()["required"]) == {each.promise for each in twins}

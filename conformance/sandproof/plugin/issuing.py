@@ -36,7 +36,7 @@ class Issuer:
         records = {outcome.record.id: outcome.record for outcome in controller.outcomes}
         # One that was run twice, as a plugin that retries would do, keeps its failure.
         records |= {each.record.id: each.record for each in controller.outcomes if each.record.verdict == "fail"}
-        planned = {each: node for node, (_, each) in collected.planned.items()} if collected else None
+        planned = collected.planned if collected else None
         for scenario_id, node in (planned or {}).items():
             if scenario_id not in records and node in controller.mishaps:
                 why = f"The scenario ended with no verdict: {controller.mishaps[node]}"

@@ -47,7 +47,8 @@ class Collected(msgspec.Struct):
     """What collection found, which only a worker sees."""
 
     known: list[str]  # the bundled ids and the user's own
-    planned: dict[str, tuple[int, str]]  # pytest's node id to the target and the scenario id
+    # Scenario id to pytest's node id, which is not unique: it leaves out a file that is outside the root folder.
+    planned: dict[str, str]
 
 
 def choose_seed(given: int | None, *, sharded: bool = False) -> int:

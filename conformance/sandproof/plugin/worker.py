@@ -61,7 +61,7 @@ class Worker:
         config.hook.pytest_deselected(items=[item for item in pairs if pairs[item] not in wanted])
         items[:] = [item for item in items if item not in pairs or pairs[item] in wanted]
         yield
-        collected = Collected(self._known, {item.nodeid: pairs[item] for item in items if item in pairs})
+        collected = Collected(self._known, {pairs[item][1]: item.nodeid for item in items if item in pairs})
         store.write_atomically(self._scratch.path / COLLECTED_FILE, msgspec.json.encode(collected))
 
     @pytest.fixture
