@@ -151,3 +151,9 @@ def test_bundled_scenarios_whose_functions_share_a_name_both_count():
     run_pytest("--sandbox", "nothing.toml", *(f"--sandbox-scenario={each.id}" for each in twins), status=3)
     assert not receipt()["deselected"]
     assert set(receipt()["required"]) == {each.promise for each in twins}
+
+
+def test_a_file_that_does_not_import_leaves_the_run_undecided():
+    Path("test_lost.py").write_text("import not_installed\n")
+    run_pytest("--sandbox", "bubblewrap", "--sandbox-scenario", "write.own-sound", "-n", "2", status=3)
+    assert receipt()["verdict"] == "undecided"

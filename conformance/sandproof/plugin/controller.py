@@ -41,5 +41,9 @@ class Controller:
         elif not report.passed:
             self.mishaps[report.nodeid] = excerpt(report.longreprtext.encode(errors="replace"))
 
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        """xdist goes on past a file that does not import, though it may hold scenarios."""
+        self.interrupted |= report.failed
+
     def pytest_keyboard_interrupt(self) -> None:
         self.interrupted = True

@@ -34,8 +34,9 @@ class Issuer:
     def issue(self, controller: Controller, folder: Path | None) -> Receipt:
         collected = controller.collected()
         records = {outcome.record.id: outcome.record for outcome in controller.outcomes}
-        # One that was run twice, as a plugin that retries would do, keeps its failure.
-        records |= {each.record.id: each.record for each in controller.outcomes if each.record.verdict == "fail"}
+        # One that was run twice, as a plugin that retries would do, keeps its worst verdict.
+        for verdict in ("inconclusive", "error", "fail"):
+            records |= {each.record.id: each.record for each in controller.outcomes if each.record.verdict == verdict}
         planned = collected.planned if collected else None
         for scenario_id, node in (planned or {}).items():
             if scenario_id not in records and node in controller.mishaps:
