@@ -324,3 +324,18 @@ def test_diff_pairs_the_cells_of_two_matrices():
     variant("kept", "new/b", failing(), setting("options.cell", "b"))
     output = sandproof("diff", "old", "new", status=1).stdout
     assert f"REGRESSION {ORPHAN} on b" in output and "NOT RUN the cell on a" in output
+
+
+def test_a_receipt_at_the_top_does_not_hide_those_beneath():
+    variant("kept", "runs")
+    variant("kept", "runs/first-try", failing())
+    expect(decide("runs"), "violates")
+    expect(decide("runs/receipt.json"), "conforms")
+    sandproof("diff", "kept", "runs", status=1)
+
+
+def test_a_linked_folder_of_runs_is_not_passed_over():
+    variant("kept", "runs/good")
+    Path("runs/more").symlink_to(variant("kept", "elsewhere/bad", failing()).parent.absolute())
+    with pytest.raises(UsageError, match="a link to a folder"):
+        decide("runs")

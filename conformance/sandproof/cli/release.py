@@ -55,7 +55,8 @@ def diff(
     from sandproof.gate import changes, matrix
     from sandproof.receipt import store, verification
 
-    sides = [[verification.examine(path) for path in store.find([side])] for side in (old, new)]
+    paths = store.find([old]), store.find([new], nested=True)
+    sides = [[verification.examine(path) for path in side] for side in paths]
     if terminal.show_unverified([*sides[0], *sides[1]]):
         raise typer.Exit(1)
     before, after = map(matrix.group, sides)

@@ -98,7 +98,7 @@ class Decision:
 
 def decide(paths: Sequence[Path], policy: Policy, at: datetime.datetime) -> Decision:
     runs = []
-    for path in store.find(paths):
+    for path in store.find(paths, nested=True):
         runs.append(verification.examine(path, policy.keys))
         gc.freeze()  # or the collector walks every earlier receipt again and again, and they hold no cycles
     named, others = matrix.arrange(runs, policy.rules)

@@ -72,12 +72,17 @@ def locate(path: Path) -> Path:
     return path / RECEIPT_NAME if os.path.isdir(path) else path
 
 
-def find(paths: Iterable[Path]) -> list[Path]:
-    """Each receipt once. A folder with none of its own stands for all beneath it, as CI artifacts arrive."""
+def find(paths: Iterable[Path], *, nested: bool = False) -> list[Path]:
+    """Each receipt once. A folder with none of its own stands for all beneath it, as CI artifacts arrive.
+
+    With `nested`, so does one that has its own: a stray pass at the top must not hide the runs below.
+    """
     found: dict[str, Path] = {}
     for path in paths:
         own = locate(path)
-        beneath = sorted(_beneath(path)) if own != path and not os.path.lexists(own) else [own]
+        beneath = [own] if own == path or os.path.lexists(own) else []
+        if own != path and (nested or not beneath):
+            beneath += sorted(_beneath(path))
         if not beneath:
             raise UsageError(f"{path}: no {RECEIPT_NAME} in this folder, or beneath it")
         for each in beneath:
@@ -94,8 +99,12 @@ def _beneath(top: Path) -> Iterator[Path]:
     for folder, subfolders, files in os.walk(top, onerror=refuse):
         if RECEIPT_NAME in files or SIGNATURE_NAME in files:
             yield Path(folder, RECEIPT_NAME)
-        linked = (Path(folder, name, RECEIPT_NAME) for name in subfolders if Path(folder, name).is_symlink())
-        yield from filter(os.path.lexists, linked)
+        is_a_run = RECEIPT_NAME in files or os.path.lexists(top / RECEIPT_NAME)
+        for link in filter(Path.is_symlink, (Path(folder, name) for name in subfolders)):
+            if os.path.lexists(link / RECEIPT_NAME):
+                yield link / RECEIPT_NAME
+            elif not (is_a_run or link.resolve().is_relative_to(top.resolve())):
+                raise UsageError(f"{link}: a link to a folder that is not a run; remove it, and name that folder")
 
 
 def read(path: Path) -> Receipt:
