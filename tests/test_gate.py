@@ -60,6 +60,8 @@ def test_every_shard_must_be_there():
     "difference",
     [
         setting("seed", 2),
+        setting("sandbox.version", "2"),
+        setting("ci.commit", "decade"),
         setting("sandbox.subject", {"dist": OTHER_DIGEST}),
         setting("sandbox.adapter_sha256", OTHER_DIGEST),
         setting("host.privilege", "user"),

@@ -123,14 +123,21 @@ def listing(names: Sequence[str], total: int | None = None) -> str:
 def _missing_shards(receipts: Sequence[Receipt]) -> Iterator[str]:
     """Each sharded run must be here in full, even beside a whole one: the shard that is missing may have failed."""
     present: dict[tuple[object, ...], set[int]] = {}
-    totals: dict[tuple[object, ...], tuple[int, int]] = {}
+    totals: dict[tuple[object, ...], tuple[int, Receipt]] = {}
     for receipt in receipts:
         if shard := receipt.options.shard:
-            key = (shard[1], receipt.seed, *kind_of_host(receipt).values())
+            key = (shard[1], receipt.seed, *_release(receipt).values(), *kind_of_host(receipt).values())
             present.setdefault(key, set()).add(shard[0])
-            totals[key] = shard[1], receipt.seed
+            totals[key] = shard[1], receipt
+    telling = differences([_release(receipt) for receipt in receipts])
     for key, indexes in present.items():
-        total, seed = totals[key]
+        total, receipt = totals[key]
         absent = (f"{index}/{total}" for index in range(1, total + 1) if index not in indexes)
         if first := list(itertools.islice(absent, _LISTED)):
-            yield f"Shard {listing(first, total - len(indexes))} is missing from the run with seed {seed}."
+            run = f"seed {receipt.seed}" + "".join(f", {name} {_release(receipt)[name]}" for name in telling)
+            yield f"Shard {listing(first, total - len(indexes))} is missing from the run with {run}."
+
+
+def _release(receipt: Receipt) -> dict[str, object]:
+    """The digests may be of a launcher alone, and the same for two releases of what it launches."""
+    return {"version": receipt.sandbox.version, "commit": receipt.ci.get("commit")}
