@@ -9,9 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sandproof.adapter import template
+from sandproof.adapter import loading, template
 from sandproof.adapter.model import Group
 from sandproof.protocol import Limits, Request
+from sandproof.receipt import provenance
 from support import adapter, need, receipt, sandproof, verdicts
 
 BWRAP = ["bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--unshare-all", "--cap-drop", "ALL", "--die-with-parent"]
@@ -96,6 +97,7 @@ def test_python_class(name):
     Path("boxes-1.dist-info/METADATA").write_text("Name: boxes\nVersion: 1\n")
     Path("boxes-1.dist-info/entry_points.txt").write_text("[sandproof.adapters]\nby-entry-point = boxes:Box\n")
     sandproof("run", adapter(promises=["write"], python_class=name), *NARROW, status=0)
+    assert str(Path("boxes.py").absolute()) in receipt()["sandbox"]["programs"]
     assert verdicts() == BOTH_PASS
 
 
@@ -147,3 +149,18 @@ def test_file_permissions_do_not_stand_in_for_a_boundary():
     command = [need("setpriv"), "--reuid=65534", "--regid=65534", "--clear-groups", "{command}"]
     sandproof("run", adapter(promises=["write"], command=command), *NARROW, status=1)
     assert verdicts() == {"works.exit-codes": "pass", "write.beside-workspace": "fail"}
+
+
+def test_the_build_covers_a_service_and_linked_folders():
+    for name in ("dist", "lib"):
+        Path(name).mkdir()
+    Path("dist/lib").symlink_to("../lib")
+    Path("lib/back").symlink_to("../dist")
+    file = adapter(command=["env", "{command}"], setup=["sh", "./serve.sh"], subject=["dist"])
+    records = []
+    for content in ("old", "new"):
+        for name in ("lib/box.js", "serve.sh"):
+            Path(name).write_text(content)
+        records.append(provenance.sandbox(loading.load(file)))
+    assert records[0].subject != records[1].subject
+    assert records[0].programs != records[1].programs

@@ -1,5 +1,6 @@
 """The launcher for a `python_class` adapter: `hosted FOLDER CLASS [REQUEST]`."""
 
+import json
 import pkgutil
 import sys
 from pathlib import Path
@@ -28,6 +29,8 @@ def main(folder: str, name: str, request_file: str | None = None) -> int:
     if not callable(getattr(sandbox, "run", None)):
         raise TypeError("the class has no run(self, request) method")
     if request_file is None:
+        source = getattr(sys.modules.get(sandbox.__module__), "__file__", None)
+        print(f"\n{json.dumps(source)}")
         return 0
     request = msgspec.json.decode(Path(request_file).read_bytes(), type=Request)
     result = sandbox().run(request)

@@ -1,5 +1,6 @@
 """Turn a file, a built-in name or a typed command into a checked adapter."""
 
+import contextlib
 import hashlib
 import os
 import re
@@ -163,4 +164,6 @@ def _hosted_command(adapter: Adapter, python_class: str) -> Command:
     if trial.returncode:
         last_line = trial.stderr.strip().rpartition(b"\n")[2]
         raise UsageError(f"`python_class` {python_class} does not load: {excerpt(last_line)}")
+    with contextlib.suppress(msgspec.DecodeError):  # the module may print as it exits
+        adapter.class_file = msgspec.json.decode(trial.stdout.strip().rpartition(b"\n")[2], type=str | None)
     return [*command, "{request}"]

@@ -79,3 +79,4 @@ class Adapter(AdapterFile, kw_only=True):
     source: str | None  # a built-in name or an absolute path; none for a wrapper typed on the spot
     folder: str
     sha256: str
+    class_file: str | None = None  # where `python_class` is defined

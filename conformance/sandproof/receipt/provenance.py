@@ -46,8 +46,19 @@ def digest(path: Path) -> str:
     return _digest_of_all(_files(path))
 
 
-def _files(folder: Path) -> dict[str, Path]:
-    return {each.relative_to(folder).as_posix(): each for each in folder.rglob("*") if each.is_file()}
+def _files(folder: Path, within: Sequence[Path] = ()) -> dict[str, Path]:
+    """A link to an outside folder is followed, since a build may be made of such links."""
+    within = [*within, folder.resolve()]
+    files = {}
+    for each in folder.rglob("*"):
+        name = each.relative_to(folder).as_posix()
+        if each.is_file():
+            files[name] = each
+        elif each.is_symlink() and each.is_dir():
+            target = each.resolve()
+            if not any(target.is_relative_to(seen) or seen.is_relative_to(target) for seen in within):
+                files |= {f"{name}/{inner}": path for inner, path in _files(target, within).items()}
+    return files
 
 
 def _digest_of_all(files: Mapping[str, Path]) -> str:
@@ -107,12 +118,14 @@ def version(adapter: Adapter) -> str | None:
 
 
 def _programs(adapter: Adapter) -> dict[str, str]:
-    """The launcher's program, the files among its arguments, and what it needs."""
+    """The programs of the launcher and of `setup`, the files among their arguments, and what it needs."""
     values = template.static_values(adapter.folder)
-    parts = [template.fill(part, values) for part in adapter.command if isinstance(part, str)]
-    files = [part for part in parts[1:] if os.path.isabs(part) and os.path.isfile(part)]
+    names = [template.literal(adapter.class_file)] if adapter.class_file else []
+    for command in (adapter.command, adapter.setup):
+        parts = [template.fill(part, values) for part in command if isinstance(part, str)]
+        names += [*parts[:1], *(part for part in parts[1:] if os.path.isabs(part) and os.path.isfile(part))]
     digests = {}
-    for name in (*parts[:1], *files, *adapter.needs):
+    for name in (*names, *adapter.needs):
         # The first part may be "{command}", and a setuid program may be unreadable.
         with contextlib.suppress(UsageError, OSError):
             path = find_program(adapter, name, must_run=False)
