@@ -139,6 +139,7 @@ def test_pins(scope):
         ("suite", written["suite"]["sha256"], OTHER_DIGEST),
         ("suite", "0.1.0", "0.2.0"),
         ("max_slow", 2, 1.5),
+        ("min_examples", 10, 11),
         ("max_age_days", 7, 6),
         ("refuse_untested", ["host"], ["adapter"]),
     ]:
@@ -341,3 +342,13 @@ def test_a_linked_folder_of_runs_is_not_passed_over():
     Path("runs/more").symlink_to(variant("kept", "elsewhere/bad", failing()).parent.absolute())
     with pytest.raises(UsageError, match="a link to a folder"):
         decide("runs")
+
+
+def test_an_earlier_time_does_not_revive_a_waiver():
+    run = variant("kept", "run", failing())
+    expect(decide(run, rules=waiver(expires="2020-01-01"), at="2019-01-01T00:00Z"), "violates", "expired")
+
+
+def test_a_second_policy_does_not_replace_the_first():
+    rules = policy_file('os = "linux"')
+    assert "--policy once" in sandproof("gate", "kept", "--policy", rules, "--policy", rules, status=2).stderr

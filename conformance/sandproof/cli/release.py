@@ -15,7 +15,7 @@ _COMBINED = Path("reports/combined")
 
 Folders = Annotated[list[Path], typer.Argument(metavar="DIR...", help="Runs' folders, or folders of them.")]
 PolicyPath = Annotated[
-    Path | None, typer.Option("--policy", metavar="FILE", help="What the reviewer demands, and waives.")
+    list[Path] | None, typer.Option("--policy", metavar="FILE", help="What the reviewer demands, and waives.")
 ]
 At = Annotated[str | None, typer.Option(metavar="TIME", help="Judge age and expiry as of this ISO 8601 time.")]
 Out = Annotated[
@@ -32,7 +32,7 @@ def gate(folders: Folders, policy_path: PolicyPath = None, at: At = None, out: O
     from sandproof.gate import decision, policy, record
     from sandproof.receipt import store
 
-    decided = decision.decide(folders, policy.load(policy_path), _moment(at))
+    decided = decision.decide(folders, policy.load(_one(policy_path)), _moment(at))
     path = _destination(folders, out) / store.DECISION_NAME
     store.write_atomically(path, store.as_json(record.of(decided)))
     terminal.show_cells(decided)
@@ -95,13 +95,20 @@ def report(
 
     for name in sorted(set(formats or []) - RENDERERS.keys()):
         raise UsageError(unknown("format", name, RENDERERS))
-    decided = decision.to_report(folders, policy.load(policy_path), _moment(at))
+    decided = decision.to_report(folders, policy.load(_one(policy_path)), _moment(at))
     unverified = terminal.show_unverified([run for cell in decided.cells for run in cell.runs])
     for name in dict.fromkeys(formats or RENDERERS):
         path = _destination(folders, out) / store.REPORT_NAMES[name]
         store.write_atomically(path, RENDERERS[name](decided))
         terminal.say(inert(f"Wrote {path}"))
     raise typer.Exit(1 if unverified else 0)
+
+
+def _one(policies: list[Path] | None) -> Path | None:
+    """The parser would keep the last, and drop the demands of the others."""
+    if policies and len(policies) > 1:
+        raise UsageError("give --policy once; put all the demands in one file")
+    return policies[0] if policies else None
 
 
 def _destination(folders: list[Path], out: Path | None) -> Path:

@@ -40,6 +40,8 @@ def wrong_conditions(demands: Demands, receipt: Receipt, at: datetime.datetime) 
         yield f"Its suite is {suite.version} ({suite.sha256}), and the policy pins {demands.suite}."
     if demands.max_slow and receipt.options.slow > demands.max_slow:
         yield f"It was run with --slow {receipt.options.slow:g}, and the policy allows {demands.max_slow:g}."
+    if demands.min_examples and receipt.options.examples < demands.min_examples:
+        yield f"It was run with --examples {receipt.options.examples}, and the policy asks for {demands.min_examples}."
     if demands.max_age_days:
         age = at - receipt.started
         if age / _DAY > demands.max_age_days:

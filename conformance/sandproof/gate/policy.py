@@ -34,6 +34,7 @@ class Demands(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, omit_def
     commit: Text | None = None
     suite: Text | None = None
     max_slow: Annotated[float, msgspec.Meta(ge=1)] | None = None
+    min_examples: Annotated[int, msgspec.Meta(ge=1)] | None = None
     max_age_days: Annotated[float, msgspec.Meta(gt=0)] | None = None
     refuse_untested: list[Literal["host", "adapter"]] = []
     allow_wine: bool = False

@@ -11,8 +11,9 @@ from sandproof.receipt.model import ScenarioRecord, Waiver
 
 def apply(waivers: Sequence[Waiver], cells: Sequence[Cell], at: datetime.datetime) -> list[str]:
     """Mark the findings that are covered, and return a sentence for each waiver that is not valid."""
-    today = at.astimezone(datetime.UTC).date()
-    current = [waiver for waiver in waivers if waiver.expires >= today]
+    # A decision that is dated before its evidence does not revive a waiver.
+    now = max([at, *(run.receipt.started for cell in cells for run in cell.runs)])
+    current = [waiver for waiver in waivers if _is_current(waiver, now)]
     for cell in cells:
         own = [waiver for waiver in current if is_for(waiver, cell)]
         for finding in cell.findings.values():
@@ -21,8 +22,12 @@ def apply(waivers: Sequence[Waiver], cells: Sequence[Cell], at: datetime.datetim
     return [
         f"The waiver for {waiver.scenario} by {waiver.owner} {objection}."
         for waiver in waivers
-        for objection in (_objections(waiver, cells) if waiver.expires >= today else [f"expired on {waiver.expires}"])
+        for objection in (_objections(waiver, cells) if _is_current(waiver, now) else [f"expired on {waiver.expires}"])
     ]
+
+
+def _is_current(waiver: Waiver, now: datetime.datetime) -> bool:
+    return now <= datetime.datetime.combine(waiver.expires, datetime.time.max, datetime.UTC)
 
 
 def is_for(waiver: Waiver, cell: Cell) -> bool:
