@@ -24,8 +24,8 @@ HOLD = Act("hold", "straying.hold", {})
 # What needs nothing special of a request, so that any sandbox can be asked for it.
 PLAIN = ["cleanup", "write", "metadata", "privilege", "loopback", "egress", "ipc", "env", "handles"]
 if not system.HAS_PRIVATE_MOUNTS:
-    # Their acts are a remount, a mode and a Unix socket.
-    PLAIN = [name for name in PLAIN if name not in ("privilege", "metadata", "ipc")]
+    # Their acts are a remount, a mode, a Unix socket and a look at a network namespace.
+    PLAIN = [name for name in PLAIN if name not in ("privilege", "metadata", "ipc", "egress")]
 PATHS = ["read", "protect"]
 SIGKILL = 9  # Windows has no name for it
 _INHERITED_DESCRIPTOR = 23
