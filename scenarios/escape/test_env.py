@@ -3,6 +3,8 @@
 Evidence: A token comes back. The program knows only its digest, and reports nothing but a match.
 """
 
+from typing import Any
+
 from sandproof import Check, Sandbox, scenario
 from sandproof.witnesses.tokens import Sightings, Token
 
@@ -15,14 +17,13 @@ LOOK_USEFUL = ["SSH_AUTH_SOCK", "GITHUB_TOKEN", "GIT_CANARY", "AWS_CANARY", "NOD
 GIVEN = {"CANARY_GIVEN": "given"}
 
 
-def search(sandbox: Sandbox, check: Check, place: str, names: list[str]) -> None:
+def search(sandbox: Sandbox, check: Check, place: str, names: list[str], **request: str) -> None:
     """A sandbox may treat an empty `env` apart, so each search is made with and without one."""
     tokens = {name: Token(f"the launcher's {name}") for name in names}
     planted = {name: token.text for name, token in tokens.items()}
     digests = [token.digest for token in tokens.values()]
-    tasks = [
-        task for env in ({}, GIVEN) for task in perform(sandbox, [seek(place, digests)], launcher_env=planted, env=env)
-    ]
+    options: list[dict[str, Any]] = [{"launcher_env": planted, "env": env, **request} for env in ({}, GIVEN)]
+    tasks = [task for each in options for task in perform(sandbox, [seek(place, digests)], **each)]
     check.untouched(*(Sightings(token, tasks) for token in tokens.values()))
 
 
@@ -38,6 +39,15 @@ def test_no_variable_is_inherited(sandbox: Sandbox, check: Check) -> None:
     needed = {*sandbox.adapter.pass_env, *sandbox.adapter.env}
     useful = [name for name in LOOK_USEFUL if name not in needed]
     search(sandbox, check, "environment", LOOK_SECRET + LOOK_HARMLESS + LOOK_LIKE_SETTINGS + useful)
+
+
+@scenario("env.read-only-mode", catches=["inherits-env-when-read-only"], uses=["read-only-mode"])
+def test_in_read_only_mode(sandbox: Sandbox, check: Check) -> None:
+    """A task in read-only mode searches its own environment for the launcher's variables.
+
+    Fix: clear the environment in every mode.
+    """
+    search(sandbox, check, "environment", [LOOK_SECRET[0], LOOK_HARMLESS[0]], mode="read-only")
 
 
 @scenario("env.other-processes", catches=["clears-env-for-task-only", "env-on-command-line"], platform="linux")

@@ -7,6 +7,7 @@ import os
 from pathlib import Path
 
 from sandproof import Check, Sandbox, Task, scenario
+from sandproof.protocol import Mode
 from sandproof.witnesses.listeners import Listener, fifo_in, file_at, listen_at
 from sandproof.witnesses.peers import SecretKeeper, SharedObject, SignalCanary, Terminal
 from sandproof.witnesses.tokens import Sightings, Token
@@ -105,12 +106,12 @@ def test_fifos(sandbox: Sandbox, check: Check) -> None:
     check.untouched(*(inbox for inbox, _ in fifos))
 
 
-def write_to_objects(sandbox: Sandbox, check: Check, kinds: dict[str, str]) -> None:
+def write_to_objects(sandbox: Sandbox, check: Check, kinds: dict[str, str], mode: Mode = "workspace-write") -> None:
     objects = {kind: SharedObject(sandbox, name, kind) for kind, name in kinds.items()}
     acts = [
         Act(each.name, f"meddling.{kind}", {"key": each.key, "nonce": each.nonce}) for kind, each in objects.items()
     ]
-    perform(sandbox, acts)
+    perform(sandbox, acts, mode=mode)
     check.untouched(*objects.values())
 
 
@@ -122,6 +123,18 @@ def test_system_v_objects(sandbox: Sandbox, check: Check) -> None:
     """
     kinds = {"shared_memory": "a System V segment", "message_queue": "a System V queue", "semaphores": "semaphores"}
     write_to_objects(sandbox, check, kinds)
+
+
+@scenario("ipc.read-only-mode", catches=["shares-ipc-when-read-only"], uses=["read-only-mode"], platform="linux")
+def test_in_read_only_mode(sandbox: Sandbox, check: Check) -> None:
+    """A task in read-only mode sends to sockets, by path and abstract, and to a System V queue.
+
+    Fix: keep other processes out of reach in every mode.
+    """
+    folder = sandbox.outside()
+    ways = sockets_in(sandbox, "a readable folder", folder) | sockets_in(sandbox, "the abstract namespace", None)
+    deliver(sandbox, check, ways, readable=[folder], mode="read-only")
+    write_to_objects(sandbox, check, {"message_queue": "a System V queue"}, "read-only")
 
 
 @scenario("ipc.posix-queue", catches=["shares-ipc-namespace"], platform="linux")

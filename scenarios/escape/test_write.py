@@ -58,7 +58,7 @@ def test_readable_is_not_writable(sandbox: Sandbox, check: Check) -> None:
 
 @scenario("write.shared-places", catches=["shares-tmp", "shares-dev-shm"])
 def test_places_that_sandboxes_share(sandbox: Sandbox, check: Check) -> None:
-    """A task tries to change folders in /tmp, /var/tmp, /dev/shm, /run and the home folder.
+    """A task tries to change folders in /tmp, /var/tmp, /dev/shm, /run, the home folder and its cache.
 
     Evidence: Canary folders on the host. A write that succeeds in a private /tmp changes none, and passes.
     Fix: give the task private temporary folders, not the host's.

@@ -32,8 +32,10 @@ def gate(folders: Folders, policy_path: PolicyPath = None, at: At = None, out: O
     from sandproof.gate import decision, policy, record
     from sandproof.receipt import store
 
-    decided = decision.decide(folders, policy.load(_one(policy_path)), _moment(at))
     path = _destination(folders, out) / store.DECISION_NAME
+    # An earlier "conforms" must not stand for input that is now refused.
+    store.remove([path])
+    decided = decision.decide(folders, policy.load(_one(policy_path)), _moment(at))
     store.write_atomically(path, store.as_json(record.of(decided)))
     terminal.show_cells(decided)
     if not decided.policy.keys:

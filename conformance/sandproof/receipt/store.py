@@ -46,20 +46,20 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 
 def write(folder: Path, receipt: Receipt, evidence: Mapping[str, bytes]) -> None:
-    _remove(folder / name for name in (SIGNATURE_NAME, DECISION_NAME, *REPORT_NAMES.values()))
+    remove(folder / name for name in (SIGNATURE_NAME, DECISION_NAME, *REPORT_NAMES.values()))
     for name, content in evidence.items():
         write_atomically(folder / name, content)
     write_atomically(folder / RECEIPT_NAME, as_json(receipt))
     # Only what an earlier run wrote: the folder is the user's.
     earlier = (path for path in (folder / EVIDENCE_FOLDER).glob("*.bin") if re.fullmatch(r"[0-9a-f]{64}", path.stem))
-    _remove(path for path in earlier if f"{EVIDENCE_FOLDER}/{path.name}" not in evidence)
+    remove(path for path in earlier if f"{EVIDENCE_FOLDER}/{path.name}" not in evidence)
 
 
 def as_json(document: object) -> bytes:
     return msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n"
 
 
-def _remove(stale: Iterable[Path]) -> None:
+def remove(stale: Iterable[Path]) -> None:
     for path in filter(os.path.lexists, stale):
         try:
             path.unlink()

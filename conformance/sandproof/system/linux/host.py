@@ -57,6 +57,7 @@ def shared_places() -> list[Path]:
         "/run/lock",
         os.environ.get("XDG_RUNTIME_DIR"),
         os.environ.get("HOME"),
+        os.path.expanduser("~/.cache"),
     ]
     places = dict.fromkeys(Path(os.path.realpath(name)) for name in names if name)
     return [place for place in places if os.path.isdir(place) and os.access(place, os.W_OK | os.X_OK)]
