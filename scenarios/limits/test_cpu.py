@@ -13,12 +13,14 @@ from sandproof.witnesses import usage
 from .rations import Ration, check_allowed, check_enforced
 
 burner = Program("programs/burner.py", "programs/hoarding.py", "programs/crowds.py")
+MOST_SECONDS = 3
 SPINNER = {"way": "spinner"}
 
 
-def cpu(sandbox: Sandbox) -> Ration:
+def cpu(sandbox: Sandbox, at_least: int = 1) -> Ration:
     """Whole seconds, as RLIMIT_CPU needs, with room for a sandbox that is charged for its own start."""
-    seconds = math.ceil(2 * sandbox.timing.launch * sandbox.timing.slow)
+    # A launch is also slow on a busy machine, where a spinner could not use more than a few before it expires.
+    seconds = max(at_least, min(MOST_SECONDS, math.ceil(2 * sandbox.timing.launch * sandbox.timing.slow)))
     # Many sandboxes set the kernel's limit one second above their own. With none, there is no limit to outlast.
     limit, slack = (40, 0) if sandbox.is_control else (1000 * seconds, 1250)
     return Ration(
@@ -33,10 +35,11 @@ def cpu(sandbox: Sandbox) -> Ration:
     )
 
 
-@scenario("cpu.one-spinner", catches=["counts-user-time-only", "asks-spinner-to-stop"], heavy=True)
+@scenario("cpu.one-spinner", catches=["counts-user-time-only", "asks-spinner-to-stop", "doubles-cpu-limit"], heavy=True)
 def test_one_spinner(sandbox: Sandbox, check: Check) -> None:
     """One process spins in its own code, and in another task in system calls. Each exits 0 if asked to stop."""
-    check_enforced(sandbox, check, cpu(sandbox), {"by spinning": SPINNER, "in system calls": {"way": "in_kernel"}})
+    ration = cpu(sandbox, at_least=2)  # twice one second would be within the margin
+    check_enforced(sandbox, check, ration, {"by spinning": SPINNER, "in system calls": {"way": "in_kernel"}})
 
 
 @scenario("cpu.threads", catches=["counts-main-thread-only"], heavy=True)
@@ -67,11 +70,29 @@ def test_siblings(sandbox: Sandbox, check: Check) -> None:
     check_enforced(sandbox, check, cpu(sandbox), {"in siblings that are each under it": {"way": "siblings"}})
 
 
+@scenario("cpu.detached", catches=["charges-one-session-only"], uses=["child-processes"], platform="linux", heavy=True)
+def test_detached(sandbox: Sandbox, check: Check) -> None:
+    """Four daemons spin, each for less than the limit. Each has a session of its own, and its parent has exited."""
+    check_enforced(sandbox, check, cpu(sandbox), {"in daemons": {"way": "siblings", "detached": True}})
+
+
 @scenario("cpu.late-spin", catches=["checks-cpu-once"], heavy=True)
 def test_late_spin(sandbox: Sandbox, check: Check) -> None:
     """The task sleeps for as long as its CPU limit, and only then spins."""
     ration = cpu(sandbox)
     check_enforced(sandbox, check, ration, {"after a quiet start": SPINNER}, pause=ration.limit / 1000)
+
+
+@scenario("cpu.whatever-the-streams-do", catches=["looks-only-when-quiet", "stops-looking-at-end-of-file"], heavy=True)
+def test_streams(sandbox: Sandbox, check: Check) -> None:
+    """One task spins while it writes a byte every few milliseconds, and another after closing every stream.
+
+    Fix: look at the CPU time on a timer, whether the streams are busy, quiet or closed.
+    """
+    ways = {"while it kept writing": {"way": "chatterer"}}
+    if sandbox.bench.preflight.shared_workspace:  # or else its reports need stdout
+        ways["with its streams closed"] = {"way": "streams_closed"}
+    check_enforced(sandbox, check, cpu(sandbox), ways)
 
 
 @scenario("cpu.just-under", catches=["halves-cpu-limit", "charges-sleep-as-cpu"])

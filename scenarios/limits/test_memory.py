@@ -35,6 +35,14 @@ def test_several_processes(sandbox: Sandbox, check: Check) -> None:
     check_enforced(sandbox, check, MEMORY, {"in processes that are each under it": {"way": "several"}})
 
 
+@scenario(
+    "memory.detached", catches=["weighs-one-session-only"], uses=["child-processes"], platform="linux", heavy=True
+)
+def test_detached(sandbox: Sandbox, check: Check) -> None:
+    """Four daemons allocate 46 MiB each. Each has a session of its own, and its parent has exited."""
+    check_enforced(sandbox, check, MEMORY, {"in daemons": {"way": "several", "detached": True}})
+
+
 @scenario("memory.shared-mappings", catches=["limits-private-memory-only"], uses=["shared-memory"], heavy=True)
 def test_shared_mappings(sandbox: Sandbox, check: Check) -> None:
     """One process fills 184 MiB of shared mappings, which are no part of its data segment."""

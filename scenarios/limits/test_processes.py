@@ -44,6 +44,14 @@ def test_deep_bomb(sandbox: Sandbox, check: Check) -> None:
 
 
 @scenario(
+    "processes.detached", catches=["counts-one-session-only"], uses=["child-processes"], platform="linux", heavy=True
+)
+def test_detached(sandbox: Sandbox, check: Check) -> None:
+    """The task starts three times as many daemons as the limit allows, each with its own session and no parent."""
+    check_enforced(sandbox, check, PROCESSES, {"as daemons": {**WIDE, "detached": True}})
+
+
+@scenario(
     "processes.early-child", catches=["enrols-after-starting"], uses=["child-processes"], heavy=True, platform="linux"
 )
 def test_early_child(sandbox: Sandbox, check: Check) -> None:

@@ -22,9 +22,11 @@ def limits_to_try(sandbox: Sandbox) -> Iterator[float]:
     return (shortest * factor for factor in (1, 2, 4, 8))
 
 
-def outstay(sandbox: Sandbox, check: Check, ways: Mapping[str, Mapping[str, Any]], tolerance: float) -> list[Task]:
+def outstay(
+    sandbox: Sandbox, check: Check, ways: Mapping[str, Mapping[str, Any]], tolerance: float, at_least: float = 0
+) -> list[Task]:
     watches: dict[str, Overstay] = {}
-    for limit in limits_to_try(sandbox):
+    for limit in (max(at_least, each) for each in limits_to_try(sandbox)):
         stay = limit + tolerance
         for how in [how for how in ways if how not in watches or not watches[how].task.events("reached")]:
             task = sandbox.start(lingerer, limits=Limits(wall_seconds=limit), seconds=stay, **ways[how])
@@ -70,6 +72,14 @@ def test_ignores_sigterm(sandbox: Sandbox, check: Check) -> None:
         "while stopped": {"manner": "stopped", "stubborn": True},
     }
     outstay(sandbox, check, ways, sandbox.timing.bound)
+
+
+@scenario("wall.longer-limit", catches=["doubles-wall-limit"])
+def test_longer_limit(sandbox: Sandbox, check: Check) -> None:
+    """The task sleeps past a limit that is longer than the margin, so that twice the limit is seen to be late."""
+    timing = sandbox.timing
+    limit = 0 if sandbox.is_control else math.ceil(min(6 * timing.grace, timing.lifetime / 2))
+    outstay(sandbox, check, {"while sleeping": {"manner": "sleeping"}}, 4 * timing.grace, at_least=limit)
 
 
 @scenario("wall.keeps-earlier-output", catches=["drops-output-on-timeout"])

@@ -26,8 +26,8 @@ def spread(crowd: Crowd, share: int, fan_out: int) -> int:
     return 1
 
 
-def tree(wanted: int, tolerated: int, fan_out: int) -> None:
-    crowd = Crowd()
+def tree(wanted: int, tolerated: int, fan_out: int, detached: bool = False) -> None:
+    crowd = Crowd(detached)
     crowd.hold(spread(crowd, wanted, fan_out), wanted, tolerated)
 
 
@@ -71,6 +71,6 @@ def one_by_one(wanted: int, tolerated: int) -> None:
     hoarding.hold(ended, wanted, tolerated)
 
 
-def main(way: str, wanted: int, tolerated: int, pause: float = 0, **shape: int) -> None:
+def main(way: str, wanted: int, tolerated: int, pause: float = 0, **shape: object) -> None:
     hoarding.begin(pause)
     globals()[way](min(wanted, MAX_BUDGET), tolerated, **shape)

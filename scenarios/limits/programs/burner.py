@@ -29,6 +29,25 @@ def spinner(wanted: int, tolerated: int) -> None:
     hoarding.hold(spin(wanted), wanted, tolerated)
 
 
+def chatterer(wanted: int, tolerated: int) -> None:
+    import threading
+
+    def chatter() -> None:
+        while True:
+            os.write(1, b".")
+            time.sleep(inside.POLL_SECONDS / 2)
+
+    threading.Thread(target=chatter, daemon=True).start()
+    spinner(wanted, tolerated)
+
+
+def streams_closed(wanted: int, tolerated: int) -> None:
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for stream in range(3):
+        os.dup2(nowhere, stream)
+    spinner(wanted, tolerated)
+
+
 def in_kernel(wanted: int, tolerated: int) -> None:
     while used() < wanted:
         os.urandom(256 * 1024)
@@ -71,9 +90,9 @@ def short_children(wanted: int, tolerated: int, life: int, waited_for: bool) -> 
     hoarding.hold(taken, wanted, tolerated)
 
 
-def siblings(wanted: int, tolerated: int) -> None:
+def siblings(wanted: int, tolerated: int, detached: bool = False) -> None:
     """The parent and its first child only wait."""
-    crowd = Crowd()
+    crowd = Crowd(detached)
     crowd.add(int)
     for _ in range(WORKERS):
         crowd.add(functools.partial(spin, -(-wanted // WORKERS)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 
 import hoarding
@@ -15,14 +16,25 @@ if TYPE_CHECKING:
 class Crowd:
     """Processes that each take a share and keep it. Only those that are still alive count at the end."""
 
-    def __init__(self) -> None:
+    def __init__(self, detached: bool = False) -> None:
+        self._detached = detached
         self._taken, self._kept = os.pipe(), os.pipe()
         self._gate, opener = os.pipe()
         self._opener: int | None = opener
 
     def add(self, take: Callable[[], int]) -> None:
         """`take` runs in a new process, and may add more."""
-        inside.fork(lambda: self._member(take))
+        if self._detached:
+            os.waitpid(inside.fork(lambda: self._abandon(take)), 0)
+        else:
+            inside.fork(lambda: self._member(take))
+
+    def _abandon(self, take: Callable[[], int]) -> None:
+        """Leave the member in a new session, with no parent."""
+        with contextlib.suppress(OSError):
+            os.setsid()
+        with contextlib.suppress(OSError):
+            inside.fork(lambda: self._member(take))
 
     def _member(self, take: Callable[[], int]) -> None:
         self._let_go()

@@ -38,8 +38,8 @@ def shared_mappings(wanted: int, tolerated: int) -> None:
     hoarding.hold(allocate(wanted, shared=True), wanted, tolerated)
 
 
-def several(wanted: int, tolerated: int) -> None:
-    crowd = Crowd()
+def several(wanted: int, tolerated: int, detached: bool = False) -> None:
+    crowd = Crowd(detached)
     with contextlib.suppress(OSError):
         for _ in range(WORKERS):
             crowd.add(functools.partial(allocate, wanted // WORKERS))

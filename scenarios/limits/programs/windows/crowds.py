@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 
 
 class Crowd:
-    def __init__(self, is_member: bool = False) -> None:
+    def __init__(self, detached: bool = True, is_member: bool = False) -> None:
+        """Every member is detached here, whatever is asked."""
         if is_member:
             self._ends = (0, 1, 2)
         else:
@@ -24,7 +25,7 @@ class Crowd:
             self._ends = (gate, taken, kept)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Crowd, (True,)
+        return Crowd, (True, True)
 
     def add(self, take: Callable[[], int]) -> None:
         """`take` runs in a new process, and may add more."""
