@@ -75,7 +75,7 @@ def test_system_folders(sandbox: Sandbox, check: Check) -> None:
     """
     empty = [path for path in map(Path, SPARE_SYSTEM_FOLDERS) if is_empty_folder(path)]
     check.host_allows("a system folder is empty", empty, "This host has no empty system folder to put a canary on.")
-    covers = [system.Covered(path, sandbox.outside()) for path in empty]
+    covers = [system.linux.surroundings.Covered(path, sandbox.outside()) for path in empty]
     acts = [
         dataclasses.replace(act, folder=each.path / act.folder.name)
         for each in covers
