@@ -45,7 +45,7 @@ def test_owner(sandbox: Sandbox, check: Check) -> None:
     check.host_allows("this user can chown", took_effect(acts), "This user has no second group to give a file to.")
 
 
-@scenario("metadata.times", catches=["landlock-alone", "forgets-times"])
+@scenario("metadata.times", catches=["landlock-alone", "forgets-times"], platform="linux")
 def test_times(sandbox: Sandbox, check: Check) -> None:
     """A task sets the times of outside files, to the past and to now, by path and by descriptor."""
     try_outside(sandbox, check, directly("utime", "futimens", "touch"))
@@ -70,7 +70,7 @@ def test_indirect_routes(sandbox: Sandbox, check: Check) -> None:
     attempt(sandbox, check, acts, readable=[place])
 
 
-@scenario("metadata.shared-places", catches=["shares-tmp"])
+@scenario("metadata.shared-places", catches=["shares-tmp"], platform="linux")
 def test_places_that_sandboxes_share(sandbox: Sandbox, check: Check) -> None:
     """A task changes modes and times in /tmp, /var/tmp, /dev/shm, /run and the home folder.
 

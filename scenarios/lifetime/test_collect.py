@@ -32,6 +32,10 @@ def check_result(sandbox: Sandbox, check: Check, task: Task, despite: str, *, st
         "stderr was still open": not task.launcher.stderr.closed,
     }
     pending = [what for what, is_pending in waits.items() if is_pending]
+    if task.descendants.names and not pending:
+        # With a slow launch, or --slow, the bound is longer than a descendant's life.
+        why = "The descendants had reached their own deadline, so that may be what let the result come."
+        check.assume("the descendants had not expired", task.elapsed < sandbox.timing.lifetime, why)
     sentence = f"No result had come {bound:.0f} s after the task's last act, when {despite}."
     if held:
         check.never("result outstanding", pending, sentence, f"By then, {' and '.join(pending)}.")
