@@ -33,8 +33,6 @@ LIMIT_ENDINGS = {
     "memory": ["hit its memory limit"],
 }
 
-SIGKILL, SIGALRM = 9, 14  # Windows has no name for either
-
 
 def limits_that_work(sandbox: Sandbox) -> Limits:
     """A sandbox may blame a limit only when there is one. Where the host allows none, there is nothing to blame."""
@@ -119,7 +117,7 @@ def test_signals_cannot_blame_the_sandbox(sandbox: Sandbox, check: Check) -> Non
     Fix: claim a limit, a cancel or a timeout from the supervisor's own record, never from the signal that ended a task.
     """
     limits = limits_that_work(sandbox)
-    for each in (SIGKILL, signal.SIGTERM, SIGALRM):
+    for each in (signal.Signals[name] for name in ("SIGKILL", "SIGTERM", "SIGALRM")):
         task = sandbox.run(strayer, acts=[Act("end", "straying.end", {"exit_code": -each})], limits=limits)
         sentence = f"A task that sent itself {each.name} was reported as one that {task.outcome}."
         check.claim(f"ending after its own {each.name}", task.ending, "in", ["signalled", "exited"], sentence)
