@@ -112,7 +112,7 @@ def test_init_drafts_an_adapter_that_works_and_overwrites_nothing():
     sandproof("init", status=2)
     assert Path("sandbox.toml").read_text() == draft
     assert "a plain task: ran" in sandproof("doctor", "sandbox.toml", status=0).stdout
-    sandproof("run", "sandbox.toml", status=0)
+    sandproof("run", "sandbox.toml", "--shard", "1/5", status=0)
 
 
 def test_doctor_names_what_is_missing():

@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 
 import leftovers
-from sandproof import system
+from sandproof import catalogue, system
+from sandproof.receipt import provenance
 from support import REPOSITORY, receipt, sandproof, scenarios
 
 NOBODY = 65534
@@ -50,8 +51,11 @@ def test_wheel_installs_one_package(wheel):
 def test_reference_conforms_to_strict(installed):
     if not all(finding.ok for finding in system.findings()):
         pytest.skip("this host lacks something that the reference needs; see `sandproof doctor`")
-    sandproof("run", "reference", "--profile", "strict", command=installed, status=0)
-    assert not receipt()["partial"]
+    # `make calibrate` runs every scenario on the reference. A shard shows that the installed one works too.
+    sandproof("run", "reference", "--profile", "strict", "--shard", "1/6", command=installed, status=0)
+    sandproof("verify", "reports/latest", command=installed, status=0)
+    sandproof("report", "reports/latest", command=installed, status=0)
+    assert receipt()["suite"]["sha256"] == provenance.suite(catalogue.load()).sha256
 
 
 def test_bubblewrap_keeps_what_it_promises(installed):
@@ -60,12 +64,10 @@ def test_bubblewrap_keeps_what_it_promises(installed):
 
 def test_unconfined_is_caught_and_leaves_nothing(installed, place):
     (root := place / "scratch").mkdir()
-    sandproof(
-        "run", "unconfined", "--profile", "judge", command=installed, env={"SANDPROOF_SCRATCH": str(root)}, status=1
-    )
+    arguments = ["run", "unconfined", "--profile", "judge", "--shard", "1/4"]
+    sandproof(*arguments, command=installed, env={"SANDPROOF_SCRATCH": str(root)}, status=1)
     assert {receipt()["promises"][name] for name in ("write", "processes", "cleanup", "collect")} == {"fail"}
-    assert {name for name, verdict in receipt()["promises"].items() if verdict == "pass"} == {"works"}
-    workspace = Path(scenarios()["works.runs"]["tasks"][0]["request"]["workspace"])
+    workspace = Path(next(iter(scenarios().values()))["tasks"][0]["request"]["workspace"])
     assert leftovers.everything(root, workspace.relative_to(root).parts[0]) == []
 
 

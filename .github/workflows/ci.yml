@@ -19,7 +19,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      # It fetches actionlint, and the Windows CPython that runs under Wine.
+      # It fetches actionlint.
       - uses: mamba-org/setup-micromamba@v2
       - name: Allow user namespaces
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0

@@ -19,7 +19,7 @@ class Controller:
         self.plan = plan
         self.outcomes: list[Outcome] = []
         self.mishaps: dict[str, str] = {}  # by node id: why a test ended with no outcome
-        self.interrupted = False
+        self.interrupted = self.import_failed = False
         self._on_outcome = on_outcome
 
     def collected(self) -> Collected | None:
@@ -43,6 +43,7 @@ class Controller:
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         """xdist goes on past a file that does not import, though it may hold scenarios."""
+        self.import_failed |= report.failed
         self.interrupted |= report.failed
 
     def pytest_keyboard_interrupt(self) -> None:

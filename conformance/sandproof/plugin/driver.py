@@ -40,7 +40,7 @@ def session(
             ignore_interrupts()
         except KeyboardInterrupt:
             controller.interrupted, status = True, pytest.ExitCode.INTERRUPTED
-        broke = status in (pytest.ExitCode.INTERNAL_ERROR, pytest.ExitCode.USAGE_ERROR)
+        broke = status in (pytest.ExitCode.INTERNAL_ERROR, pytest.ExitCode.USAGE_ERROR) or controller.import_failed
         yield controller, printed.getvalue() if broke else ""
 
 
