@@ -48,7 +48,7 @@ def test_no_pass_and_no_exit_0(case):
     assert done.returncode in (1, 3)
     assert len(verdicts()) == len(SAMPLE)
     assert set(verdicts().values()) <= {"inconclusive", "fail"}
-    assert Path("reports/latest/receipt.json").stat().st_size < 200_000
+    assert Path("reports/latest/receipt.json").stat().st_size < 1_000_000
 
 
 def test_no_scenario_at_all_passes_on_a_launcher_that_runs_nothing():

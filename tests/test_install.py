@@ -12,6 +12,7 @@ import pytest
 
 import leftovers
 from sandproof import catalogue, system
+from sandproof.adapter import loading
 from sandproof.receipt import provenance
 from support import REPOSITORY, receipt, sandproof, scenarios
 
@@ -55,7 +56,9 @@ def test_reference_conforms_to_strict(installed):
     sandproof("run", "reference", "--profile", "strict", "--shard", "1/6", command=installed, status=0)
     sandproof("verify", "reports/latest", command=installed, status=0)
     sandproof("report", "reports/latest", command=installed, status=0)
-    assert receipt()["suite"]["sha256"] == provenance.suite(catalogue.load()).sha256
+    assert (
+        receipt()["suite"]["sha256"] == provenance.suite(list(catalogue.load()), [], loading.load("reference")).sha256
+    )
 
 
 def test_bubblewrap_keeps_what_it_promises(installed):
