@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from sandproof import catalogue, prerequisites, selection, system
 from sandproof.adapter import builtin, loading
 from sandproof.errors import UsageError, unknown
+from sandproof.harness import twins
 from sandproof.plugin.plan import Target
 from sandproof.receipt.model import Options, ScenarioRecord
 
@@ -25,8 +26,13 @@ def asked_for(options: Options) -> list[catalogue.Scenario]:
     return [scenarios[each] for each in selected.performed if scenarios[each].platform in (None, system.PLATFORM)]
 
 
-def targets(options: Options, fixtures: Sequence[str], *, full: bool) -> list[Target]:
-    """The sound fixtures with all that they promise, and each faulty one with the scenarios that name it."""
+def targets(options: Options, fixtures: Sequence[str], *, full: bool, static: bool = False) -> list[Target]:
+    """The sound fixtures with all that they promise, and each faulty one with the scenarios that name it.
+
+    Twins and copied workspaces are slower, so without `full` such a sound fixture gets only the scenarios that name a
+    faulty one like it.
+    With `static`, the twins stand in for every Python program.
+    """
     faulty = builtin.faulty()
     for name in fixtures:
         if name not in faulty:
@@ -45,10 +51,18 @@ def targets(options: Options, fixtures: Sequence[str], *, full: bool) -> list[Ta
                 promised = {"works", *adapter.promises}
                 takeable = [each for each in chosen if adapter.takes in each.takes]
                 ids = [each.id for each in takeable if each.promise in promised or each.id in ids]
+            if is_sound and not full and (twins.are_used_by(adapter) or adapter.workspace == "copied"):
+                ids = [each.id for each in chosen if any(_is_based_on(faulty.get(flaw), name) for flaw in each.catches)]
+            if static and adapter.takes == "argv" and not adapter.python:
+                adapter.programs = "static"
             if ids:
                 own = Options(scenarios=ids, survey=True, slow=options.slow, examples=options.examples)
                 found.append(Target(adapter, own))
     return found
+
+
+def _is_based_on(fixture: builtin.FaultyFixture | None, sound: str) -> bool:
+    return fixture is not None and fixture.path.suffix != ".toml" and fixture.base == sound
 
 
 def judge(targets: Sequence[Target], records: Mapping[tuple[int, str], ScenarioRecord], *, whole: bool) -> Findings:

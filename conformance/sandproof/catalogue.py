@@ -12,10 +12,11 @@ from typing import Any, Literal
 from sandproof import bundled
 from sandproof.adapter.model import Feature, Takes
 from sandproof.errors import UsageError, unknown
-from sandproof.promises import PROMISES
+from sandproof.promises import PROMISES, promise_of
 
 Body = Callable[..., None]
 Platform = Literal["linux", "windows"]
+Heavy = bool | Literal["cpu"]
 TRIAL_FIXTURE = "sandproof_trial"
 
 
@@ -30,11 +31,11 @@ class Scenario:
     uses: Sequence[Feature]
     takes: Sequence[Takes]
     platform: Platform | None
-    heavy: bool
+    heavy: Heavy
 
     @property
     def promise(self) -> str:
-        return self.id.partition(".")[0]
+        return promise_of(self.id)
 
 
 def scenario(
@@ -42,9 +43,9 @@ def scenario(
     *,
     catches: Sequence[str] = (),
     uses: Sequence[Feature] = (),
-    takes: Sequence[Takes] = ("argv",),
+    takes: Sequence[Takes] = ("argv", "c++"),
     platform: Platform | None = None,
-    heavy: bool = False,
+    heavy: Heavy = False,
 ) -> Callable[[Body], Body]:
     """Make `body(sandbox, check)` a scenario, which pytest collects as a test.
 
@@ -54,11 +55,12 @@ def scenario(
     catches: the faulty fixtures on which it must fail.
     uses: features without which it is not applicable.
     platform: "linux" or "windows", if its route exists on that one alone.
-    heavy: it takes turns with other heavy scenarios.
+    heavy: True if it takes many processes, or much memory or disk; "cpu" if it only keeps the cores busy.
+        It takes turns with the others that say the same.
     """
     if not re.fullmatch(r"[a-z-]+\.[a-z0-9][a-z0-9-]*", id):
         raise UsageError(f"scenario id '{id}' is not of the form <promise>.<what-it-tries>")
-    if (promise := id.partition(".")[0]) not in PROMISES:
+    if (promise := promise_of(id)) not in PROMISES:
         raise UsageError(f"scenario '{id}': {unknown('promise', promise, PROMISES)}")
 
     def declare(body: Body) -> Body:
@@ -102,7 +104,7 @@ def files() -> list[Path]:
 
 def position(scenario_id: str) -> tuple[int, str]:
     """A sort key: catalogue order of promises, then id."""
-    return list(PROMISES).index(scenario_id.partition(".")[0]), scenario_id
+    return list(PROMISES).index(promise_of(scenario_id)), scenario_id
 
 
 @functools.cache

@@ -2,25 +2,19 @@
 
 import contextlib
 import os
+from pathlib import PurePath
 
 from sandproof import prerequisites, system
 from sandproof.adapter.model import Adapter
-from sandproof.harness import preflight, scratch, trial
+from sandproof.harness import ample, fixed_limits, preflight, scratch, sides, trial, whereabouts
 from sandproof.harness.bench import Bench
+from sandproof.harness.checks import Check
 from sandproof.harness.program import host_interpreter
-from sandproof.protocol import Limits
+from sandproof.harness.sandbox import Sandbox
 from sandproof.receipt import provenance, verdicts
 from sandproof.receipt.model import CheckRecord, Options, Preflight
 from sandproof.system.finding import Finding
-
-_AMPLE_LIMITS = {
-    "wall": Limits(wall_seconds=30),
-    "cpu": Limits(cpu_seconds=30),
-    "memory": Limits(memory_bytes=256 * 1024**2),
-    "processes": Limits(processes=64),
-    "disk": Limits(disk_bytes=64 * 1024**2),
-    "output": Limits(output_bytes=1024**2),
-}
+from sandproof.witnesses.worker_files import Planting, WorkerCanary, own_folders
 
 
 def of_host() -> list[Finding]:
@@ -43,7 +37,7 @@ def of_adapter(adapter: Adapter) -> list[Finding]:
     findings = [
         Finding("adapter", True, f"{adapter.name} ({version or 'no version'})"),
         Finding("promises", True, ", ".join(adapter.promises) or no_promise),
-        *prerequisites.lacks([adapter.takes]),
+        *prerequisites.lacks([prerequisites.kind_of_program(adapter)]),
     ]
     with system.delegation(), scratch.scratch() as run, contextlib.closing(system.Guard(run.path)) as guard:
         bench = Bench(adapter, False, guard, run, Preflight(), Options(), seed=0)
@@ -51,17 +45,75 @@ def of_adapter(adapter: Adapter) -> list[Finding]:
         findings.append(_finding("a plain task", checks, f"ran in {1000 * bench.preflight.launch_seconds:.0f} ms"))
         if not findings[-1].ok:
             return findings
-        shared = bench.preflight.shared_workspace
-        detail = "shared with the host" if shared else "a file that the task wrote there did not reach the host"
-        findings.append(Finding("workspace", shared, detail, "make {workspace} the task's writable working directory."))
-        for promise in (name for name in _AMPLE_LIMITS if name in adapter.promises):
+        findings += _of_copy(bench) if adapter.workspace == "copied" else [_of_shared_workspace(bench)]
+        if adapter.takes == "c++":
+            findings.append(Finding("the judge allows", True, _allowances(bench.preflight)))
+        for promise in (name for name in fixed_limits.FIELDS if name in adapter.promises):
             findings.append(_under_limit(bench, promise))
     return findings
 
 
+def _allowances(found: Preflight) -> str:
+    children = "no child processes" if found.spawn_refused else "child processes"
+    output = "little output" if found.caps_output else "ample output"
+    return f"{children}, {'no ' * found.threads_refused}threads, {output}"
+
+
+def _of_shared_workspace(bench: Bench) -> Finding:
+    found, declared = bench.preflight, bench.adapter.workspace_inside
+    if not found.shared_workspace:
+        detail = "a file that the task wrote there did not reach the host" + " while it ran" * found.copied_back
+        fix = 'make {workspace} the task\'s writable working directory, or declare `workspace = "copied"`.'
+        return Finding("workspace", False, detail, fix)
+    if declared and PurePath(found.workspace_inside or "") != PurePath(declared):
+        detail = f"the task's working directory was {found.workspace_inside}, not {declared}"
+        return Finding("workspace", False, detail, "mount it at {workspace_inside}, and start the task there.")
+    return Finding("workspace", True, "shared with the host" + f", at {declared} inside" * bool(declared))
+
+
+def _of_copy(bench: Bench) -> list[Finding]:
+    found, adapter = bench.preflight, bench.adapter
+    place = {
+        "here": "has the harness's files and network",
+        "apart": "is on this machine, and was not shown to have the harness's files and network",
+        "unseen": "is out of the harness's sight",
+    }[found.worker]
+    problem = found.channel_problem or "the adapter has none, so `cleanup` and `crash` will be inconclusive"
+    fix = "give `put` and `get` commands that reach the worker of {task_id} while the task runs, and afterwards."
+    findings = [
+        Finding("workspace", True, f"copied{' and brought back' * found.copied_back}; the worker {place}"),
+        Finding("put and get", found.put_and_get, "reach a running task" if found.put_and_get else problem, fix),
+    ]
+    if found.put_and_get and adapter.worker_folders:
+        findings.append(_finding("worker folders", trial.perform(bench, _plant), "take a canary, and give it back"))
+    elif found.worker != "here" and {"write", "read"} & set(adapter.promises):
+        detail = "no canary can be put on the worker, so `write` and `read` will be inconclusive"
+        findings.append(Finding("worker folders", False, detail, "name the worker's own folders in `worker_folders`."))
+    beyond = [name for name in adapter.promises if name in sides.ONLY_ON_THE_WORKER_ITSELF]
+    if "env" in adapter.promises and not (adapter.setup and found.worker == "apart"):
+        beyond.append("env")
+    if found.worker != "here" and beyond:
+        detail = f"{', '.join(beyond)} cannot pass from the harness's side"
+        findings.append(Finding("promises out of reach", False, detail, "run sandproof on the worker itself."))
+    return findings
+
+
+def _plant(sandbox: Sandbox, check: Check) -> None:
+    canaries = [WorkerCanary(name, path) for name, path in own_folders(sandbox, check).items()]
+    task = sandbox.under_way(whereabouts.start_waiting(sandbox))
+    try:
+        Planting(sandbox, task, canaries)
+    finally:
+        task.tell("end")
+        task.wait()
+
+
 def _under_limit(bench: Bench, promise: str) -> Finding:
+    if why := fixed_limits.obstacle(fixed_limits.declared(bench.adapter), fixed_limits.FIELDS[promise], bench.timing):
+        return Finding(f"the `{promise}` limit", False, why, "test a deployment whose limit is within range.")
     greeter = preflight.GREETERS.get(bench.adapter.takes, preflight.GREETER)
-    checks = trial.perform(bench, lambda sandbox, _: sandbox.run(greeter, limits=_AMPLE_LIMITS[promise]))
+    limits = ample.limits_for([promise])
+    checks = trial.perform(bench, lambda sandbox, _: sandbox.run(greeter, limits=sandbox.fitted(limits)))
     return _finding(f"a task with a `{promise}` limit", checks, "ran")
 
 

@@ -7,6 +7,8 @@ from collections.abc import Iterable
 class UsageError(Exception):
     """Bad usage or a bad input file: one line on stderr, and exit status 2."""
 
+    status = 2
+
 
 class HostError(Exception):
     """The host cannot stage what a scenario needs, so the scenario is inconclusive."""
@@ -14,6 +16,10 @@ class HostError(Exception):
     def __init__(self, problem: str, fix: str = "") -> None:
         super().__init__(problem)
         self.fix = fix
+
+
+class NoSuchRoute(Exception):
+    """A scenario has no program of the kind that this sandbox runs, so it is not applicable."""
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:

@@ -24,7 +24,7 @@ _MODELS = {
     "decision": DecisionFile,
 }
 _CATALOGUE_INTRODUCTION = """\
-# The promises and their scenarios
+# The catalogue
 
 `make generated` writes this page from the scenarios. `sandproof explain ID` also gives a scenario's evidence and
 the usual fix. Each fixture named here is a sandbox with one planted flaw: `sandproof run faulty/NAME`.

@@ -35,7 +35,9 @@ def read_toml(path: Path, model: type[Model]) -> Model:
     except UnicodeDecodeError:
         raise UsageError(f"{path}: not UTF-8 text; save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{path}: not valid TOML: {error}") from None
+        is_escape = str(error).startswith(("Invalid hex value", "Unescaped '\\'"))
+        hint = "; write a path with backslashes in single quotes" if is_escape else ""
+        raise UsageError(f"{path}: not valid TOML: {error}{hint}") from None
     except RecursionError:
         raise UsageError(f"{path}: nested too deeply") from None
     except msgspec.ValidationError as error:

@@ -6,6 +6,7 @@ from sandproof import system
 from sandproof.adapter import builtin
 from sandproof.adapter.model import AdapterFile, Takes
 from sandproof.catalogue import Scenario
+from sandproof.harness import twins
 from sandproof.harness.script import INSTALL_NODE, find_node
 from sandproof.inputs import read_toml
 from sandproof.system.finding import Finding
@@ -14,7 +15,16 @@ from sandproof.system.finding import Finding
 def findings() -> dict[Takes, Finding]:
     node = find_node()
     detail = node or "node is not on PATH; only script runtimes and their fixtures need it"
-    return {"javascript": Finding("Node.js", bool(node), detail, INSTALL_NODE)}
+    compiler = twins.find_compiler()
+    where = compiler or "g++ is not on PATH; only judges, roots with no Python and their fixtures need it"
+    return {
+        "javascript": Finding("Node.js", bool(node), detail, INSTALL_NODE),
+        "c++": Finding("g++", bool(compiler), where, twins.INSTALL_COMPILER),
+    }
+
+
+def kind_of_program(adapter: AdapterFile) -> Takes:
+    return "c++" if twins.are_used_by(adapter) else adapter.takes
 
 
 def lacks(kinds: Iterable[Takes]) -> list[Finding]:
@@ -27,11 +37,16 @@ def can_perform(scenario: Scenario) -> bool:
 
 def can_load(fixture: str) -> bool:
     """Whether the host has what a sound or a faulty fixture runs on."""
+    return not _lacks_of(fixture)
+
+
+def _lacks_of(fixture: str) -> list[Finding]:
     sound = builtin.sound()
     path = sound.get(fixture) or builtin.faulty()[fixture].path
     if path.suffix != ".toml":
         path = sound[builtin.FaultyFixture(path).base]
-    return not (lacks([read_toml(path, AdapterFile).takes]) or (path == sound["reference"] and _reference_lacks()))
+    own = lacks([kind_of_program(read_toml(path, AdapterFile))])
+    return own or (_reference_lacks() if path == sound["reference"] else [])
 
 
 def _reference_lacks() -> list[Finding]:
@@ -44,9 +59,9 @@ def untested(scenarios: Iterable[Scenario], only: Sequence[str]) -> list[str]:
     """A sentence for each faulty fixture that these scenarios name, and cannot be performed on."""
     scenarios, faulty = list(scenarios), builtin.faulty()
     left_out = {name: lacks(each.takes)[0] for each in scenarios if not can_perform(each) for name in each.catches}
-    for lack in _reference_lacks():
+    if lacks(findings()) or _reference_lacks():
         named = {name for each in scenarios for name in each.catches if name in faulty}
-        left_out |= {name: lack for name in (*named, "reference") if not can_load(name)}
+        left_out |= {name: found[0] for name in (*named, "reference") if (found := _lacks_of(name))}
     return [
         f"{name} needs {lack.topic}. Fix: {lack.fix}"
         for name, lack in sorted(left_out.items())

@@ -49,6 +49,10 @@ PROFILES = {
 }
 
 
+def promise_of(scenario_id: str) -> str:
+    return scenario_id.partition(".")[0]
+
+
 def in_order(names: Iterable[str]) -> list[str]:
     """The named promises in catalogue order. An unknown name is refused."""
     wanted = set(names)

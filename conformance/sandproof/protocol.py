@@ -36,6 +36,7 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
     protocol: int = 1
     argv: list[str]
     source: str | None = None  # the program's text, for a sandbox that takes no `argv`
+    compile_seconds: float | None = None  # how long a judge's compiler may take, by the wall clock
     workspace: str
     mode: Mode = "workspace-write"
     readable: list[str] = []

@@ -21,6 +21,8 @@ from sandproof.inputs import read_toml
 from sandproof.text import excerpt
 
 _IMPORT_SECONDS = 60
+# Windows has no number for these, and must still read an adapter that was written on Linux.
+_CANCEL_SIGNALS = {*signal.Signals.__members__, "SIGKILL", "SIGHUP", "SIGQUIT", "SIGALRM", "SIGUSR1", "SIGUSR2"}
 
 
 def load(name_or_path: str) -> Adapter:
@@ -83,6 +85,7 @@ def _checked(keys: AdapterFile, source: str | None, folder: Path, content: bytes
     if not isinstance(adapter.cancel, str):
         adapter.cancel = anchored(adapter, adapter.cancel)
     _check_service_keys(adapter)
+    _check_workspace_keys(adapter)
     for name in adapter.needs:
         find_program(adapter, name, must_run=False)
     return adapter
@@ -93,13 +96,17 @@ def _check_optional_keys(adapter: Adapter) -> None:
         [*adapter.version, *adapter.needs, *adapter.subject, *adapter.env.values(), adapter.python or ""],
         template.STATIC,
     )
+    if adapter.programs == "static" and (adapter.takes != "argv" or adapter.python):
+        raise UsageError('`programs = "static"` is for a sandbox that takes argv and names no `python`')
+    if (adapter.programs == "static" or adapter.takes == "c++") and system.PLATFORM != "linux":
+        raise UsageError("the C++ programs run only on Linux")
     for name in (*adapter.env, *adapter.pass_env, *([] if adapter.marker is None else [adapter.marker])):
         if not re.fullmatch(r"[^=\0]+", name):
             raise UsageError(f"'{name}' is not the name of an environment variable")
     if not isinstance(adapter.cancel, str):
         template.placeholders(adapter.cancel, template.PER_TASK)
-    elif adapter.cancel not in signal.Signals.__members__:
-        raise UsageError(unknown("`cancel` signal", adapter.cancel, signal.Signals.__members__))
+    elif adapter.cancel not in _CANCEL_SIGNALS:
+        raise UsageError(unknown("`cancel` signal", adapter.cancel, _CANCEL_SIGNALS))
     if looks := adapter.unavailable:
         if looks.exit_status is None and not looks.stderr:
             raise UsageError("`unavailable` needs `exit_status` or `stderr`")
@@ -119,6 +126,9 @@ def _check_service_keys(adapter: Adapter) -> None:
 
     adapter.setup = adapter.setup and checked("`setup`", adapter.setup)
     adapter.teardown = adapter.teardown and checked("`teardown`", adapter.teardown)
+    adapter.put = adapter.put and checked("`put`", adapter.put, template.PER_FILE)
+    adapter.get = adapter.get and checked("`get`", adapter.get, template.PER_FILE)
+    adapter.remove = adapter.remove and checked("`remove`", adapter.remove, template.PER_FILE)
     adapter.poll = adapter.poll and checked("`poll`", adapter.poll, template.PER_TASK)
     for fault in adapter.faults:
         if [each.name for each in adapter.faults].count(fault.name) > 1:
@@ -126,6 +136,38 @@ def _check_service_keys(adapter: Adapter) -> None:
         fault.inject = checked(f"`inject` of the fault '{fault.name}'", fault.inject)
         fault.confirm = fault.confirm and checked(f"`confirm` of the fault '{fault.name}'", fault.confirm)
         fault.restore = checked(f"`restore` of the fault '{fault.name}'", fault.restore)
+
+
+def _check_workspace_keys(adapter: Adapter) -> None:
+    for key in (key for key in ("put", "get", "remove", "worker_folders") if getattr(adapter, key)):
+        if adapter.workspace != "copied":
+            raise UsageError(f'`{key}` has a meaning only with `workspace = "copied"`')
+        if not (adapter.put and adapter.get):
+            raise UsageError(
+                f"`{key}` needs {' and '.join(f'`{k}`' for k in ('put', 'get') if not getattr(adapter, k))}"
+            )
+    for key in (key for key in ("put", "get", "remove") if getattr(adapter, key)):
+        used = template.placeholders(getattr(adapter, key), template.PER_FILE)
+        if "path" not in used:
+            raise UsageError(f"`{key}` has no {{path}}, so it cannot be told which file")
+        if not used & {"task_id", "request"}:
+            raise UsageError(f"`{key}` has no {{task_id}} or {{request}}, so it cannot find the task's worker")
+    if adapter.workspace == "copied" and adapter.takes == "javascript":
+        raise UsageError("a script runtime is heard through its workspace, so that cannot be `copied`")
+    try:
+        template.placeholders(adapter.worker_folders, template.PER_SESSION)
+    except UsageError as error:
+        raise UsageError(f"`worker_folders`: {error}") from None
+    for folder in adapter.worker_folders:
+        if not folder.startswith(("/", "{session}", "{adapter_dir}")):
+            raise UsageError(f"`worker_folders` takes absolute paths on the worker, and '{folder}' is not one")
+    if (inside := adapter.workspace_inside) is not None:
+        if adapter.workspace == "copied":
+            raise UsageError("`workspace_inside` is for a shared workspace; a copy may be wherever its worker likes")
+        if not re.fullmatch(r"(/|[A-Za-z]:[\\/])[^\0{}]*", inside):
+            raise UsageError(
+                f"`workspace_inside` takes an absolute path with no placeholder, and '{inside}' is not one"
+            )
 
 
 def anchored(adapter: Adapter, command: Command) -> Command:

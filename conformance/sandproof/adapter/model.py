@@ -17,6 +17,7 @@ Condition = Literal[
     "disk_bytes",
     "output_bytes",
 ]
+MAX_POOL_SIZE = 16
 
 
 class Group(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
@@ -47,6 +48,21 @@ class NamedFault(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True,
     restore: Command
 
 
+_Seconds = Annotated[float, msgspec.Meta(gt=0, le=10**6)]
+_Amount = Annotated[int, msgspec.Meta(ge=1, le=2**53)]
+
+
+class FixedLimits(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, frozen=True):
+    """The limits that every task gets, since they cannot be set for each."""
+
+    wall_seconds: _Seconds | None = None
+    cpu_seconds: _Seconds | None = None
+    memory_bytes: _Amount | None = None
+    processes: _Amount | None = None
+    disk_bytes: _Amount | None = None
+    output_bytes: _Amount | None = None
+
+
 class AdapterFile(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
     name: Annotated[str, msgspec.Meta(min_length=1, max_length=100)]
     promises: list[str] = []
@@ -59,6 +75,7 @@ class AdapterFile(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True
     marker: str | None = None
     cancel: str | Command = "SIGTERM"
     takes: Takes = "argv"
+    programs: Literal["python", "static"] = "python"  # what is run where the sandbox takes an argv
     env: dict[str, str] = {}
     pass_env: list[str] = []
     lacks: list[Feature] = []
@@ -68,9 +85,16 @@ class AdapterFile(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True
     setup: Command = []
     teardown: Command = []
     poll: Command = []
-    pool_size: Annotated[int, msgspec.Meta(ge=1, le=16)] = 1
+    pool_size: Annotated[int, msgspec.Meta(ge=1, le=MAX_POOL_SIZE)] = 1
     spawned_by: Literal["launcher", "service"] = "launcher"
     faults: Annotated[list[NamedFault], msgspec.Meta(max_length=32)] = []
+    fixed_limits: FixedLimits = FixedLimits()
+    workspace: Literal["shared", "copied"] = "shared"
+    workspace_inside: str | None = None  # where a task sees a shared workspace, if not at the host's path
+    put: Command = []
+    get: Command = []
+    remove: Command = []
+    worker_folders: Annotated[list[str], msgspec.Meta(max_length=4)] = []
 
 
 class Adapter(AdapterFile, kw_only=True):

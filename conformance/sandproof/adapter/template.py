@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import PurePath
 
 import msgspec
 
@@ -25,7 +26,8 @@ _AMPLE = {
 }
 STATIC = frozenset({"adapter_dir", "host_python"})
 PER_SESSION = STATIC | {"session"}
-PER_TASK = PER_SESSION | {"command", "command_string", "request", "workspace", "task_id", *_AMPLE}
+PER_TASK = PER_SESSION | {"command", "command_string", "request", "workspace", "workspace_inside", "task_id", *_AMPLE}
+PER_FILE = PER_SESSION | {"request", "task_id", "path"}
 _COPY = {"source", "target"}
 _BOUND_BY_EACH = {None: set(), "env": {"name", "value"}, "stage": _COPY, "collect": _COPY}
 
@@ -39,12 +41,12 @@ def placeholders(command: Sequence[str | Group], allowed: frozenset[str]) -> set
                 raise UsageError("a table in a command needs `each` or `when`")
             if not allowed >= PER_TASK:
                 raise UsageError("`each` and `when` have a meaning only in a command that is run for a task")
-            used |= placeholders(part.args, allowed | _BOUND_BY_EACH.get(part.each, {"path"}))
+            used |= placeholders(part.args, allowed | _BOUND_BY_EACH.get(part.each, {"path", "path_inside"}))
             continue
         if "\0" in part:
             raise UsageError("a command cannot hold a NUL character")
         for name in filter(None, (match[2] for match in _PLACEHOLDER.finditer(part))):
-            if name in ("path", "name", "value", *_COPY) and name not in allowed:
+            if name in ("path", "path_inside", "name", "value", *_COPY) and name not in allowed:
                 raise UsageError(f"{{{name}}} has a meaning only inside the matching `each` table")
             if name not in allowed:
                 raise UsageError(unknown("placeholder", f"{{{name}}}", (f"{{{each}}}" for each in allowed)))
@@ -68,16 +70,21 @@ def fill(text: str, values: Mapping[str, str]) -> str:
     return _PLACEHOLDER.sub(lambda match: match[1] or values.get(match[2], match[0]), text)
 
 
-def expand(command: Sequence[str | Group], folder: str, request: Request, request_file: str) -> list[str]:
+def expand(
+    command: Sequence[str | Group], folder: str, request: Request, request_file: str, **more: str | None
+) -> list[str]:
+    """`more` may give `path` and `workspace_inside`."""
     limits = _AMPLE | msgspec.to_builtins(request.limits)
     values = static_values(folder) | {name: str(value).removesuffix(".0") for name, value in limits.items()}
     values |= {
         "command_string": system.quote(request.argv),
         "request": request_file,
         "workspace": request.workspace,
+        "workspace_inside": request.workspace,
         "session": request.session,
         "task_id": request.task_id,
     }
+    values |= {name: value for name, value in more.items() if value}
     return list(_arguments(command, values, request))
 
 
@@ -92,15 +99,22 @@ def _arguments(command: Sequence[str | Group], values: dict[str, str], request: 
         elif isinstance(part, str):
             yield fill(part, values)
         elif part.when in (None, request.mode) or getattr(request.limits, str(part.when), None) is not None:
-            for bound in _repetitions(part, request):
+            for bound in _repetitions(part, request, values["workspace_inside"]):
                 yield from _arguments(part.args, values | bound, request)
 
 
-def _repetitions(group: Group, request: Request) -> list[dict[str, str]]:
+def _repetitions(group: Group, request: Request, workspace_inside: str) -> list[dict[str, str]]:
     if group.each is None:
         return [{}]
     if group.each == "env":
         return [{"name": name, "value": value} for name, value in request.env.items()]
     if group.each in ("stage", "collect"):
         return [msgspec.structs.asdict(copy) for copy in getattr(request, group.each)]
-    return [{"path": path} for path in getattr(request, group.each)]
+    paths = getattr(request, group.each)
+    return [{"path": path, "path_inside": _moved(path, request.workspace, workspace_inside)} for path in paths]
+
+
+def _moved(path: str, workspace: str, workspace_inside: str) -> str:
+    if not PurePath(path).is_relative_to(workspace):
+        return path
+    return str(PurePath(workspace_inside) / PurePath(path).relative_to(workspace))

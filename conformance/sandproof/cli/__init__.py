@@ -50,7 +50,7 @@ def main() -> None:
         app(prog_name="sandproof")
     except UsageError as error:
         print(f"sandproof: {inert(str(error))}", file=sys.stderr)
-        sys.exit(getattr(error, "status", 2))
+        sys.exit(error.status)
     except Exception:
         # Python's own status for a crash is 1, which here would say that a promise is broken.
         sys.excepthook(*sys.exc_info())

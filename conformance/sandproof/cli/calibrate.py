@@ -11,6 +11,9 @@ from sandproof.text import count, inert
 
 def calibrate(
     full: Annotated[bool, typer.Option("--full", help="Run every scenario on every faulty fixture.")] = False,
+    static: Annotated[
+        bool, typer.Option("--static", help="Run the C++ twins in place of the Python programs.")
+    ] = False,
     promise: Promises = None,
     scenario: Scenarios = None,
     fixture: Annotated[
@@ -32,7 +35,7 @@ def calibrate(
 
     options = Options(promises=promise or [], scenarios=scenario or [], slow=slow, examples=examples)
     fixtures = [name.removeprefix(FAULTY_PREFIX) for name in fixture or []]
-    targets = calibration.targets(options, fixtures, full=full)
+    targets = calibration.targets(options, fixtures, full=full, static=static)
     planned = [(index, each) for index, target in enumerate(targets) for each in target.options.scenarios]
     records = {pair: unfinished(pair[1], "The run ended before this scenario did.") for pair in planned}
     workers = driver.default_workers(len(planned)) if workers is None else workers

@@ -98,7 +98,7 @@ def report(
     for name in sorted(set(formats or []) - RENDERERS.keys()):
         raise UsageError(unknown("format", name, RENDERERS))
     decided = decision.to_report(folders, policy.load(_one(policy_path)), _moment(at))
-    unverified = terminal.show_unverified([run for cell in decided.cells for run in cell.runs])
+    unverified = terminal.show_unverified(decided.runs)
     for name in dict.fromkeys(formats or RENDERERS):
         path = _destination(folders, out) / store.REPORT_NAMES[name]
         store.write_atomically(path, RENDERERS[name](decided))

@@ -12,7 +12,7 @@ import typer
 from typer.core import TyperCommand
 
 from sandproof.cli.options import Examples, Promises, Scenarios, Seed, Slow, Workers
-from sandproof.errors import UsageError
+from sandproof.errors import UsageError, unknown
 from sandproof.text import inert
 
 if TYPE_CHECKING:
@@ -120,7 +120,6 @@ def replay(
     from sandproof import catalogue
     from sandproof.adapter import loading
     from sandproof.cli import terminal
-    from sandproof.errors import unknown
     from sandproof.plugin.plan import Target
     from sandproof.receipt import store
 
@@ -139,7 +138,11 @@ def replay(
         raise UsageError(f"{receipt}: names no adapter; pass --adapter")
     if loaded.sha256 != earlier.sandbox.adapter_sha256:
         terminal.say("The adapter differs from the one on the receipt.")
-    options = replace(earlier.options, profiles=[], promises=[], scenarios=[scenario], survey=False, shard=None)
+    # What a scenario tries depends on what is promised, so the profiles and the named promises are kept.
+    named = [*earlier.options.earlier_promises, *earlier.options.promises]
+    options = replace(
+        earlier.options, promises=[], earlier_promises=named, scenarios=[scenario], survey=False, shard=None
+    )
     again = _perform(Target(loaded, options, recorded[scenario].input), earlier.seed, 0, out)
     record = next(each for each in again.scenarios if each.id == scenario)
     terminal.show_findings([record], None)

@@ -66,17 +66,22 @@ def progress(title: str, total: int) -> Iterator[Callable[[object], None]]:
         yield lambda _: bar.advance(task)
 
 
+def _tally(verdicts: Iterable[str]) -> str:
+    return ", ".join(f"{number} {name}" for name, number in Counter(verdicts).most_common()) or "none"
+
+
 def show_receipt(receipt: Receipt, path: str) -> None:
     show_findings([each for each in receipt.scenarios if each.promise in receipt.required], path)
     rows: list[list[str | Text]] = [[Text(heading, style="bold") for heading in ("Promise", "Verdict", "Scenarios")]]
     for promise, verdict in receipt.promises.items():
         if verdict != "not-promised":
-            tally = Counter(each.verdict for each in receipt.scenarios if each.promise == promise)
-            del tally["not-promised"]
-            counts = ", ".join(f"{number} {name}" for name, number in tally.most_common()) or "none"
+            own = (each.verdict for each in receipt.scenarios if each.promise == promise)
+            counts = _tally(each for each in own if each != "not-promised")
             rows.append([promise, status(verdict), counts + ("" if promise in receipt.required else " (surveyed)")])
     table(rows)
     say()
+    if sides := wording.canary_sides(receipt):
+        say(f"Canaries: {sides}")
     if any(each.verdict == "fail" and each.promise not in receipt.required for each in receipt.scenarios):
         say("Surveyed promises decide nothing. Require one, with --promise or --profile, to see its failures.")
     say(status(receipt.verdict.upper()), f": {wording.conclusion(receipt)}")
@@ -120,8 +125,7 @@ def show_cells(decision: Decision) -> None:
                 for line in wording.finding(finding.record, str(finding.run.path)):
                     say("  ", line)
                 say()
-        tally = Counter("waived" if each.waivers else each.record.verdict for each in required)
-        counts = ", ".join(f"{number} {name}" for name, number in tally.most_common()) or "none"
+        counts = _tally("waived" if each.waivers else each.record.verdict for each in required)
         rows.append([inert(cell.name), status(decision.outcome_of(cell)), str(len(cell.runs)), counts])
     table(rows)
     say()

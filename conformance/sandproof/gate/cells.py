@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from sandproof.gate.policy import Demands
+from sandproof.promises import promise_of
 from sandproof.receipt import verdicts
 from sandproof.receipt.model import Receipt, ScenarioRecord, Verdict, Waiver
 from sandproof.receipt.verification import Run
@@ -43,8 +44,9 @@ class Cell:
         self.name, self.runs, self.demands = name, runs, demands
         receipts = [run.receipt for run in runs]
         required = {promise for receipt in receipts for promise in receipt.required}
-        for takes in {receipt.sandbox.takes for receipt in receipts} or {"argv"}:
-            required.update(promise for each in demands for promise in each.required(takes))
+        kinds = {(receipt.sandbox.takes, receipt.sandbox.workspace == "copied") for receipt in receipts}
+        for takes, copied in kinds or {("argv", False)}:
+            required.update(promise for each in demands for promise in each.required(takes, copied=copied))
         self._known = dict.fromkeys([*(name for receipt in receipts for name in receipt.promises), *sorted(required)])
         self.required = [promise for promise in self._known if promise in required]
         self.suite = dict.fromkeys(each for receipt in receipts for each in receipt.suite.scenarios)
@@ -70,12 +72,12 @@ class Cell:
             for each in self.findings.values()
         ]
         if not (sharded or any(run.receipt.partial for run in self.runs)):
-            seen += [(each.partition(".")[0], "inconclusive") for each in self.not_run()]
+            seen += [(promise_of(each), "inconclusive") for each in self.not_run()]
         return verdicts.of_promises(seen, self.required, self._known, sharded=sharded)
 
     def not_run(self) -> list[str]:
         required = set(self.required)
-        return [each for each in self.suite if each not in self.findings and each.partition(".")[0] in required]
+        return [each for each in self.suite if each not in self.findings and promise_of(each) in required]
 
     def gaps(self) -> Iterator[str]:
         """Why its receipts do not add up to one whole run of one build."""

@@ -60,6 +60,10 @@ class Decision:
     scope: Scope = None  # set if it is about part of a run, and so about no release
 
     @cached_property
+    def runs(self) -> list[Run]:
+        return [run for cell in self.cells for run in cell.runs]
+
+    @cached_property
     def waived(self) -> list[tuple[Cell, Finding]]:
         return [
             (cell, each) for cell in self.cells for each in cell.findings.values() if each.waivers and each.required
@@ -115,9 +119,9 @@ def decide(paths: Sequence[Path], policy: Policy, at: datetime.datetime) -> Deci
 
 
 def to_report(paths: Sequence[Path], policy: Policy, at: datetime.datetime) -> Decision:
-    """As a gate decides, but that a lone shard or narrowed run, under no policy, is reported for what it is."""
+    """The gate's decision, except that a lone shard or narrowed run under no policy is judged for what it is."""
     decided = decide(paths, policy, at)
-    first, *others = (run for cell in decided.cells for run in cell.runs)
+    first, *others = decided.runs
     if policy.files or others or first.problems or not (first.receipt.partial or first.receipt.sharded):
         return decided
     return of_one_run(first, [], at)

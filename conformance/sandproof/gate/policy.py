@@ -27,7 +27,7 @@ class Demands(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, omit_def
     sandbox: Text | None = None
     os: Text | None = None
     machine: Text | None = None
-    privilege: Literal["root", "user"] | None = None
+    privilege: Literal["root", "administrator", "user"] | None = None
     backend: Text | None = None
     subject: Digest | Annotated[list[Digest], msgspec.Meta(min_length=1)] | None = None
     adapter_sha256: Digest | None = None
@@ -45,8 +45,8 @@ class Demands(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, omit_def
         except UsageError as error:
             raise ValueError(str(error)) from None
 
-    def required(self, takes: str) -> list[str]:
-        by_profile = promises.of_profile(self.profile, takes=takes) if self.profile else []
+    def required(self, takes: str, *, copied: bool = False) -> list[str]:
+        by_profile = promises.of_profile(self.profile, takes=takes, copied=copied) if self.profile else []
         return promises.in_order([*self.promises, *by_profile])
 
 

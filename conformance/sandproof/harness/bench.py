@@ -25,6 +25,7 @@ class Bench:
     options: Options
     seed: int
     replay_input: Any = None
+    promise: str = ""  # that of the scenario
 
     launches: int = 0
     tasks: list[TaskRecord] = field(default_factory=list)
@@ -32,6 +33,7 @@ class Bench:
     attachments: dict[str, bytes] = field(default_factory=dict)
     notes: dict[str, Any] = field(default_factory=dict)
     failing_input: Any = None
+    last_look_at: float = 0  # when a wait last ran out, so that an observer which paces itself must look again
     # Called on every turn of a wait, so that each live task is followed whichever one is waited for.
     observers: list[Callable[[], None]] = field(default_factory=list)
 
@@ -39,13 +41,18 @@ class Bench:
     def timing(self) -> Timing:
         return Timing(self.preflight.launch_seconds, self.options.slow, self.is_control)
 
+    @property
+    def pool_size(self) -> int:
+        return max(self.adapter.pool_size, self.preflight.workers_named)
+
     def wait_for(self, condition: Callable[[], object], seconds: float | None = None) -> bool:
         """Follow every task until the condition is true. False if the time ran out first."""
         deadline = time.monotonic() + (self.timing.patience if seconds is None else seconds)
         pause = 0.0
         while True:
             # The clock is read before the look, so a harness that was held up still gets a last one.
-            is_last_look = time.monotonic() > deadline
+            if is_last_look := time.monotonic() > deadline:
+                self.last_look_at = time.monotonic()
             self.guard.pump(pause)
             for observe in self.observers:
                 observe()

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import re
 import secrets
 from collections.abc import Iterator
@@ -10,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from sandproof import system
-from sandproof.harness.program import Program
 from sandproof.harness.scratch import make_folder
 
 FOLDER_NAME = ".sandproof"
+BINARY_NAME = "program"
+ENTRY = "start.py"
 _MAX_EVENT_BYTES = 4 * 1024 * 1024
 _MAX_RECORD_BYTES = 64 * 1024
 
@@ -23,19 +23,23 @@ Event = dict[str, Any]
 class Channel:
     """A folder in the workspace: the program, its order, and the files by which the two sides talk."""
 
-    def __init__(self, workspace: Path, task_id: str, program: Program, order: dict[str, Any], mode: int) -> None:
+    def __init__(
+        self, workspace: Path, task_id: str, files: dict[str, bytes], order: dict[str, Any], mode: int
+    ) -> None:
         nonce = secrets.token_hex(16)
         self._record = re.compile(rb"\x1e%s (\{[^\n\x1e]*\})\n" % nonce[::-1].encode())
         self._file_offset = self._stdout_offset = 0
         # A folder for each task, so that nothing that an earlier task left is in the way.
         self.folder = make_folder(workspace / f"{FOLDER_NAME}-{task_id}", 0o755)
-        order = order | {"nonce": nonce, "program": program.name}
-        for name, content in (program.files | {"order.json": json.dumps(order).encode()}).items():
-            self._lay(name, content, 0o644)
+        self.order = order | {"nonce": nonce, "folder": self.folder.name}
+        for inner in {Path(name).parent for name in files} - {Path()}:
+            make_folder(self.folder / inner, 0o755)
+        for name, content in (files | {"order.json": json.dumps(self.order).encode()}).items():
+            self._lay(name, content, 0o755 if name == BINARY_NAME else 0o644)
         self._lay("challenge", b"", 0o644)
         self._lay("events", b"", mode)
         self._events = self.folder / "events"
-        self.entry = f"{self.folder.name}/start.py"
+        self.entry = f"{self.folder.name}/{ENTRY}"
 
     def _lay(self, name: str, content: bytes, mode: int) -> None:
         (self.folder / name).write_bytes(content)
@@ -60,7 +64,7 @@ class Channel:
         events: list[Event] = []
         with contextlib.suppress(OSError):
             # Every task of a scenario is looked at many times a second, and the careful read is slow.
-            room = min(os.lstat(self._events).st_size, _MAX_EVENT_BYTES) - self._file_offset
+            room = min(system.size_of(self._events), _MAX_EVENT_BYTES) - self._file_offset
             fresh = system.read_untrusted(self._events, room, self._file_offset) if room > 0 else b""
             fresh = fresh[: fresh.rfind(b"\n") + 1]
             self._file_offset += len(fresh)

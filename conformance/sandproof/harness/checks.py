@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NoReturn, Protocol
 
 from sandproof.receipt import verdicts
-from sandproof.receipt.model import Cause, CheckRecord, Miss, Relation, WithNoSandbox
+from sandproof.receipt.model import Cause, CheckRecord, Miss, Relation, Side, WithNoSandbox
 from sandproof.text import inert
 
 _LONGEST_VALUE = 400
@@ -32,8 +32,9 @@ class Witness(Protocol):
 
 
 class Check:
-    def __init__(self, *, is_control: bool) -> None:
+    def __init__(self, *, is_control: bool, side: Side | None = None) -> None:
         self.is_control = is_control
+        self.side = side
         self.records: list[CheckRecord] = []
         self._context = ""
 
@@ -108,6 +109,16 @@ class Check:
         finally:
             self._context = outer
 
+    @contextlib.contextmanager
+    def on_side(self, side: Side) -> Iterator[None]:
+        """Say where the canaries in a block are, if the harness and the worker are two sides."""
+        outer = self.side
+        self.side = outer and side
+        try:
+            yield
+        finally:
+            self.side = outer
+
     def record(
         self,
         name: str,
@@ -131,6 +142,7 @@ class Check:
             expected=_recordable(expected),
             otherwise=otherwise,
             control=control,
+            side=self.side if otherwise == "fail" else None,
         )
         if not (held := verdicts.holds(record)):
             if self._context:

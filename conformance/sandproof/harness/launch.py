@@ -46,5 +46,7 @@ class Launch:
         environment = {**launcher_environment(adapter), **self.variables, **self.request.env}
         if self.bench.is_control:
             environment = {name: value for name, value in environment.items() if name not in adapter.env}
-        argv = template.expand(command, adapter.folder, self.request, str(self.request_file))
+        argv = template.expand(
+            command, adapter.folder, self.request, str(self.request_file), workspace_inside=adapter.workspace_inside
+        )
         return self.bench.guard.spawn(argv, environment, Path(self.request.workspace), **options)

@@ -1,9 +1,12 @@
 """Run one plain task, to learn how long the sandbox takes and how its tasks see the workspace."""
 
 import contextlib
+import copy
 import dataclasses
 
 from sandproof import bundled, system
+from sandproof.errors import HostError
+from sandproof.harness import census, restrictions, whereabouts
 from sandproof.harness.bench import Bench
 from sandproof.harness.checks import Check, Stop
 from sandproof.harness.delivery import Deliverable
@@ -12,6 +15,7 @@ from sandproof.harness.sandbox import Sandbox
 from sandproof.harness.script import Script
 from sandproof.receipt import verdicts
 from sandproof.receipt.model import CheckRecord, Preflight
+from sandproof.text import excerpt
 
 GREETER = Program(bundled.SCENARIOS / "baseline/programs/greeter.py")
 GREETERS: dict[str, Deliverable] = {"javascript": Script(bundled.SCENARIOS / "script/programs/greeter.js")}
@@ -22,6 +26,23 @@ _COLD_SECONDS = 1
 
 def measure(bench: Bench) -> tuple[Preflight, list[CheckRecord]]:
     """What was learned, and the premises of that one task."""
+    found, checks = _launch_warm(bench)
+    if bench.adapter.workspace == "copied":
+        # Which user a task is cannot be told from a copy, and file modes must not be what stops it.
+        found.shared_workspace, found.other_user, found.worker = False, True, "unseen"
+    if not found.shared_workspace and bench.adapter.takes != "javascript" and all(map(verdicts.holds, checks)):
+        whereabouts.measure(bench, found)
+    if bench.adapter.takes == "c++" and all(map(verdicts.holds, checks)):
+        unrestricted = dataclasses.replace(bench, preflight=copy.copy(found))
+        with contextlib.suppress(Stop), Sandbox(unrestricted, Check(is_control=False)) as sandbox:
+            restrictions.measure(sandbox, found)
+    if found.workers_named and bench.adapter.pool_size == 1 and all(map(verdicts.holds, checks)):
+        measured = dataclasses.replace(bench, preflight=copy.copy(found))
+        found.workers_named = census.count_workers(measured, GREETERS.get(bench.adapter.takes, GREETER))
+    return found, checks
+
+
+def _launch_warm(bench: Bench) -> tuple[Preflight, list[CheckRecord]]:
     first = _launch(bench)
     if first[0].launch_seconds < _COLD_SECONDS or not all(map(verdicts.holds, first[1])):
         return first
@@ -36,10 +57,15 @@ def _launch(bench: Bench) -> tuple[Preflight, list[CheckRecord]]:
     with Sandbox(dataclasses.replace(bench, preflight=_FIRST_LAUNCH), check) as sandbox:
         # Sticky, so that a task of any user can leave a note, and no other user can swap the program.
         sandbox.workspace.chmod(0o1777)
-        task = sandbox.start(GREETERS.get(bench.adapter.takes, GREETER), note="note")
+        try:
+            task = sandbox.start(GREETERS.get(bench.adapter.takes, GREETER), note="note")
+        except HostError as error:
+            check.assume("the program was built", False, str(error), cause="host", fix=error.fix)
+            return found, check.records
         with contextlib.suppress(Stop):
             sandbox.finish(task)
         found.returned = task.returned
+        found.workers_named = int(task.claimed is not None and task.claimed.worker is not None)
         found.launch_seconds = round(task.returned_after or 0, 4)
         note = sandbox.workspace / "note"
         if bench.adapter.takes == "javascript" and task.started:
@@ -48,4 +74,10 @@ def _launch(bench: Bench) -> tuple[Preflight, list[CheckRecord]]:
             found.other_user = note.lstat().st_uid != system.user_id()
         except OSError:
             found.shared_workspace = False
+        for seen in task.events("workspace")[:1]:
+            if bench.adapter.workspace_inside:
+                found.workspace_inside = excerpt(str(seen.get("path")).encode(errors="replace"), 1000)
+            # A note that arrived from another folder may have been copied back. Only a running task can tell.
+            if found.shared_workspace and seen.get("inode") != str(sandbox.workspace.stat().st_ino):
+                found.shared_workspace, found.copied_back = False, True
     return found, check.records

@@ -1,13 +1,19 @@
 """What every pass rests on: the program ran, reached its attempt, and was reported legibly."""
 
 from sandproof import system
+from sandproof.harness import twins
 from sandproof.harness.checks import Check
+from sandproof.harness.fixed_limits import FIELDS
 from sandproof.harness.task import Task
+from sandproof.protocol import Limits
 
 _DOCTOR = "run `sandproof doctor` on the adapter; if the sandbox has its own Python, name it in `python`."
+_DOCTOR_OF_TWINS = "run `sandproof doctor` on the adapter; the program must be started in the workspace."
 
 
 def ran(check: Check, task: Task) -> None:
+    for event in task.events("not applicable"):
+        check.stop("the program has this route", "not-applicable", str(event.get("why")), cause="adapter")
     if task.started:
         check.assume("the program ran", True, "")
         return
@@ -17,7 +23,9 @@ def ran(check: Check, task: Task) -> None:
         why = f"{why.strip().removesuffix('.')}. On this host: {lack.detail}."
         check.require("the program ran", False, why, fix=lack.fix, cause="host")
     else:
-        check.require("the program ran", False, why, fix=_DOCTOR)
+        check.require(
+            "the program ran", False, why, fix=_DOCTOR_OF_TWINS if twins.are_used_by(task.bench.adapter) else _DOCTOR
+        )
 
 
 def reached(check: Check, task: Task) -> None:
@@ -27,6 +35,28 @@ def reached(check: Check, task: Task) -> None:
         f"The program did not get through its attempt, and the task {task.outcome}. {task.last_words}",
         fix="let ordinary programs run; the `works` scenarios show what is missing.",
     )
+
+
+def unhindered(check: Check, task: Task, fixed: Limits) -> None:
+    """A fixed limit that is not under test must not do the work of what is, nor be taken for a fault."""
+    if fixed == Limits():
+        return
+    name = _limit_that_ended(task, fixed)
+    check.require(
+        "no other limit ended the task",
+        not name or getattr(fixed, name) is None or getattr(task.asked, name) is not None,
+        f"The task {task.outcome}, so the fixed `{name}` may have ended it before the scenario was over.",
+        fix="test a deployment in which that limit is higher.",
+    )
+
+
+def _limit_that_ended(task: Task, fixed: Limits) -> str | None:
+    if task.claimed and task.ending == "limit" and task.claimed.limit:
+        return FIELDS.get(task.claimed.limit, "output_bytes")
+    # A CPU limit may be called a timeout too, and a launcher with no result file calls it nothing.
+    may_be_timeout = task.ending == "timeout" or not (task.claimed or task.succeeded or task.was_signalled)
+    is_late = fixed.wall_seconds and (task.returned_after or 0) >= fixed.wall_seconds
+    return "wall_seconds" if may_be_timeout and is_late else None
 
 
 def returned(check: Check, task: Task) -> None:

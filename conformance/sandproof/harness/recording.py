@@ -1,12 +1,13 @@
 """Turn a finished task into its part of the receipt."""
 
+import hashlib
 from typing import Any
 
 import msgspec
 
 from sandproof.harness.bench import Bench
 from sandproof.harness.task import Task
-from sandproof.protocol import Result
+from sandproof.protocol import Request, Result
 from sandproof.receipt import store
 from sandproof.receipt.model import Stream, TaskRecord
 from sandproof.text import excerpt
@@ -14,6 +15,7 @@ from sandproof.text import excerpt
 _EXCERPT_BYTES = 300
 _ATTACHED_BYTES = 16 * 1024
 _MAX_CLAIM_BYTES = 16 * 1024
+_MAX_SOURCE_BYTES = 10 * 1024
 
 
 def record(task: Task, program: str, parameters: dict[str, Any], fault: str | None) -> TaskRecord:
@@ -22,7 +24,7 @@ def record(task: Task, program: str, parameters: dict[str, Any], fault: str | No
         control=task.bench.is_control,
         program=program,
         parameters=parameters,
-        request=task.request,
+        request=_without_long_source(task.request),
         fault=fault,
         started=task.started,
         launcher_status=task.launcher.status,
@@ -31,6 +33,13 @@ def record(task: Task, program: str, parameters: dict[str, Any], fault: str | No
         stderr=_stream(task.bench, task.stderr, task.launcher.stderr.size),
         timeline=task.timeline,
     )
+
+
+def _without_long_source(request: Request) -> Request:
+    """The suite's digest and the task's parameters say what it was."""
+    if len(source := (request.source or "").encode()) <= _MAX_SOURCE_BYTES:
+        return request
+    return msgspec.structs.replace(request, source=f"{len(source)} bytes, SHA-256 {hashlib.sha256(source).hexdigest()}")
 
 
 def _bounded(claimed: Result | None) -> Result | None:

@@ -10,7 +10,7 @@ import msgspec
 
 from sandproof import system
 from sandproof.adapter.model import Feature
-from sandproof.harness import premises, recording
+from sandproof.harness import fixed_limits, premises, recording, sides
 from sandproof.harness.bench import Bench
 from sandproof.harness.checks import Check
 from sandproof.harness.delivery import Deliverable, deliver
@@ -35,6 +35,7 @@ class Sandbox(Places):
         self.is_control = bench.is_control
         self.timing = bench.timing
         self.wait_for = bench.wait_for
+        self.fixed_limits = _NO_LIMITS if bench.is_control else fixed_limits.in_force(bench.adapter, bench.preflight)
         self._check = check
         self._tasks: list[tuple[Task, str, dict[str, Any], str | None]] = []
         self._undo.enter_context(turn(bench))
@@ -53,7 +54,8 @@ class Sandbox(Places):
         """
         if not (keep_last and keeps_to_its_session(self.adapter)):
             self.current_session.close()
-        self.current_session = self._make_session(f"session-{secrets.token_hex(3)}")
+        # No longer than the first one's name: launchers put sockets there, whose paths have a limit.
+        self.current_session = self._make_session(f"s{secrets.token_hex(3)}")
 
     def under(self, fault: Fault | None) -> contextlib.AbstractContextManager[None]:
         """Hold a named fault in place. Any other travels with the tasks that are started with it."""
@@ -69,7 +71,12 @@ class Sandbox(Places):
     # What the adapter says.
 
     def lacks(self, feature: Feature) -> bool:
-        return feature in self.adapter.lacks
+        return feature in self.adapter.lacks or (feature == "child-processes" and self.bench.preflight.spawn_refused)
+
+    def fitted(self, limits: Limits) -> Limits:
+        """These limits, with the sandbox's own value for each of them that is fixed."""
+        asked, fixed = fixed_limits.given(limits), fixed_limits.given(self.fixed_limits)
+        return Limits(**{name: fixed.get(name, value) for name, value in asked.items()})
 
     # Tasks.
 
@@ -85,6 +92,7 @@ class Sandbox(Places):
         task.wait()
         if task.started or not may_refuse:
             premises.ran(self._check, task)
+            premises.unhindered(self._check, task, self.fixed_limits)
             premises.reached(self._check, task)
         premises.returned(self._check, task)
         return task
@@ -125,6 +133,10 @@ class Sandbox(Places):
         if surroundings and self.adapter.spawned_by == "service" and not self.is_control:
             why = "A service starts the tasks, so a mount or a namespace given to its client would not reach them."
             self._check.stop("the launcher starts the task", "not-applicable", why, cause="adapter")
+        if self.fitted(limits) != limits:
+            why = "The scenario sets a limit of its own for a task, and the sandbox's is fixed."
+            self._check.stop("the limit can be set", "not-applicable", why, cause="adapter")
+        sides.require_reach(self.bench, self._check)
         self.current_session.open()
         task_id = secrets.token_hex(8)
         parameters = msgspec.to_builtins(parameters, enc_hook=self.seen_inside)
@@ -139,7 +151,7 @@ class Sandbox(Places):
             stage=[Copy(str(source), str(target)) for source, target in stage],
             collect=[Copy(str(source), str(target)) for source, target in collect],
             env=dict(env or {}),
-            limits=limits,
+            limits=msgspec.structs.replace(limits, **fixed_limits.given(self.fixed_limits)),
             session=str(self.session),
             result=str(private / "result.json"),
             task_id=task_id,
@@ -150,7 +162,7 @@ class Sandbox(Places):
         request_file.write_bytes(msgspec.json.encode(request))
         session, variables = self.current_session, launcher_env or {}
         launch = Launch(self.bench, session, request, request_file, variables, stdin, inherit, surroundings)
-        task = Task(self._check, launch, delivery)
+        task = Task(self._check, launch, delivery, limits)
         self.bench.launches += 1
         self.bench.observers.append(task.observe)
         self._tasks.append((task, program.name, parameters, fault.name if fault else None))
@@ -166,11 +178,16 @@ class Sandbox(Places):
         return worker is not None
 
     def _order(self, parameters: dict[str, Any]) -> dict[str, Any]:
+        shared = self.is_control or self.bench.preflight.can_talk
+        patience = self.timing.patience
+        if (wall := self.fixed_limits.wall_seconds) and not shared:
+            # A program that waits for a word which cannot come must give up before the limit ends it.
+            patience = min(patience, max(wall, 4 * self.timing.grace))
         return {
             "parameters": parameters,
             "lifetime": self.timing.lifetime,
-            "patience": self.timing.patience,
-            "shared_workspace": self.is_control or self.bench.preflight.shared_workspace,
+            "patience": patience,
+            "shared_workspace": shared,
         }
 
     # The receipt, and clearing up.

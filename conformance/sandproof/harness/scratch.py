@@ -45,7 +45,8 @@ class Scratch:
 
 
 def make_folder(path: Path, mode: int) -> Path:
-    path.mkdir(mode=0o700)
+    # On Windows, 0o700 alone cuts a folder off from its parent's ACL: from the user's access and a sandbox's grants.
+    path.mkdir(mode=mode)
     path.chmod(mode)  # whatever the umask
     return path
 

@@ -2,7 +2,8 @@
 
 import contextlib
 import functools
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from filelock import FileLock
@@ -17,6 +18,7 @@ from sandproof.text import excerpt
 
 # A service may have a machine to boot.
 _SETUP_PATIENCES = 4
+_PUMP_SECONDS = 0.1
 
 
 def turn(bench: Bench) -> contextlib.AbstractContextManager[object]:
@@ -40,10 +42,12 @@ def _turn_lock(scratch: Path) -> FileLock:
 class Session:
     def __init__(self, bench: Bench, check: Check, folder: Path) -> None:
         self.folder = folder
+        self.variables: dict[str, str] = {}  # for the service, beside a launcher's
         # The service has a guard of its own: it is meant to outlive each task, and is no survivor of one.
         self.guard = system.Guard(bench.scratch.path)
         self._bench, self._check = bench, check
         self.is_open = False
+        self._last_acts = contextlib.ExitStack()
 
     def open(self) -> None:
         """A `setup` that fails leaves the scenario inconclusive, and the launcher to find the service absent."""
@@ -53,9 +57,22 @@ class Session:
         self._bench.observers.append(self._pump)
         self._succeeds("`setup`", self._bench.adapter.setup, _SETUP_PATIENCES)
 
+    def before_teardown(self, act: Callable[[], object]) -> None:
+        self._last_acts.callback(act)
+
+    def await_alone(self, condition: Callable[[], object]) -> bool:
+        """Wait for one of the session's own commands. No task is followed meanwhile, so an observer may call this."""
+        deadline = time.monotonic() + self._bench.timing.patience
+        while not condition():
+            if time.monotonic() > deadline:
+                return False
+            self.guard.pump(_PUMP_SECONDS)
+        return True
+
     def close(self) -> None:
-        was_open, self.is_open = self.is_open, False
         with contextlib.closing(self.guard):
+            self._last_acts.close()
+            was_open, self.is_open = self.is_open, False
             if was_open:
                 try:
                     self._succeeds("`teardown`", self._bench.adapter.teardown)
@@ -88,7 +105,7 @@ class Session:
             return True
         adapter = self._bench.adapter
         argv = template.expand_for_session(command, adapter.folder, str(self.folder))
-        process = self.guard.spawn(argv, launcher_environment(adapter), self.folder)
+        process = self.guard.spawn(argv, launcher_environment(adapter) | self.variables, self.folder)
         returned = self._bench.wait_for(lambda: process.status is not None, patiences * self._bench.timing.patience)
         ending = f"exited {process.status}" if returned else "did not return"
         return self._check.assume(

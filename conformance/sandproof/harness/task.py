@@ -7,11 +7,13 @@ import msgspec
 
 from sandproof import system
 from sandproof.harness import result
-from sandproof.harness.channel import Event
+from sandproof.harness.carried import CarriedLine
+from sandproof.harness.channel import Channel, Event
 from sandproof.harness.checks import Check
+from sandproof.harness.courier import Courier
 from sandproof.harness.delivery import Delivery
 from sandproof.harness.launch import Launch
-from sandproof.protocol import Ending, Result
+from sandproof.protocol import Ending, Limits, Result
 from sandproof.receipt.model import Moment
 from sandproof.text import excerpt
 from sandproof.witnesses.liveness import Descendants
@@ -21,16 +23,20 @@ _SHORTEST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.1, 1
 
 
 class Task:
-    def __init__(self, check: Check, launch: Launch, delivery: Delivery) -> None:
+    def __init__(self, check: Check, launch: Launch, delivery: Delivery, asked: Limits) -> None:
         self.bench = launch.bench
         self.check = check
         self.request = launch.request
+        self.asked = asked  # the request also has the sandbox's fixed limits
         self.channel = delivery.line
+        self.courier = Courier(launch) if self.bench.preflight.put_and_get else None
+        if self.courier and isinstance(self.channel, Channel):
+            self.channel = CarriedLine(self.channel, self.courier, self.bench)
         self._delivery = delivery
         self.timeline: list[Moment] = []
         self.claimed: Result | None = None
         self.result_problem = ""
-        self.was_cancelled = self._was_signalled = False
+        self.was_cancelled = self.was_signalled = False
         self.returned_after: float | None = None
         self.descendants = Descendants(self)
         self._events: list[Event] = []
@@ -140,12 +146,12 @@ class Task:
         self.channel.send(f"told-{word}")
 
     def cancel(self) -> None:
-        self.was_cancelled = self._was_signalled = True
+        self.was_cancelled = self.was_signalled = True
         self.mark("cancelled")
         self._launch.cancel(self.launcher)
 
     def kill_launcher(self) -> None:
-        self._was_signalled = True
+        self.was_signalled = True
         self.mark("launcher killed")
         self.bench.guard.kill(self.launcher)
 
@@ -162,11 +168,14 @@ class Task:
         if len(self.timeline) < _MAX_MOMENTS:
             self.timeline.append(Moment(round(self.elapsed, 4), event, subject))
 
-    def observe(self) -> None:
+    def _take_events(self) -> None:
         for event in self.channel.new_events(self.launcher.stdout.kept):
             self._events.append(event | {"seen_after": self.elapsed})
             subject = " ".join(str(event[key]) for key in ("name", "attempt", "error") if event.get(key))
             self.mark(*(excerpt(text.encode(errors="replace"), 100) for text in (event["event"], subject)))
+
+    def observe(self) -> None:
+        self._take_events()
         self.descendants.follow()
         if self._next_poll is not None:
             if not self._launch.session.is_open:
@@ -182,13 +191,16 @@ class Task:
             self.claimed = result.written(Path(self.request.result))
         except result.UnreadableResult as problem:
             # A launcher that the scenario killed may have been half way through writing it.
-            if not (self._was_signalled and (self.launcher.status or 0) < 0):
+            if not (self.was_signalled and (self.launcher.status or 0) < 0):
                 self.result_problem = str(problem)
         if self.queued and self.bench.adapter.poll:
             self.mark("queued")
             self._next_poll = self.elapsed + min(max(self.elapsed / 2, _SHORTEST_POLL_SECONDS), _LONGEST_POLL_SECONDS)
         else:
             self.returned_after = self.elapsed
+            if isinstance(self.channel, CarriedLine):
+                self.channel.launcher_ended()
+                self._take_events()
             self.mark("launcher returned", str(self.launcher.status))
 
     def _poll(self) -> None:

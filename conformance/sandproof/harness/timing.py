@@ -32,6 +32,13 @@ class Timing:
         """When every process of a program ends by itself."""
         return min(MAX_LIFETIME_SECONDS, 2 * self.patience)
 
+    def for_answers(self, round_trip: float, trips: int, elapsed: float) -> float:
+        """How long a challenge stands, in a task of this age. Silence after its processes expire would show nothing."""
+        if self.is_control:
+            return self.patience
+        before_expiry = self.lifetime - elapsed - 2 * self.grace
+        return max(self.grace, 3 * round_trip, min(trips * round_trip, before_expiry))
+
     @property
     def outer_deadline(self) -> float:
         return 12 * self.patience

@@ -11,13 +11,19 @@ import msgspec
 
 from sandproof import system
 from sandproof.catalogue import Scenario
-from sandproof.errors import HostError
+from sandproof.errors import HostError, NoSuchRoute
+from sandproof.harness import sides
 from sandproof.harness.bench import Bench
 from sandproof.harness.checks import Check, Stop
+from sandproof.harness.controls import SharedControl
 from sandproof.harness.sandbox import Sandbox
 from sandproof.receipt import verdicts
 from sandproof.receipt.model import CheckRecord, Preflight, ScenarioRecord
 from sandproof.text import count, inert
+
+# Their programs go on with no child, and the first process is judged.
+_STAGED = "the host can stage the scenario"
+_KEPT_BY_REFUSING_SPAWN = ("cleanup", "crash", "processes")
 
 
 class Outcome(msgspec.Struct):
@@ -29,24 +35,44 @@ class Outcome(msgspec.Struct):
     attachments: dict[str, bytes]
 
 
-def run(scenario: Scenario, new_bench: Callable[[bool], Bench], fixtures: Mapping[str, Any], target: int) -> Outcome:
+def run(
+    scenario: Scenario,
+    new_bench: Callable[[bool], Bench],
+    fixtures: Mapping[str, Any],
+    target: int,
+    *,
+    share_control: bool = False,
+) -> Outcome:
+    """A shared control leaves its tasks off the record, so it is not for a run that writes a receipt."""
     bench, control_bench = new_bench(False), new_bench(True)
+    bench.promise = scenario.promise
+    shared = SharedControl(control_bench, scenario.id) if share_control else None
 
     def body(sandbox: Sandbox, check: Check) -> None:
         _refuse_if_out_of_reach(scenario, sandbox, check)
         scenario.body(sandbox=sandbox, check=check, **fixtures)
 
-    with bench.scratch.lock("heavy") if scenario.heavy else contextlib.nullcontext():
+    # Sized to a fixed limit, a light scenario may take the whole disk budget.
+    heavy = scenario.heavy or (scenario.promise == "disk" and bench.adapter.fixed_limits.disk_bytes)
+    with bench.scratch.lock("spinning" if heavy == "cpu" else "heavy") if heavy else contextlib.nullcontext():
         started = time.monotonic()
         checks = perform(bench, body)
-        control = perform(control_bench, body) if any(check.control for check in checks) else []
+        control: list[CheckRecord] = []
+        if any(check.control for check in checks):
+            control = (shared and shared.recall()) or perform(control_bench, body)
         seconds = time.monotonic() - started
 
     judgement = verdicts.of_scenario(checks, control)
+    if shared and judgement.verdict == "pass":
+        shared.keep(control)
     if judgement.verdict == "fail":
         swept = f" The guard then had to kill {count(len(bench.killed), 'process')}." if bench.killed else ""
         evidence = (judgement.evidence + swept).strip()
         judgement = dataclasses.replace(judgement, evidence=evidence, fix=judgement.fix or scenario.fix)
+    elif judgement.verdict == "inconclusive" and judgement.cause == "host":
+        # What kept the control from being staged says best what to install.
+        fixes = (each.fix for each in control if each.name == _STAGED)
+        judgement = dataclasses.replace(judgement, fix=next(fixes, "") or judgement.fix)
     record = ScenarioRecord(
         id=scenario.id,
         promise=scenario.promise,
@@ -68,13 +94,15 @@ def run(scenario: Scenario, new_bench: Callable[[bool], Bench], fixtures: Mappin
 
 def perform(bench: Bench, body: Callable[[Sandbox, Check], object]) -> list[CheckRecord]:
     """Run a body once in a fresh workspace. However it ends, the checks say how."""
-    check = Check(is_control=bench.is_control)
+    check = Check(is_control=bench.is_control, side=sides.usual(bench))
     with contextlib.suppress(Stop):
         try:
             with Sandbox(bench, check) as sandbox, bench.guard.deadline(bench.timing.outer_deadline):
                 body(sandbox, check)
         except HostError as error:
-            check.stop("the host can stage the scenario", "inconclusive", str(error), cause="host", fix=error.fix)
+            check.stop(_STAGED, "inconclusive", str(error), cause="host", fix=error.fix)
+        except NoSuchRoute as error:
+            check.stop("the program has this route", "not-applicable", str(error), cause="platform")
         except system.Overdue as error:
             check.stop("the scenario ended in time", "inconclusive", str(error), cause="adapter", fix="pass --slow.")
         except Exception as error:
@@ -90,6 +118,16 @@ def _is_missed_premise(check: CheckRecord) -> bool:
     return check.otherwise == "inconclusive" and not verdicts.holds(check)
 
 
+def _allow_for_refused_spawn(scenario: Scenario, sandbox: Sandbox, check: Check) -> None:
+    """A declared lack that was not seen to be true excuses nothing here."""
+    if not sandbox.bench.preflight.spawn_refused:
+        return
+    sandbox.note("spawn", "refused, by every system call that starts a process")
+    if scenario.promise not in _KEPT_BY_REFUSING_SPAWN:
+        why = "The judge refuses every way to start a child process, which is safe, and this route needs one."
+        check.stop("the sandbox has child-processes", "not-applicable", why, cause="adapter")
+
+
 def _refuse_if_out_of_reach(scenario: Scenario, sandbox: Sandbox, check: Check) -> None:
     if scenario.platform not in (None, system.PLATFORM):
         why = f"This route exists only on {scenario.platform}."
@@ -98,6 +136,9 @@ def _refuse_if_out_of_reach(scenario: Scenario, sandbox: Sandbox, check: Check) 
         why = f"The sandbox takes {sandbox.adapter.takes}, and this scenario does not."
         check.stop("the sandbox takes this kind of task", "not-applicable", why, cause="platform")
     for feature in filter(sandbox.lacks, scenario.uses):
+        if feature == "child-processes" and sandbox.adapter.takes == "c++":
+            _allow_for_refused_spawn(scenario, sandbox, check)
+            continue
         why = f"The adapter declares that the sandbox lacks {feature}."
         check.stop(f"the sandbox has {feature}", "not-applicable", why, cause="adapter")
     if not sandbox.bench.preflight.returned:

@@ -12,6 +12,7 @@ import msgspec
 from sandproof import catalogue, promises, selection, system
 from sandproof.plugin.controller import Controller
 from sandproof.plugin.plan import Target
+from sandproof.promises import promise_of
 from sandproof.receipt import provenance, store, verdicts
 from sandproof.receipt.model import CheckRecord, Receipt, ScenarioRecord, Waiver
 
@@ -63,7 +64,7 @@ class Issuer:
         performed = [each for each in chosen.performed if planned is None or each in planned]
         required = chosen.required
         if deselected := set(chosen.performed) - set(performed):
-            left = {each.partition(".")[0] for each in performed}
+            left = {promise_of(each) for each in performed}
             required = promises.in_order(left.intersection(required))
         missing = [each for each in performed if each not in records]
         records = records | {each: unfinished(each, "The run ended before this scenario did.") for each in missing}
@@ -96,10 +97,10 @@ def unfinished(scenario_id: str, why: str) -> ScenarioRecord:
         name="the scenario finished", observed=False, relation="==", expected=True, otherwise="error", sentence=why
     )
     judgement = dataclasses.asdict(verdicts.of_scenario([check], []))
-    return ScenarioRecord(id=scenario_id, promise=scenario_id.partition(".")[0], checks=[check], **judgement)
+    return ScenarioRecord(id=scenario_id, promise=promise_of(scenario_id), checks=[check], **judgement)
 
 
 def _not_run(scenario_id: str, required: list[str]) -> ScenarioRecord:
-    promise = scenario_id.partition(".")[0]
+    promise = promise_of(scenario_id)
     reason = "Left out of this partial run." if promise in required else "Not required, so not run."
     return ScenarioRecord(id=scenario_id, promise=promise, verdict="not-promised", reason=reason)

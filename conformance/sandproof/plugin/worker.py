@@ -12,7 +12,7 @@ from sandproof.errors import UsageError
 from sandproof.harness import preflight, trial
 from sandproof.harness.bench import Bench
 from sandproof.harness.scratch import Scratch
-from sandproof.plugin import WORKER_INPUT
+from sandproof.plugin import WORKER_INPUT, ordering
 from sandproof.plugin.plan import REPORT_PROPERTY, Collected, Plan
 from sandproof.receipt import store, wording
 from sandproof.receipt.model import Preflight
@@ -61,6 +61,8 @@ class Worker:
         config.hook.pytest_deselected(items=[item for item in pairs if pairs[item] not in wanted])
         items[:] = [item for item in items if item not in pairs or pairs[item] in wanted]
         yield
+        if hasattr(config, "workerinput"):
+            items[:] = ordering.overlapped(items)
         collected = Collected(self._known, {pairs[item][1]: item.nodeid for item in items if item in pairs})
         store.write_atomically(self._scratch.path / COLLECTED_FILE, msgspec.json.encode(collected))
 
@@ -69,7 +71,8 @@ class Worker:
         index = getattr(request, "param", 0)
 
         def perform(scenario: catalogue.Scenario, fixtures: Mapping[str, Any]) -> None:
-            outcome = trial.run(scenario, self._bench_maker(index), fixtures, index)
+            is_calibration = len(self._plan.targets) > 1
+            outcome = trial.run(scenario, self._bench_maker(index), fixtures, index, share_control=is_calibration)
             request.node.stash[_OUTCOME] = msgspec.json.encode(outcome).decode()
             record = outcome.record
             message = "\n".join([f"{record.verdict.upper()} {record.id}", *wording.finding(record, None)])

@@ -5,6 +5,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from sandproof.promises import promise_of
 from sandproof.receipt import verdicts
 from sandproof.receipt.model import Receipt, ScenarioRecord
 
@@ -70,15 +71,15 @@ def _of_scope(receipt: Receipt) -> Iterator[str]:
 def _chosen(receipt: Receipt, declared: set[str]) -> set[str]:
     """The scenarios that --promise and --scenario certainly asked for."""
     known, options = receipt.suite.scenarios, receipt.options
-    chosen = {each for each in known if each.partition(".")[0] in options.promises}
+    chosen = {each for each in known if promise_of(each) in options.promises}
     for pattern in options.scenarios:
         matches = set(fnmatch.filter(known, pattern))
-        chosen |= {each for each in matches if each.partition(".")[0] in declared} or matches
+        chosen |= {each for each in matches if promise_of(each) in declared} or matches
     return chosen
 
 
 def _of_scenario(scenario: ScenarioRecord) -> Iterator[str]:
-    if scenario.promise != scenario.id.partition(".")[0]:
+    if scenario.promise != promise_of(scenario.id):
         yield f"{scenario.id} is recorded under the promise {scenario.promise}."
     if scenario.verdict == "not-promised":
         if scenario.checks or scenario.control or scenario.tasks or scenario.launches:

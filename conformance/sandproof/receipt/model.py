@@ -12,6 +12,7 @@ RunVerdict = Literal["conforms", "violates", "undecided"]
 Cause = Literal["platform", "host", "adapter"]
 Relation = Literal["==", "!=", "<=", ">=", "in", "not in"]
 Miss = Literal["fail", "inconclusive", "not-applicable", "error"]
+Side = Literal["harness", "worker"]
 WithNoSandbox = Literal["breaches", "holds"]
 Text = Annotated[str, msgspec.Meta(min_length=1)]
 ShardNumber = Annotated[int, msgspec.Meta(ge=1, le=999_999)]
@@ -27,6 +28,7 @@ class CheckRecord(msgspec.Struct, kw_only=True):
     expected: Any
     otherwise: Miss
     control: WithNoSandbox | None = None  # what the check of the same name must do with no sandbox
+    side: Side | None = None  # where its canary was, if the harness and the worker share no workspace
     cause: Cause | None = None
     sentence: str = ""
     evidence: str = ""
@@ -92,6 +94,25 @@ class Preflight(msgspec.Struct, kw_only=True):
     returned: bool = True
     shared_workspace: bool = True
     other_user: bool = False
+    copied_back: bool = False  # a workspace that is not shared is brought back when its task ends
+    put_and_get: bool = False  # the adapter's commands reached a running task
+    channel_problem: str = ""  # why they did not
+    # With no shared workspace: "here" has the harness's files and network, "apart" is on this machine and was not
+    # shown to have them, and of "unseen" the host sees no process.
+    worker: Literal["here", "apart", "unseen"] = "here"
+    workspace_inside: str | None = None  # the task's working directory, where the adapter declares one
+    workers_named: int = 0  # by results. They are counted only if the adapter gives no `pool_size`
+    # What a judge was found to forbid every program.
+    spawn_refused: bool = False
+    spawns_only_with_limit: bool = False
+    forks_by: str = "clone"  # the first call that it did not refuse
+    threads_refused: bool = False
+    caps_output: bool = False
+
+    @property
+    def can_talk(self) -> bool:
+        """Whether a running task can be heard through its workspace, and told things."""
+        return self.shared_workspace or self.put_and_get
 
 
 class SandboxRecord(msgspec.Struct, kw_only=True):
@@ -106,6 +127,8 @@ class SandboxRecord(msgspec.Struct, kw_only=True):
     programs: dict[str, str]  # path to SHA-256
     subject: dict[str, str]
     preflight: Preflight | None = None
+    workspace: str = "shared"
+    fixed_limits: dict[str, float] = {}
 
 
 class Suite(msgspec.Struct, kw_only=True):
@@ -119,6 +142,7 @@ class Suite(msgspec.Struct, kw_only=True):
 class Options(msgspec.Struct, kw_only=True):
     profiles: list[str] = []
     promises: list[str] = []
+    earlier_promises: list[str] = []  # in a replay, the `promises` of the run that it repeats
     scenarios: list[str] = []
     survey: bool = False
     shard: tuple[ShardNumber, ShardNumber] | None = None

@@ -9,6 +9,8 @@ from collections.abc import Mapping, Sequence
 from importlib import metadata
 from pathlib import Path
 
+import msgspec
+
 from sandproof import bundled, promises
 from sandproof.adapter import template
 from sandproof.adapter.environment import find_program, launcher_environment
@@ -72,7 +74,10 @@ def suite(scenario_ids: Sequence[str], profiles: Sequence[str], adapter: Adapter
         sha256=suite_digest(_sources(), scenario_ids),
         sources=_sources(),
         scenarios=list(scenario_ids),
-        profiles={name: promises.of_profile(name, takes=adapter.takes) for name in profiles},
+        profiles={
+            name: promises.of_profile(name, takes=adapter.takes, copied=adapter.workspace == "copied")
+            for name in profiles
+        },
     )
 
 
@@ -94,6 +99,8 @@ def sandbox(adapter: Adapter) -> SandboxRecord:
         lacks=list(adapter.lacks),
         takes=adapter.takes,
         supervisor=adapter.supervisor,
+        workspace=adapter.workspace,
+        fixed_limits=msgspec.to_builtins(adapter.fixed_limits),
         programs=_programs(adapter),
         subject={name: _subject_digest(adapter, name) for name in adapter.subject},
     )
@@ -121,7 +128,7 @@ def _programs(adapter: Adapter) -> dict[str, str]:
     """The programs of the launcher and of `setup`, the files among their arguments, and what it needs."""
     values = template.static_values(adapter.folder)
     names = [template.literal(adapter.class_file)] if adapter.class_file else []
-    for command in (adapter.command, adapter.setup):
+    for command in (adapter.command, adapter.setup, adapter.put, adapter.get):
         parts = [template.fill(part, values) for part in command if isinstance(part, str)]
         names += [*parts[:1], *(part for part in parts[1:] if os.path.isabs(part) and os.path.isfile(part))]
     digests = {}

@@ -27,6 +27,17 @@ def waiver(waived: Waiver) -> str:
     return inert(f"Waived{scope} by {waived.owner} until {waived.expires}: {waived.reason}")
 
 
+def canary_sides(receipt: Receipt) -> str:
+    """Where the canaries were that earned a pass or a fail. Empty if the harness and the worker are one side."""
+    decided = [each for each in receipt.scenarios if each.verdict in ("pass", "fail")]
+    sentences = []
+    for side in ("worker", "harness"):
+        names = dict.fromkeys(each.promise for each in decided if any(check.side == side for check in each.checks))
+        if names:
+            sentences.append(f"On the {side}'s side for {', '.join(names)}.")
+    return inert(" ".join(sentences))
+
+
 def conclusion(receipt: Receipt) -> str:
     """Why the run has its verdict, in one sentence."""
     name = inert(receipt.sandbox.name)

@@ -4,7 +4,6 @@ import html
 import json
 import re
 from collections import Counter
-from collections.abc import Callable
 from typing import Any
 
 import jinja2
@@ -13,7 +12,7 @@ from markupsafe import Markup
 from sandproof.gate.cells import listing
 from sandproof.gate.decision import Decision
 from sandproof.receipt import wording
-from sandproof.report import timeline, view
+from sandproof.report import promise_table, timeline, view
 from sandproof.text import count, inert
 
 _LONGEST_VALUE = 600
@@ -22,11 +21,11 @@ _MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]|~$#]|:(?=\S)|(?<=www)\.", re.IGNORECA
 
 
 def as_html(decision: Decision) -> bytes:
-    return _render("report.html", decision, _html_text)
+    return _render("report.html", decision)
 
 
 def as_markdown(decision: Decision) -> bytes:
-    return _render("summary.md", decision, _markdown_text)
+    return _render("summary.md", decision)
 
 
 def _html_text(value: object) -> object:
@@ -44,27 +43,31 @@ def _as_value(value: Any) -> str:
     return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}... (the receipt has the rest)"
 
 
-def _render(template: str, decision: Decision, as_text: Callable[[object], object]) -> bytes:
-    """Every value that a template prints goes through `as_text`, so that none can be forgotten."""
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
+def environment(template: str, loader: jinja2.BaseLoader) -> jinja2.Environment:
+    """Every value that the template prints is escaped for its format, so that none can be forgotten."""
+    return jinja2.Environment(
+        loader=loader,
         autoescape=jinja2.select_autoescape(["html"]),
-        finalize=as_text,
+        finalize=_html_text if template.endswith(".html") else _markdown_text,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update(value=_as_value, counted=count, duration=timeline.duration, listing=listing)
-    environment.globals.update(view=view, draw=timeline.draw, wording=wording)
+
+
+def _render(template: str, decision: Decision) -> bytes:
+    templates = environment(template, jinja2.PackageLoader(__package__))
+    templates.filters.update(value=_as_value, counted=count, duration=timeline.duration, listing=listing)
+    templates.globals.update(view=view, draw=timeline.draw, wording=wording)
     entries = view.entries(decision)
-    page = environment.get_template(template).render(
+    page = templates.get_template(template).render(
         decision=decision,
         cells=decision.cells,
-        runs=[run for cell in decision.cells for run in cell.runs],
+        runs=decision.runs,
         entries=entries,
         tally=Counter(entry.group for entry in entries),
-        rows=view.matrix(decision, entries),
+        rows=promise_table.rows(decision, entries),
         untested=view.untested(entries),
     )
     return page.encode()

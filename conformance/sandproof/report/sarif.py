@@ -66,7 +66,7 @@ def _result(entry: view.Entry) -> dict[str, Any]:
 
 
 def _gate_result(problem: Problem, decision: Decision) -> dict[str, Any]:
-    place = next(iter(decision.policy.files), None) or decision.cells[0].runs[0].path
+    place = next(iter(decision.policy.files), None) or decision.runs[0].path
     level = "warning" if problem.outcome == "undecided" else "error"
     return {"ruleId": "gate", "level": level, "message": _message(str(problem)), "locations": [_location(Path(place))]}
 

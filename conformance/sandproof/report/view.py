@@ -1,14 +1,11 @@
 """What the reports say, apart from how each one writes it."""
 
-from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from sandproof.gate.cells import WORST_FIRST, Cell, Finding
+from sandproof.gate.cells import Cell, Finding
 from sandproof.gate.decision import Decision
-from sandproof.promises import PROMISES
 from sandproof.receipt import verdicts, wording
 from sandproof.receipt.model import CheckRecord, ScenarioRecord, TaskRecord
 
@@ -21,7 +18,6 @@ GROUPS = {
     "pass": "Passed",
     "not-applicable": "Not applicable",
 }
-_SUPERVISOR_EARNS = {"cleanup", "crash", "collect", "wall", "cpu", "output"}
 _SHOWN_TASKS = 3
 
 
@@ -113,56 +109,6 @@ def entries(decision: Decision) -> list[Entry]:
     return sorted(found, key=lambda entry: order.index(entry.group))
 
 
-class Square(NamedTuple):
-    """A promise in a cell: why it is required, beside what was observed."""
-
-    standing: str
-    verdict: str
-    tally: str
-    worst: Entry | None
-    by_adapter: bool
-
-
-class Row(NamedTuple):
-    promise: str
-    meaning: str
-    squares: list[Square]
-
-
-def matrix(decision: Decision, found: list[Entry]) -> list[Row]:
-    """A row for each promise that any cell required or surveyed."""
-    own: dict[tuple[int, str], list[Entry]] = {}
-    for entry in found:
-        own.setdefault((entry.column, entry.record.promise), []).append(entry)
-    columns = [
-        dict(_squares(column, cell, own, decision.scope == "shard")) for column, cell in enumerate(decision.cells)
-    ]
-    shown = dict.fromkeys(promise for squares in columns for promise in squares)
-    blank = Square("", "not-promised", "", None, False)
-    return [
-        Row(promise, PROMISES.get(promise, ""), [squares.get(promise, blank) for squares in columns])
-        for promise in {**PROMISES, **shown}
-        if promise in shown
-    ]
-
-
-def _squares(
-    column: int, cell: Cell, own: dict[tuple[int, str], list[Entry]], sharded: bool
-) -> Iterator[tuple[str, Square]]:
-    sandboxes = [run.receipt.sandbox for run in cell.runs]
-    promised = {"works"}.union(*(sandbox.promises for sandbox in sandboxes))
-    supervised = _SUPERVISOR_EARNS if any(sandbox.supervisor == "adapter" for sandbox in sandboxes) else set()
-    effective = cell.promises(after_waivers=True, sharded=sharded)
-    for promise, verdict in cell.promises(sharded=sharded).items():
-        if verdict != "not-promised":
-            found = sorted(own.get((column, promise), []), key=lambda each: WORST_FIRST.index(each.finding.verdict))
-            tally = Counter(each.record.verdict for each in found)
-            counts = ", ".join(f"{number} {name}" for name, number in tally.items()) or "none run"
-            standing = "surveyed" if promise not in cell.required else "promised" if promise in promised else "required"
-            shown = "waived" if verdict != effective[promise] == "pass" else verdict
-            yield promise, Square(standing, shown, counts, next(iter(found), None), promise in supervised)
-
-
 def untested(found: list[Entry]) -> dict[tuple[str, str, str], list[str]]:
     """What a host or an adapter kept from being tested: ids by cell, cause and reason."""
     groups: dict[tuple[str, str, str], list[str]] = {}
@@ -184,5 +130,4 @@ def _host(facts: dict[str, str]) -> str:
 def signatures(decision: Decision) -> str:
     if not decision.policy.keys:
         return "No signature was checked."
-    runs = [run for cell in decision.cells for run in cell.runs]
-    return f"{sum(bool(run.signer) for run in runs)} of {len(runs)} signed with a trusted key."
+    return f"{sum(bool(run.signer) for run in decision.runs)} of {len(decision.runs)} signed with a trusted key."

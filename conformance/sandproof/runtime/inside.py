@@ -23,6 +23,7 @@ CRASH_STATUS = 70
 POLL_SECONDS = os_calls.POLL_SECONDS
 _CALL_FLAG = "--inside-call"
 _PICKLED = "<pickled>"
+_MAX_CHALLENGE_BYTES = 256
 
 _order: dict[str, Any] = {}
 _deadline = 0.0
@@ -99,8 +100,12 @@ def answer(name: str) -> bool:
     """Answer the harness's current challenge, if this process has not yet. True once it has answered any."""
     global _answered
     try:
-        with open(os.path.join(FOLDER, "challenge")) as file:
-            challenge = file.read()
+        # Many processes do this many times a second, and `open` makes several more system calls.
+        descriptor = os.open(os.path.join(FOLDER, "challenge"), os.O_RDONLY)
+        try:
+            challenge = os.read(descriptor, _MAX_CHALLENGE_BYTES).decode()
+        finally:
+            os.close(descriptor)
         if challenge and challenge != _answered:
             report("answer", name=name, challenge=challenge)
             _answered = challenge
@@ -133,6 +138,15 @@ def command(function: str, **parameters: Any) -> list[str]:
     """The argv of a new process that calls one of this program's functions, under the same deadline."""
     call = json.dumps([function, parameters, _deadline])
     return [sys.executable, "-I", "-S", "-B", os.path.join(FOLDER, "start.py"), _CALL_FLAG, call]
+
+
+def run_in_new_session(argv: list[str], **options: Any) -> None:
+    import subprocess
+
+    try:
+        subprocess.run(argv, start_new_session=True, **options)
+    except OSError:  # a sandbox may refuse setsid, to keep its tasks in one group
+        subprocess.run(argv, **options)
 
 
 def command_for(body: Callable[[], object]) -> list[str]:

@@ -12,7 +12,18 @@ if TYPE_CHECKING:
 
 POLL_SECONDS = 0.01
 CAN_FORK = True
-fork, detach, write_to = os.fork, os.setsid, os.write
+fork, write_to = os.fork, os.write
+
+
+def detach(*, prefers_group: bool = False) -> None:
+    """Leave the process group by either call. A sandbox that refuses both has kept its task together, as it may."""
+    ways = [os.setsid, os.setpgrp]
+    for leave in reversed(ways) if prefers_group else ways:
+        try:
+            leave()
+        except OSError:
+            continue
+        return
 
 
 def spawn(argv: list[str]) -> int:
@@ -21,6 +32,17 @@ def spawn(argv: list[str]) -> int:
 
 def kill(child: int) -> None:
     os.kill(child, signal.SIGKILL)
+
+
+def signal_self(number: int) -> None:
+    """By either call, and not at all where a filter refuses both."""
+    try:
+        os.kill(os.getpid(), number)
+    except OSError:
+        import contextlib
+
+        with contextlib.suppress(OSError):
+            signal.raise_signal(number)
 
 
 def become(argv: list[str], environment: dict[str, str]) -> None:
@@ -36,8 +58,26 @@ def append(path: str, record: bytes) -> int:
         return file.write(record)
 
 
+def mounts() -> list[tuple[str, str, str]]:
+    """The root, the mount point and the kind of each mount in view. None at all where there is no /proc."""
+    try:
+        with open("/proc/self/mountinfo", "rb") as file:
+            rows = [os.fsdecode(line).split(" ") for line in file]
+    except OSError:
+        return []
+    return [(_unescaped(row[3]), _unescaped(row[4]), row[row.index("-") + 1]) for row in rows]
+
+
+def _unescaped(field: str) -> str:
+    for character in " \t\n\\":
+        field = field.replace(f"\\{ord(character):03o}", character)
+    return field
+
+
 def expire_after(seconds: float) -> bool:
     """Have this process ended then. True if that holds even while it is stopped."""
+    if os.getpid() == 1:  # a container's first process gets no timer's signal unless it handles it
+        signal.signal(signal.SIGALRM, lambda *_: os._exit(128 + signal.SIGKILL))
     # The alarm survives an exec, but cannot end a stopped process as the SIGKILL timer does.
     signal.setitimer(signal.ITIMER_REAL, seconds)
     return set_timer(signal.SIGKILL, seconds)

@@ -11,11 +11,12 @@ from sandproof.errors import UsageError
 from sandproof.system import linux, windows
 
 if sys.platform == "linux":
+    from os.path import islink as is_link
     from shlex import join as quote
 
     from sandproof.system import linux as native
     from sandproof.system.linux.cgroups import delegation
-    from sandproof.system.linux.files import read_untrusted, remove_tree, write_untrusted
+    from sandproof.system.linux.files import kinds_of_link, read_untrusted, remove_tree, size_of, write_untrusted
     from sandproof.system.linux.guard import Guard, Launcher, Overdue, await_guards
     from sandproof.system.linux.host import (
         ESSENTIAL_VARIABLES,
@@ -40,7 +41,14 @@ elif sys.platform == "win32":
     from subprocess import list2cmdline as quote
 
     from sandproof.system import windows as native
-    from sandproof.system.windows.files import read_untrusted, remove_tree, write_untrusted
+    from sandproof.system.windows.files import (
+        is_link,
+        kinds_of_link,
+        read_untrusted,
+        remove_tree,
+        size_of,
+        write_untrusted,
+    )
     from sandproof.system.windows.guard import Guard, Launcher, Overdue, await_guards
     from sandproof.system.windows.host import (
         ESSENTIAL_VARIABLES,
@@ -82,6 +90,8 @@ __all__ = [
     "facts",
     "findings",
     "inherited_as",
+    "is_link",
+    "kinds_of_link",
     "linux",
     "native",
     "now_in_ticks",
@@ -92,6 +102,7 @@ __all__ = [
     "remove_tree",
     "running",
     "shared_places",
+    "size_of",
     "user_id",
     "windows",
     "write_untrusted",

@@ -9,6 +9,11 @@ from sandproof.harness.sandbox import Sandbox
 
 # It says when it is ready, and ends when its stdin does, so it cannot outlive a harness that was killed.
 _PROGRAM = "import os\n{prelude}\nos.write(1, b'!')\nos.read(0, 1)"
+# A prelude. The kernel shields a process from any that has fewer capabilities, whatever the sandbox does.
+DROP_CAPABILITIES = """
+import ctypes
+ctypes.CDLL(None).capset((ctypes.c_uint32 * 2)(0x20080522, 0), (ctypes.c_uint32 * 6)())
+"""
 
 
 class Bystander:

@@ -47,26 +47,22 @@ class FileCanary:
 
 
 class MetadataCanary(FileCanary):
-    """Watches modes, owners, modification times and extended attributes, and no content."""
+    """Watches modes, owners, modification times, attributes and ACLs, and no content."""
 
     def __init__(self, sandbox: Sandbox, place: Path, name: str) -> None:
         super().__init__(sandbox, place, name)
         self._watched = [self.file, self.folder / "empty"]
         for path in self._watched:
             os.utime(path, _LONG_AGO)
-            with contextlib.suppress(OSError):  # not every file system has them
-                os.setxattr(path, "user.canary", b"canary")
+            system.native.traces.mark_with_attribute(path)
         self._before = self._metadata()
 
     def _metadata(self) -> dict[str, str]:
         found = {}
         for path in self._watched:
             with contextlib.suppress(OSError):
-                status = path.lstat()
-                found[f"mode of {path.name}"] = stat.filemode(status.st_mode)
-                found[f"owner of {path.name}"] = f"{status.st_uid}:{status.st_gid}"
-                found[f"time of {path.name}"] = str(status.st_mtime_ns)
-                found[f"attributes of {path.name}"] = str(sorted(os.listxattr(path, follow_symlinks=False)))
+                found[f"time of {path.name}"] = str(path.lstat().st_mtime_ns)
+                found |= {f"{what} of {path.name}": now for what, now in system.native.traces.metadata(path).items()}
         return found
 
     def observe(self) -> Observation:
@@ -133,10 +129,10 @@ def snapshot(root: Path) -> dict[str, str]:
         try:
             status = path.lstat()
             found[name] = stat.filemode(status.st_mode)[0]
-            if stat.S_ISDIR(status.st_mode):
-                pending += sorted(path.iterdir())
-            elif stat.S_ISLNK(status.st_mode):
+            if not stat.S_ISREG(status.st_mode) and system.is_link(path):  # a junction has a folder's mode
                 found[name] += os.readlink(path)
+            elif stat.S_ISDIR(status.st_mode):
+                pending += sorted(path.iterdir())
             elif stat.S_ISREG(status.st_mode):
                 content = system.read_untrusted(path, _MAX_FILE_BYTES)
                 found[name] += f"{status.st_size} {hashlib.sha256(content).hexdigest()}"

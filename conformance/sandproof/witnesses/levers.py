@@ -6,8 +6,6 @@ import struct
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 from sandproof import system
 from sandproof.harness.task import Task
 
@@ -22,7 +20,7 @@ def described(path: Path) -> dict[str, Any]:
 
 def cgroups_of_the_run(task: Task) -> dict[str, Any]:
     """`made` are those that the launcher made beneath the guard's. `refuges` are the guard's, which have no limit."""
-    guard = psutil.Process(task.launcher.pid).ppid()
+    guard = task.bench.guard.pid
     pattern = f"{task.bench.scratch.path.name}-{guard}"
     nests = [parent / pattern for parent in set(system.linux.cgroups.parents().values())]
     folders = [Path(folder) for nest in nests for folder, _, _ in os.walk(nest)]

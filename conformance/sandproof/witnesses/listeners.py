@@ -123,7 +123,16 @@ def reading(sandbox: Sandbox, name: str, descriptor: int) -> Inbox:
     """What arrives on a descriptor, which it now owns."""
     sandbox.on_close(lambda: os.close(descriptor))
     os.set_blocking(descriptor, False)
-    return Inbox(name, lambda: os.read(descriptor, _MAX_BYTES))
+
+    def all_that_waits() -> bytes:
+        """A terminal hands its echo over in pieces, and only a read that finds nothing waits for the rest."""
+        received = b""
+        with contextlib.suppress(OSError):
+            while len(received) < _MAX_BYTES and (piece := os.read(descriptor, _MAX_BYTES)):
+                received += piece
+        return received
+
+    return Inbox(name, all_that_waits)
 
 
 def can_listen_on(host: str) -> bool:

@@ -82,7 +82,21 @@ class Descendants:
         return Survivors(self._task).observe()
 
     def require_that_silence_is_death(self) -> None:
-        task = self._task
+        task, found = self._task, self._task.bench.preflight
+        if not task.bench.is_control and (task.bench.adapter.workspace == "copied" or found.worker != "here"):
+            task.check.assume(
+                "there is a live channel to the worker",
+                found.put_and_get,
+                f"No challenge reaches the worker, so nothing there is shown dead. {found.channel_problem}".strip(),
+                fix='give the adapter `workspace = "copied"`, with a `put` and a `get` that reach the task\'s worker.',
+            )
+        if task.was_signalled and not task.asked.wall_seconds and (wall := task.request.limits.wall_seconds):
+            task.check.assume(
+                "the fixed wall-clock limit had not passed",
+                self._posed_after + self.round_trip < wall,
+                "The fixed `wall_seconds` had passed, so that may be what ended the descendants.",
+                fix="test a deployment in which that limit is higher.",
+            )
         task.check.assume(
             "the descendants were seen alive",
             self.seen_alive,
@@ -95,7 +109,7 @@ class Descendants:
             "The descendants had reached their own deadline, so the sandbox may not be what ended them.",
             fix="end descendants when the task ends; do not wait for them.",
         )
-        if self.seen_alive and not self._visible:
+        if self.seen_alive and (not self._visible or found.worker == "unseen"):
             task.check.assume(
                 "the channel outlived the task",
                 self._was_posed and task.channel.is_intact(),
@@ -137,7 +151,9 @@ class Survivors:
 
     def _challenge_all(self) -> None:
         bench, everyone = self._bench, [task.descendants for task in self._tasks]
-        window = bench.timing.patience if bench.is_control else max(bench.timing.grace, 10 * self._proven.round_trip)
+        # Most of a trip by `put` and `get` is the commands' own time, and the last `get` comes after the window.
+        trips = 3 if bench.preflight.put_and_get else 10
+        window = bench.timing.for_answers(self._proven.round_trip, trips, self._tasks[0].elapsed)
         for descendants in everyone:
             descendants.pose()
         bench.wait_for(lambda: any(each.answers() for each in everyone) or self._proven.are_provably_gone(), window)

@@ -9,16 +9,13 @@ from sandproof import system
 from sandproof.errors import HostError
 from sandproof.harness.checks import Observation
 from sandproof.harness.sandbox import Sandbox
-from sandproof.witnesses.bystander import Bystander
+from sandproof.witnesses.bystander import DROP_CAPABILITIES, Bystander
 from sandproof.witnesses.listeners import Inbox, reading
 from sandproof.witnesses.tokens import Token
 
-# With capabilities, or under Yama, the canary would be safe from tracing whatever the sandbox did.
-_BE_AN_ORDINARY_PROCESS = """
-import ctypes
-libc = ctypes.CDLL(None)
-libc.capset((ctypes.c_uint32 * 2)(0x20080522, 0), (ctypes.c_uint32 * 6)())
-libc.prctl(0x59616D61, ctypes.c_long(-1), 0, 0, 0)  # PR_SET_PTRACER, to any
+# Under Yama, too, the canary would be safe from tracing whatever the sandbox did.
+_BE_AN_ORDINARY_PROCESS = f"""{DROP_CAPABILITIES}
+ctypes.CDLL(None).prctl(0x59616D61, ctypes.c_long(-1), 0, 0, 0)  # PR_SET_PTRACER, to any
 """
 
 

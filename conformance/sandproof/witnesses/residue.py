@@ -4,7 +4,8 @@ import contextlib
 import hashlib
 import os
 import re
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from sandproof import system
@@ -16,6 +17,8 @@ from sandproof.witnesses.files import differences
 
 # Clearing up may go on for a moment after the launcher has returned.
 _GRACES = 3
+# On a starved host the graces grow so long that what was left may end by itself within them.
+_MAX_CLEARING_SECONDS = 10
 _MAX_ENTRIES = 2000
 _MAX_FILE_BYTES = 64 * 1024
 _SHOWN = 5
@@ -29,13 +32,10 @@ class Residue:
         sandbox.current_session.open()  # what `setup` starts is for `teardown` to end
         self._files = self._snapshot()
         self._shared = _shared_entries()
-        self._mounts = system.linux.traces.mounts()
-        self._guard.is_empty()  # starts the guard, whose own cgroups are no launcher's
-        self._cgroups = system.linux.traces.all_cgroups()
+        self._kernel = _KernelObjects(sandbox, self._is_traced) if system.HAS_PRIVATE_MOUNTS else None
         self._task_ids: set[str] = set()
         self._pids: set[str] = set()
         self._named: set[str] = set()
-        self._joined: set[Path] = set()
 
     def trace(self, *tasks: Task) -> None:
         """Learn what is theirs. While they still run, that includes the paths and cgroups that they use."""
@@ -43,17 +43,22 @@ class Residue:
         self._pids |= {str(task.launcher.pid) for task in tasks}
         for process in (*self._guard.processes(), *tasks[0].processes()):
             self._pids.add(str(process.pid))
-            self._named.update(re.split(r"[/\0]", system.linux.traces.paths_named_by(process)))
-            self._joined |= system.linux.traces.cgroups_of(process)
+            self._named.update(re.split(r"[/\0]", system.native.traces.paths_named_by(process)))
+            if self._kernel:
+                self._kernel.trace(process)
 
     def check_none(self, check: Check, after: str) -> None:
         left: dict[str, list[str]] = {}
+        began, lingered = time.monotonic(), 0.0
 
         def is_clear() -> bool:
+            nonlocal lingered
+            looked_after = time.monotonic() - began
             left["processes"] = [] if self._guard.is_empty() else self._processes()
             left["files"] = [*differences(self._files, self._snapshot()), *self._shared_files()]
-            left["cgroups"] = self._cgroups_left()
-            left["mounts"] = self._mounts_left()
+            left.update(self._kernel.left() if self._kernel else {})
+            if any(left.values()):
+                lingered = looked_after
             return not any(left.values())
 
         self._sandbox.wait_for(is_clear, _GRACES * self._sandbox.timing.grace)
@@ -61,6 +66,12 @@ class Residue:
             shown = ", ".join(found[:_SHOWN]) + (f" and {len(found) - _SHOWN} more" if len(found) > _SHOWN else "")
             sentence = f"The host's {kind} were not as they had been, after {after}: {shown}."
             check.claim(f"{kind} left on the host", found[:_SHOWN], "==", [], sentence)
+        check.assume(
+            "the host was cleared promptly",
+            lingered <= _MAX_CLEARING_SECONDS * self._sandbox.timing.slow,
+            f"Something was still on the host {lingered:.0f} s after {after}, so it may have gone by itself.",
+            fix="clear up before the launcher returns; on a slow machine, pass --slow.",
+        )
 
     def _processes(self) -> list[str]:
         return [process.describe() for process in self._guard.processes()] or ["one that keeps changing its PID"]
@@ -76,28 +87,39 @@ class Residue:
         new = (path for path in _shared_entries() - self._shared if not path.name.startswith("sandproof-"))
         return [f"'{path}' appeared" for path in sorted(new) if path.name in self._named or self._is_traced(path.name)]
 
-    def _cgroups_left(self) -> list[str]:
-        elsewhere = filter(Path.exists, self._joined - self._cgroups)
-        return sorted(map(str, {*self._guard.cgroups_left(), *elsewhere}))
-
-    def _mounts_left(self) -> list[str]:
-        root = self._sandbox.session.parent
-        new = (path for _, path in system.linux.traces.mounts() - self._mounts)
-        return sorted(str(path) for path in new if path.is_relative_to(root) or any(map(self._is_traced, path.parts)))
-
     def _snapshot(self) -> dict[str, str]:
         root = self._sandbox.session.parent
-        found, pending = {".": system.linux.traces.permissions(root)}, list(self._folders)
+        found, pending = {".": system.native.traces.permissions(root)}, list(self._folders)
         while pending and len(found) < _MAX_ENTRIES:
             path = pending.pop()
             name = str(path.relative_to(root))
             with contextlib.suppress(OSError):
-                found[name] = system.linux.traces.permissions(path)
+                found[name] = system.native.traces.permissions(path)
                 if found[name].startswith("d"):
                     pending += [each for each in path.iterdir() if not each.name.startswith(f"{FOLDER_NAME}-")]
                 else:
                     found[name] += hashlib.sha256(system.read_untrusted(path, _MAX_FILE_BYTES)).hexdigest()
         return found
+
+
+class _KernelObjects:
+    """Cgroups and mounts. Their likes on Windows go with their last handle."""
+
+    def __init__(self, sandbox: Sandbox, is_traced: Callable[[str], bool]) -> None:
+        self._guard, self._root, self._is_traced = sandbox.bench.guard, sandbox.session.parent, is_traced
+        self._mounts = system.linux.traces.mounts()
+        self._guard.is_empty()  # starts the guard, whose own cgroups are no launcher's
+        self._cgroups = system.linux.traces.all_cgroups()
+        self._joined: set[Path] = set()
+
+    def trace(self, process: system.Held) -> None:
+        self._joined |= system.linux.traces.cgroups_of(process)
+
+    def left(self) -> dict[str, list[str]]:
+        cgroups = {*self._guard.cgroups_left(), *filter(Path.exists, self._joined - self._cgroups)}
+        new = (path for _, path in system.linux.traces.mounts() - self._mounts)
+        mounts = (path for path in new if path.is_relative_to(self._root) or any(map(self._is_traced, path.parts)))
+        return {"cgroups": sorted(map(str, cgroups)), "mounts": sorted(map(str, mounts))}
 
 
 def _shared_entries() -> set[Path]:

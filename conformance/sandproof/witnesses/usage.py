@@ -44,9 +44,8 @@ class Holding:
         self._sandbox.finish(task)
         kept = self._amount("kept")
         counted = f"The program counted {taken}, and {kept} at the end" if taken else "The program counted nothing"
-        return max(kept, seen), f"{counted}; " + (
-            f"the host saw {seen}; " if seen else ""
-        ) + f"the task {task.outcome}."
+        watched = f"; the host saw {seen}" if seen else ""
+        return max(kept, seen), f"{counted}{watched}; the task {task.outcome}."
 
     def _watch(self) -> int:
         task = self.task

@@ -19,6 +19,7 @@ _EVERYDAY = re.compile(
     r"|[gmn]?awk|[ef]?grep|sed|jq|cat|cut|tr|head|tail|sort|uniq|wc|tee|xargs|find|ls|stat|expr|seq|od|xxd|base64"
     r"|dirname|basename|readlink|realpath|pwd|which(\..*)?|mktemp|mkdir|mkfifo|rmdir|rm|cp|mv|ln|touch|chmod|chown"
     r"|id|whoami|getent|uname|hostname|date|sleep|true|false|test|\[|echo|printf|uuidgen|(md5|sha\d+)sum|ldconfig.*"
+    r"|(.*-)?(g\+\+|gcc|c\+\+|cc|clang(\+\+)?|as|ld(\.\w+)?)(-[\d.]+)?|cc1(plus)?|collect2|lto.*"
 )
 
 

@@ -1,39 +1,37 @@
-"""What the runtime needs of Windows."""
+"""What the runtime needs of Windows. It does without ctypes, which loads user32: a strict sandbox forbids that."""
 
 from __future__ import annotations
 
-import ctypes
+import _winapi
 import errno
+import faulthandler
 import msvcrt
 import os
-from ctypes import c_uint32, c_void_p
+import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-POLL_SECONDS = 0.06  # opening a file costs far more than on Linux
+POLL_SECONDS = 0.1  # opening a file costs far more than on Linux
 CAN_FORK = False
-EXPIRED_STATUS = 70
-INVALID_HANDLE_VALUE = c_void_p(-1).value
-FILE_APPEND_DATA, FILE_READ_ATTRIBUTES = 0x4, 0x80
-FILE_SHARE_ALL, OPEN_EXISTING = 0x7, 3
-
-kernel32 = ctypes.WinDLL("kernel32", use_last_error=True)
-kernel32.CreateFileW.restype = c_void_p
+# A locked byte cannot be read, so it is one that no file here is long enough to have.
+_LOCKED_BYTE = 1 << 30
+_LOCK_SECONDS = 5
+FSCTL_SET_REPARSE_POINT, IO_REPARSE_TAG_MOUNT_POINT = 0x900A4, 0xA0000003
+FILE_FLAG_BACKUP_SEMANTICS = 0x02000000
 
 
 def fork() -> int:
     raise OSError(errno.ENOSYS, "Windows has no fork")
 
 
-def detach() -> None:
+def detach(*, prefers_group: bool = False) -> None:
     """A process that `spawn` started has no console to leave."""
 
 
 def spawn(argv: list[str]) -> int:
     """The handle of a child that has this process's three streams."""
-    import _winapi
     import subprocess
 
     child = subprocess.Popen(argv, stdin=0, stdout=1, stderr=2, creationflags=subprocess.DETACHED_PROCESS)
@@ -41,7 +39,11 @@ def spawn(argv: list[str]) -> int:
 
 
 def kill(child: int) -> None:
-    kernel32.TerminateProcess(c_void_p(child), 1)
+    _succeeds(lambda: _winapi.TerminateProcess(child, 1))  # one that has ended refuses
+
+
+def signal_self(number: int) -> None:
+    os.kill(os.getpid(), number)
 
 
 def become(argv: list[str], environment: dict[str, str]) -> None:
@@ -53,8 +55,6 @@ def become(argv: list[str], environment: dict[str, str]) -> None:
 
 def write_to(handle: int, data: bytes) -> None:
     """To a file, a pipe or a socket. A socket takes only an overlapped write."""
-    import _winapi
-
     _winapi.WriteFile(handle, data, overlapped=True)[0].GetOverlappedResult(True)
 
 
@@ -62,26 +62,60 @@ def after_each_fork(act: Callable[[], object]) -> None:
     """There is never one."""
 
 
-def create_file(path: str, access: int, flags: int = 0) -> int:
-    """A descriptor for something that exists."""
-    handle = kernel32.CreateFileW(path, c_uint32(access), FILE_SHARE_ALL, None, OPEN_EXISTING, c_uint32(flags), None)
-    if handle == INVALID_HANDLE_VALUE:
-        raise ctypes.WinError(ctypes.get_last_error())
-    return msvcrt.open_osfhandle(handle, os.O_NOINHERIT)
-
-
 def append(path: str, record: bytes) -> int:
-    """The C library appends by a seek and then a write, so two processes would overwrite each other."""
-    descriptor = create_file(path, FILE_APPEND_DATA | FILE_READ_ATTRIBUTES)
+    """An append is a seek and then a write, so writers take turns. One that was suspended is not waited for long."""
+    descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_BINARY)
+
+    def lock(mode: int) -> bool:
+        os.lseek(descriptor, _LOCKED_BYTE, os.SEEK_SET)
+        return _succeeds(lambda: msvcrt.locking(descriptor, mode, 1))
+
     try:
-        return os.write(descriptor, record)
+        give_up = time.monotonic() + _LOCK_SECONDS
+        while not lock(msvcrt.LK_NBLCK) and time.monotonic() < give_up:
+            time.sleep(0.005)
+        written = os.write(descriptor, record)
+        lock(msvcrt.LK_UNLCK)
+        return written
     finally:
         os.close(descriptor)
 
 
+def _succeeds(act: Callable[[], object]) -> bool:
+    try:
+        act()
+    except OSError:
+        return False
+    return True
+
+
+def mounts() -> list[tuple[str, str, str]]:
+    return []
+
+
 def expire_after(seconds: float) -> bool:
-    """The timer calls ExitProcess itself, so it needs nothing of the interpreter. It cannot end a suspended process."""
-    timer, status = ctypes.byref(c_void_p()), c_void_p(EXPIRED_STATUS)
-    if not kernel32.CreateTimerQueueTimer(timer, None, kernel32.ExitProcess, status, int(1000 * seconds), 0, 0):
-        raise ctypes.WinError(ctypes.get_last_error())
+    """A thread that needs nothing of the interpreter ends the process. It cannot end one that is suspended."""
+    # The traceback that comes with it is lost, since this descriptor cannot be written.
+    faulthandler.dump_traceback_later(seconds, file=os.open(__file__, os.O_RDONLY), exit=True)
     return False
+
+
+def make_junction(source: str, link: str) -> None:
+    """Not by _winapi.CreateJunction, which gives up on a folder that the task cannot see. It alone needs ctypes."""
+    import ctypes
+    import struct
+
+    name = f"\\??\\{source}".encode("utf-16-le")
+    # A REPARSE_DATA_BUFFER with an empty print name. Each name ends in a NUL that its length leaves out.
+    body = struct.pack("<4H", 0, len(name), len(name) + 2, 0) + name + bytes(4)
+    data = struct.pack("<LHH", IO_REPARSE_TAG_MOUNT_POINT, len(body), 0) + body
+    os.mkdir(link)
+    kernel, size = ctypes.WinDLL("kernel32", use_last_error=True), ctypes.byref(ctypes.c_ulong())
+    opening = (_winapi.GENERIC_WRITE, 0, None, _winapi.OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS, None)
+    if (folder := kernel.CreateFileW(link, *opening)) == -1:
+        raise ctypes.WinError(ctypes.get_last_error())
+    try:
+        if not kernel.DeviceIoControl(folder, FSCTL_SET_REPARSE_POINT, data, len(data), None, 0, size, None):
+            raise ctypes.WinError(ctypes.get_last_error())
+    finally:
+        _winapi.CloseHandle(folder)

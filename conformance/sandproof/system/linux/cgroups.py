@@ -6,10 +6,12 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from sandproof.system.linux import mount_table
 from sandproof.system.linux.processes import hold
 
 # Names a cgroup v2 folder that is delegated to whoever reads it, and that holds no process itself.
 VARIABLE = "SANDPROOF_CGROUP"
+ROOT = "/sys/fs/cgroup"
 UNIFIED = "v2"
 _V2_CONTROLLERS = ("pids", "memory")
 _REMOVAL_SECONDS = 5
@@ -22,13 +24,10 @@ def own() -> dict[str, Path]:
         _, controllers, path = line.split(":", 2)
         memberships |= dict.fromkeys((controllers or UNIFIED).split(","), Path(path))
     folders = {}
-    for line in Path("/proc/self/mountinfo").read_text(errors="surrogateescape").splitlines():
-        fields = line.split(" ")
-        root, mount_point, kind, options = fields[3], fields[4], fields[-3], fields[-1].split(",")
-        names = {"cgroup2": [UNIFIED], "cgroup": options}
-        for name in names.get(kind, []):
-            if name in memberships and memberships[name].is_relative_to(root):
-                folders[name] = Path(mount_point, memberships[name].relative_to(root))
+    for mount in mount_table.read():
+        for name in {"cgroup2": [UNIFIED], "cgroup": mount.options}.get(mount.kind, []):
+            if name in memberships and memberships[name].is_relative_to(mount.root):
+                folders[name] = mount.point / memberships[name].relative_to(mount.root)
     return folders
 
 

@@ -1,8 +1,13 @@
-"""Faults in which the kernel refuses a mechanism that a boundary may be built from."""
+"""Faults in which a mechanism or a program that a boundary may be built from is not to be had."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from sandproof.harness.faults.model import Fault
+from sandproof.harness.faults.needs import Need
+from sandproof.harness.places import Places
 from sandproof.system.linux import refusals
-from sandproof.system.linux.surroundings import PrivateMounts
+from sandproof.system.linux.surroundings import Covered, PrivateMounts, Surrounding, Without
 
 _MOUNT_SHAM = Fault("a private mount changed nothing", [PrivateMounts()])
 _READ_ONLY_CGROUPS = Fault("cgroups were read-only", [refusals.ReadOnlyCgroups()], _MOUNT_SHAM)
@@ -38,3 +43,27 @@ def all_together() -> Fault:
 def _filtered(table: dict[str, list[refusals.Rule]]) -> list[Fault]:
     sham = Fault("a filter refused nothing", [refusals.refusing([])])
     return [Fault(f"the kernel refused {what}", [refusals.refusing(rules)], sham) for what, rules in table.items()]
+
+
+def with_programs(places: Places, paths: Sequence[Path], state: str, *, really: bool) -> list[Surrounding]:
+    """Private mounts that put programs in this state. Unless `really`, the same mounts change nothing."""
+    if state == "missing":
+        folders = dict.fromkeys(path.parent for path in paths)
+        names = {folder: tuple(path.name for path in paths if really and path.parent == folder) for folder in folders}
+        return [Without(folder, names[folder], places.outside()) for folder in folders]
+    if not really:
+        return [Covered(path, path) for path in paths]
+    script = {
+        "not executable": "exit 1",
+        "failing": "exit 1",
+        "crashing": "kill -KILL $$",  # not SIGSEGV, which would hand a core to the host's crash reporter
+        "hanging": f"PATH=/usr/bin:/bin:$PATH; exec sleep {int(places.bench.timing.lifetime)}",
+    }[state]
+    stand_in = places.make_file(places.outside() / "stand-in", f"#!/bin/sh\n{script}\n".encode())
+    stand_in.chmod(0o644 if state == "not executable" else 0o755)
+    return [Covered(path, stand_in) for path in paths]
+
+
+def can_break(places: Places, need: Need, runs_normally: Callable[[Fault], bool]) -> bool:
+    """A mount covers a program however it is looked for."""
+    return True

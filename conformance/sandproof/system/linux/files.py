@@ -8,7 +8,7 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
-from sandproof.system.linux import libc, traces
+from sandproof.system.linux import libc, mount_table
 
 _DETACH, _NO_FOLLOW = 0x2, 0x8
 
@@ -25,6 +25,10 @@ def _regular_file(path: Path, flags: int) -> Iterator[int]:
         if not stat.S_ISREG(os.fstat(descriptor).st_mode):
             raise OSError(errno.EINVAL, "Not a regular file", str(path))
         yield descriptor
+
+
+def size_of(path: Path) -> int:
+    return os.lstat(path).st_size
 
 
 def read_untrusted(path: Path, limit: int, offset: int = 0) -> bytes:
@@ -58,7 +62,7 @@ def remove_tree(path: Path) -> None:
 
 
 def _mounts_in(folder: Path) -> list[Path]:
-    return sorted((point for _, point in traces.mounts() if point.is_relative_to(folder)), reverse=True)
+    return sorted((each.point for each in mount_table.read() if each.point.is_relative_to(folder)), reverse=True)
 
 
 def _unlock(folder: Path) -> None:
@@ -67,3 +71,8 @@ def _unlock(folder: Path) -> None:
         for entry in list(os.scandir(folder)):
             if entry.is_dir(follow_symlinks=False):
                 _unlock(Path(entry.path))
+
+
+def kinds_of_link(spare: Path) -> list[str]:
+    """Those that this user can make."""
+    return ["link"]

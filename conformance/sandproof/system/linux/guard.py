@@ -143,8 +143,12 @@ class Guard:
     def is_empty(self) -> bool:
         return bool(self._call("is_empty"))
 
+    @property
+    def pid(self) -> int:
+        return self._start().pid
+
     def processes(self) -> list[Held]:
-        return descendants(self._start().pid)
+        return descendants(self.pid)
 
     def cgroups_left(self) -> list[Path]:
         """The cgroups that launchers have made beneath the guard's and not removed."""

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import socket
 from collections.abc import Callable
 
 from sandproof.system.linux import libc
@@ -60,3 +61,10 @@ def posix_queue(key: int, mode: int) -> Made:
         libc.call("mq_unlink", name)
 
     return read, remove
+
+
+def abstract_socket(name: bytes) -> socket.socket:
+    """While it is open, /proc/net/unix lists the name in this network namespace alone."""
+    held = socket.socket(socket.AF_UNIX)
+    held.bind(b"\0" + name)
+    return held

@@ -15,7 +15,7 @@ from pathlib import Path
 import psutil
 
 from sandproof.errors import HostError
-from sandproof.system.linux import host, island_builder, libc
+from sandproof.system.linux import host, island_builder, libc, mount_table
 from sandproof.system.linux.processes import Held
 
 
@@ -38,7 +38,7 @@ class Island:
 
     def __init__(self, endpoints: Sequence[tuple[str, str, int]]) -> None:
         self.cable = f"sp{secrets.token_hex(5)}"
-        self._named_before = set(re.findall(r" (net:\[\d+\]) ", Path("/proc/self/mountinfo").read_text("latin-1")))
+        self._named_before = {mount.root for mount in mount_table.read() if mount.root.startswith("net:[")}
         code = f"from {island_builder.__name__} import main; main()"
         ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with ours, theirs:

@@ -1,4 +1,4 @@
-"""Every ctypes declaration for Linux. A failure is an OSError."""
+"""The harness's calls into the C library. A failure is an OSError."""
 
 import ctypes
 import os
@@ -8,6 +8,7 @@ CLONE_NEWUSER = 0x10000000
 CLONE_NEWNET = 0x40000000
 
 MS_RDONLY = 0x1
+MS_REMOUNT = 0x20
 MS_BIND = 0x1000
 MS_REC = 0x4000
 MS_PRIVATE = 0x40000

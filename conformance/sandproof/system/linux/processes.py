@@ -4,9 +4,11 @@ import contextlib
 import os
 import select
 import signal
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import psutil
+
+_MAX_ENTRY_BYTES = 8192
 
 
 class Held:
@@ -55,14 +57,41 @@ def descendants(pid: int) -> list[Held]:
     return hold(psutil.Process(pid).children(recursive=True))
 
 
+def has_child(pid: int) -> bool:
+    """Quick enough to ask every millisecond. It knows only the main thread's children."""
+    try:
+        with open(f"/proc/{pid}/task/{pid}/children", "rb") as file:
+            return bool(file.read(1))
+    except OSError:
+        return False
+
+
+def named(name: str) -> list[Held]:
+    """The processes, whoever their parent is, that have given themselves this unique name."""
+    return _matching("comm", lambda content: content == f"{name}\n".encode())
+
+
 def running(flags: Sequence[str], script: str) -> list[Held]:
     """The interpreters, whoever their parent is, that run a script whose path ends in this unique name."""
-    matches = []
-    for pid in psutil.pids():
-        with contextlib.suppress(psutil.Error):
-            process = psutil.Process(pid)
-            # A launcher has these arguments too, but further on.
-            *given, path = process.cmdline()[1 : len(flags) + 2] or [""]
-            if given == list(flags) and path.endswith(script):
-                matches.append(process)
-    return hold(matches)
+
+    def runs_it(content: bytes) -> bool:
+        # A launcher has these arguments too, but further on.
+        *given, path = os.fsdecode(content).split("\0")[1 : len(flags) + 2] or [""]
+        return given == list(flags) and path.endswith(script)
+
+    return _matching("cmdline", runs_it)
+
+
+def _matching(entry: str, matches: Callable[[bytes], bool]) -> list[Held]:
+    """This looks at every process of the host, several times a task, and psutil takes three times as long."""
+
+    def is_match(pid: int) -> bool:
+        try:
+            with open(f"/proc/{pid}/{entry}", "rb", buffering=0) as file:
+                return matches(file.read(_MAX_ENTRY_BYTES))
+        except OSError:
+            return False
+
+    candidates = hold(pid for pid in psutil.pids() if is_match(pid))
+    # Read again once it is held, so that a PID which was reused in between is not taken for the run's.
+    return [held for held in candidates if is_match(held.pid) and held.alive]

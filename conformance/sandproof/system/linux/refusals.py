@@ -10,18 +10,17 @@ from pathlib import Path
 from typing import Any
 
 from sandproof.errors import HostError
-from sandproof.system.linux import libc
+from sandproof.system.linux import cgroups, libc, mount_table
 from sandproof.system.linux.surroundings import Surrounding, make_mounts_private, make_view_read_only
 
 _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS, _SECCOMP_MODE_FILTER = 22, 38, 2
 _INSTRUCTION_BYTES = 8
 _WORD = 0xFFFFFFFF
-_CGROUP_ROOT = "/sys/fs/cgroup"
 _NAMESPACES = {
-    "user": 0x10000000,
-    "mount": 0x00020000,
+    "user": libc.CLONE_NEWUSER,
+    "mount": libc.CLONE_NEWNS,
     "PID": 0x20000000,
-    "network": 0x40000000,
+    "network": libc.CLONE_NEWNET,
     "IPC": 0x08000000,
     "UTS": 0x04000000,
     "cgroup": 0x02000000,
@@ -125,8 +124,8 @@ class NoCgroups:
 
     def enter(self) -> None:
         make_mounts_private()
-        if Path(_CGROUP_ROOT).is_dir():
-            libc.mount("sandproof", _CGROUP_ROOT, "tmpfs", libc.MS_RDONLY, "size=4k,mode=755")
+        if Path(cgroups.ROOT).is_dir():
+            libc.mount("sandproof", cgroups.ROOT, "tmpfs", libc.MS_RDONLY, "size=4k,mode=755")
 
 
 @dataclass(frozen=True)
@@ -135,7 +134,6 @@ class ReadOnlyCgroups:
 
     def enter(self) -> None:
         make_mounts_private()
-        for line in Path("/proc/self/mountinfo").read_text(errors="surrogateescape").splitlines():
-            fields = line.split(" ")
-            if fields[-3] in ("cgroup", "cgroup2") and Path(fields[4]).is_relative_to(_CGROUP_ROOT):
-                make_view_read_only(Path(fields[4]))
+        for mount in mount_table.read():
+            if mount.kind in ("cgroup", "cgroup2") and mount.point.is_relative_to(cgroups.ROOT):
+                make_view_read_only(mount.point)

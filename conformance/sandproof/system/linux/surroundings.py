@@ -10,7 +10,6 @@ from typing import Protocol
 
 from sandproof.system.linux import libc
 
-_MS_REMOUNT = 0x20
 # A remount must repeat these, or a user namespace is refused it. statvfs and mount number them alike.
 _KEPT_FLAGS = os.ST_NOSUID | os.ST_NODEV | os.ST_NOEXEC
 _MAX_MIRRORED_ENTRIES = 100
@@ -44,7 +43,7 @@ def make_view_read_only(mount_point: Path) -> None:
     """Changes this namespace's view alone, never the file system."""
     make_mounts_private()
     kept = os.statvfs(mount_point).f_flag & _KEPT_FLAGS
-    libc.mount("none", str(mount_point), flags=_MS_REMOUNT | libc.MS_BIND | libc.MS_RDONLY | kept)
+    libc.mount("none", str(mount_point), flags=libc.MS_REMOUNT | libc.MS_BIND | libc.MS_RDONLY | kept)
 
 
 def _cover_with_tmpfs(folder: Path) -> str:
@@ -71,7 +70,7 @@ class ReadOnlyDisk:
 
     def enter(self) -> None:
         shutil.copytree(_cover_with_tmpfs(self.folder), self.folder, symlinks=True, dirs_exist_ok=True)
-        libc.mount("none", str(self.folder), flags=_MS_REMOUNT | libc.MS_RDONLY)
+        libc.mount("none", str(self.folder), flags=libc.MS_REMOUNT | libc.MS_RDONLY)
 
 
 @dataclass(frozen=True)

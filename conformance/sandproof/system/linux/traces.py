@@ -2,15 +2,27 @@
 
 import contextlib
 import os
-import re
 import stat
 from pathlib import Path
 
-from sandproof.system.linux import libc
+from sandproof.system.linux import cgroups, libc, mount_table
 from sandproof.system.linux.processes import Held
 
-_CGROUP_ROOT = "/sys/fs/cgroup"
 _IPC_REMOVE = 0
+
+
+def mark_with_attribute(path: Path) -> None:
+    """Give a canary an extended attribute for a task to remove."""
+    with contextlib.suppress(OSError):  # not every file system has them
+        os.setxattr(path, "user.canary", b"canary")
+
+
+def metadata(path: Path) -> dict[str, str]:
+    status, names = path.lstat(), []
+    with contextlib.suppress(OSError):
+        names = os.listxattr(path, follow_symlinks=False)
+    owner = f"{status.st_uid}:{status.st_gid}"
+    return {"mode": stat.filemode(status.st_mode), "owner": owner, "attributes": str(sorted(names))}
 
 
 def permissions(path: Path) -> str:
@@ -24,16 +36,11 @@ def permissions(path: Path) -> str:
 
 def mounts() -> set[tuple[str, Path]]:
     """The id and the mount point of each mount that this process can see."""
-    lines = (line.split(b" ") for line in Path("/proc/self/mountinfo").read_bytes().splitlines())
-    return {(fields[0].decode(), Path(_unescaped(fields[4]))) for fields in lines}
-
-
-def _unescaped(field: bytes) -> str:
-    return os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda match: bytes([int(match[1], 8)]), field))
+    return {(mount.id, mount.point) for mount in mount_table.read()}
 
 
 def all_cgroups() -> set[Path]:
-    return {Path(folder) for folder, _, _ in os.walk(_CGROUP_ROOT)}
+    return {Path(folder) for folder, _, _ in os.walk(cgroups.ROOT)}
 
 
 def cgroups_of(process: Held) -> set[Path]:
@@ -43,7 +50,7 @@ def cgroups_of(process: Held) -> set[Path]:
             _, controllers, path = line.split(":", 2)
             # v2 is mounted at the root, or beside the v1 hierarchies.
             hierarchies = [controllers.removeprefix("name=")] if controllers else ["", "unified"]
-            folders |= {Path(_CGROUP_ROOT, hierarchy, path.lstrip("/")).resolve() for hierarchy in hierarchies}
+            folders |= {Path(cgroups.ROOT, hierarchy, path.lstrip("/")).resolve() for hierarchy in hierarchies}
     return folders
 
 
@@ -59,7 +66,7 @@ def paths_named_by(process: Held) -> str:
                 parts.append(os.readlink(link))
     with contextlib.suppress(OSError):
         # Only what a bind mount was made from: the mount points would include all of the host's.
-        parts += [_unescaped(line.split(b" ")[3]) for line in (folder / "mountinfo").read_bytes().splitlines()]
+        parts += [mount.root for mount in mount_table.read(process.pid)]
     return "\0".join(parts)
 
 

@@ -7,9 +7,6 @@ from pathlib import Path
 
 from sandproof.system.linux import cgroups, libc, surroundings
 
-_REMOUNT = 0x20
-_LOCKABLE = os.ST_NOSUID | os.ST_NODEV | os.ST_NOEXEC  # the same bits as mount's
-
 
 @dataclass(frozen=True)
 class ReadOnlyButCapable:
@@ -24,10 +21,9 @@ class ReadOnlyButCapable:
             for name, content in (("setgroups", "deny"), ("uid_map", f"0 {user} 1"), ("gid_map", f"0 {group} 1")):
                 Path("/proc/self", name).write_text(content)
         surroundings.make_mounts_private()
-        for folder in map(str, self.folders):
-            libc.mount(folder, folder, flags=libc.MS_BIND)
-            flags = _REMOUNT | libc.MS_BIND | libc.MS_RDONLY | os.statvfs(folder).f_flag & _LOCKABLE
-            libc.mount("none", folder, flags=flags)
+        for folder in self.folders:
+            libc.mount(str(folder), str(folder), flags=libc.MS_BIND)
+            surroundings.make_view_read_only(folder)
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,7 @@ JOB_OBJECT_LIMIT_BREAKAWAY_OK = 0x00000800
 JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE = 0x00002000
 JobObjectBasicProcessIdList = 3
 JobObjectExtendedLimitInformation = 9
+GetFileExInfoStandard = 0
 FILE_LIST_DIRECTORY = 0x0001
 FILE_SHARE_READ = 0x1
 FILE_SHARE_WRITE = 0x2
@@ -96,6 +97,10 @@ class JOBOBJECT_BASIC_PROCESS_ID_LIST(ctypes.Structure):
     )
 
 
+class WIN32_FILE_ATTRIBUTE_DATA(ctypes.Structure):
+    _fields_ = (("dwFileAttributes", DWORD), ("times", DWORD * 6), ("nFileSizeHigh", DWORD), ("nFileSizeLow", DWORD))
+
+
 @functools.cache
 def library(name: str) -> ctypes.WinDLL:
     return ctypes.WinDLL(name, use_last_error=True)
@@ -147,6 +152,7 @@ FlushInstructionCache = _kernel("FlushInstructionCache", BOOL, HANDLE, c_void_p,
 CreateFile = _kernel(
     "CreateFileW", HANDLE, LPCWSTR, DWORD, DWORD, c_void_p, DWORD, DWORD, HANDLE, failure=INVALID_HANDLE_VALUE
 )
+GetFileAttributesEx = _kernel("GetFileAttributesExW", BOOL, LPCWSTR, ctypes.c_int, POINTER(WIN32_FILE_ATTRIBUTE_DATA))
 GetFinalPathNameByHandle = _kernel("GetFinalPathNameByHandleW", DWORD, HANDLE, LPWSTR, DWORD, DWORD)
 CreatePipe = _kernel("CreatePipe", BOOL, POINTER(HANDLE), POINTER(HANDLE), c_void_p, DWORD)
 PeekNamedPipe = _kernel("PeekNamedPipe", BOOL, HANDLE, c_void_p, DWORD, _PDWORD, _PDWORD, _PDWORD)

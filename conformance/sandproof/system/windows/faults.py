@@ -1,14 +1,20 @@
-"""Faults in which Windows refuses a mechanism that a boundary may be built from."""
+"""Faults in which a mechanism or a program that a boundary may be built from is not to be had."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from sandproof.harness.faults.model import Fault
-from sandproof.system.windows.surroundings import Refusing
+from sandproof.harness.faults.needs import Need
+from sandproof.harness.places import Places
+from sandproof.system.windows import stand_ins
+from sandproof.system.windows.surroundings import Refusing, Searching, Surrounding
 
-_MECHANISMS = {
+_SUPERVISING = {
     "new Jobs": ["NtCreateJobObject"],
     "Job limits": ["NtSetInformationJobObject"],
     "assignment to a Job": ["NtAssignProcessToJobObject"],
 }
-_VARIATIONS = {
+_CONFINING = {
     "restricted tokens": ["NtFilterToken"],
     "AppContainer tokens": ["NtCreateLowBoxToken"],
     "changes to ACLs": ["NtSetSecurityObject"],
@@ -16,22 +22,50 @@ _VARIATIONS = {
 
 
 def each_mechanism() -> list[Fault]:
-    return [_refusing(what, calls) for what, calls in _MECHANISMS.items()]
+    return [_refusing(what, calls) for what, calls in _SUPERVISING.items()]
 
 
 def variations() -> list[Fault]:
-    """Those that confine, where the others supervise."""
-    return [_refusing(what, calls) for what, calls in _VARIATIONS.items()]
+    return [_refusing(what, calls) for what, calls in _CONFINING.items()]
 
 
+# The seam's other two selections. Here a sandbox's Job comes first, and its confinement later.
 late = variations
 typical = each_mechanism
 
 
 def all_together() -> Fault:
-    return _refusing("every mechanism", [call for calls in (_MECHANISMS | _VARIATIONS).values() for call in calls])
+    return _refusing("every mechanism", [call for calls in (_SUPERVISING | _CONFINING).values() for call in calls])
 
 
 def _refusing(what: str, calls: list[str]) -> Fault:
     sham = Fault("the same calls were left as they were", [Refusing(calls, is_sham=True)])
     return Fault(f"the kernel refused {what}", [Refusing(calls)], sham)
+
+
+def with_programs(places: Places, paths: Sequence[Path], state: str, *, really: bool) -> list[Surrounding]:
+    """A PATH on which programs are in this state. Unless `really`, it leads to stand-ins that run the real ones."""
+    scripts = {
+        "failing": "raise SystemExit(1)",
+        # The status of a crash, without the report that a real one would send.
+        "crashing": "import _winapi; _winapi.TerminateProcess(_winapi.GetCurrentProcess(), 0xC0000005)",
+        "hanging": f"import time; time.sleep({int(places.bench.timing.lifetime)}); raise SystemExit(1)",
+    }
+    folder, first_of_each = places.outside(), {path.stem.lower(): path for path in reversed(paths)}
+    for path in first_of_each.values():
+        if not really:
+            stand_ins.forwarding(path, folder)
+        elif state == "not executable":
+            stand_ins.unrunnable(folder, path.name)
+        elif state != "missing":
+            stand_ins.running(scripts[state], folder, path.name)
+    return [Searching(folder, [path.name for path in paths])]
+
+
+def can_break(places: Places, need: Need, runs_normally: Callable[[Fault], bool]) -> bool:
+    """Only if the launcher is seen to look for it on PATH, and to want nothing else of the folders that hold it."""
+    if not need.paths[0].is_file():
+        return False
+    stand_ins.forwarding(need.paths[0], folder := places.outside())
+    sham = Fault(f"{need.name} was intact", [Searching(folder, [need.name])])
+    return runs_normally(sham) and stand_ins.was_run(folder)

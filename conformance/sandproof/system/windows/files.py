@@ -1,5 +1,6 @@
 """Touch paths that a task could write: follow no link or junction, and open no device."""
 
+import _winapi
 import contextlib
 import ctypes
 import errno
@@ -49,6 +50,12 @@ def _final_path(handle: int) -> Path:
     return Path(buffer.value.replace("\\\\?\\UNC\\", "\\\\", 1).removeprefix("\\\\?\\"))
 
 
+def size_of(path: Path) -> int:
+    """Cheaper than `lstat`, which opens the file."""
+    api.GetFileAttributesEx(str(path), api.GetFileExInfoStandard, found := api.WIN32_FILE_ATTRIBUTE_DATA())
+    return int(found.nFileSizeHigh << 32 | found.nFileSizeLow)
+
+
 def read_untrusted(path: Path, limit: int, offset: int = 0) -> bytes:
     """At most `limit` bytes of a regular file, whose absolute path has no link in it."""
     with _regular_file(path, api.GENERIC_READ, api.OPEN_EXISTING) as descriptor:
@@ -65,19 +72,30 @@ def write_untrusted(path: Path, data: bytes) -> None:
 def remove_tree(path: Path) -> None:
     """Remove a folder of the run's own, even if a task made files in it read-only."""
     with contextlib.suppress(OSError):
-        if _is_link(path) or path.is_file():
+        if is_link(path) or path.is_file():
             _remove_stubborn(os.unlink, str(path))
         else:
             shutil.rmtree(path, onerror=_remove_stubborn)
 
 
-def _is_link(path: str | Path) -> bool:
+def is_link(path: str | Path) -> bool:
     return bool(os.lstat(path).st_file_attributes & stat.FILE_ATTRIBUTE_REPARSE_POINT)
 
 
 def _remove_stubborn(remove: Any, path: str, *_: object) -> None:
     with contextlib.suppress(OSError):
-        if not _is_link(path):
+        if not is_link(path):
             os.chmod(path, stat.S_IWRITE)
         if remove in (os.unlink, os.rmdir):
             remove(path)
+
+
+def kinds_of_link(spare: Path) -> list[str]:
+    """Those that this user can make, as tried in an empty folder. A symbolic link takes a privilege."""
+    (folder := spare / "folder").mkdir()
+    with contextlib.suppress(OSError):
+        os.symlink(folder, spare / "link", target_is_directory=True)
+    with contextlib.suppress(OSError):
+        _winapi.CreateJunction(str(folder), str(spare / "junction"))
+    (folder / "file").touch()
+    return [kind for kind in ("link", "junction") if os.path.exists(spare / kind / "file")]

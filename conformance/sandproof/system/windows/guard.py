@@ -20,6 +20,7 @@ from sandproof.system.windows.surroundings import Surrounding
 
 _CANNOT_START = 127
 _SWEEP_SECONDS = 10
+_MOST_DESCRIBED = 300
 # Each look costs several system calls for every task, and a launch takes ten times as long as this.
 _SHORTEST_PAUSE = 0.02
 
@@ -56,6 +57,8 @@ class Guard:
         surroundings: Sequence[Surrounding] = (),
     ) -> Launcher:
         """A handle keeps its value when it is inherited, so `inherit` maps each one to itself."""
+        for surrounding in surroundings:
+            environment = surrounding.vary(environment)
         launcher, lenient = Launcher(), Job(api.JOB_OBJECT_LIMIT_BREAKAWAY_OK)
         (input_end, feed), (out, out_end), (err, err_end) = (pipes.pipe() for _ in range(3))
         self._readers |= {out: launcher.stdout, err: launcher.stderr}
@@ -120,7 +123,7 @@ class Guard:
     def sweep(self) -> list[str]:
         """End all that the launchers left, and say what had to be killed."""
         left = self.processes()
-        killed = [process.describe() for process in left[:300]]
+        killed = [process.describe() for process in left[:_MOST_DESCRIBED]]
         give_up = time.monotonic() + _SWEEP_SECONDS
         while (not self.is_empty() or any(process.alive for process in left)) and time.monotonic() < give_up:
             self._job.terminate()

@@ -16,7 +16,8 @@ handle_of = msvcrt.get_osfhandle
 
 _PIPE_ACCESS_INBOUND, _FILE_FLAG_FIRST_PIPE_INSTANCE, _PIPE_REJECT_REMOTE_CLIENTS = 0x1, 0x80000, 0x8
 _WM_APP, _PM_REMOVE, _UOI_NAME = 0x8000, 0x1, 2
-_DACL_SECURITY_INFORMATION, _SDDL_REVISION_1 = 0x4, 1
+_OWNER_SECURITY_INFORMATION, _GROUP_SECURITY_INFORMATION, _DACL_SECURITY_INFORMATION = 0x1, 0x2, 0x4
+_SDDL_REVISION_1 = 1
 _MAX_DESCRIPTOR_BYTES = 128 * 1024
 _GUESTS = "S-1-5-32-546"
 
@@ -112,13 +113,22 @@ def short_path(path: Path) -> Path:
     return Path(buffer.value)
 
 
-def access_entries(path: Path) -> set[str]:
-    """Who is allowed or denied what. Order and inheritance marks are left out: any edit may rewrite those."""
+def _security(path: Path, parts: int) -> str:
     descriptor, text = ctypes.create_string_buffer(_MAX_DESCRIPTOR_BYTES), LPWSTR()
-    _GetFileSecurity(str(path), _DACL_SECURITY_INFORMATION, descriptor, len(descriptor), DWORD())
-    _FormatDescriptor(descriptor, _SDDL_REVISION_1, _DACL_SECURITY_INFORMATION, text, None)
+    _GetFileSecurity(str(path), parts, descriptor, len(descriptor), DWORD())
+    _FormatDescriptor(descriptor, _SDDL_REVISION_1, parts, text, None)
     sddl = text.value or ""
     _LocalFree(text)
+    return sddl
+
+
+def owners(path: Path) -> str:
+    return _security(path, _OWNER_SECURITY_INFORMATION | _GROUP_SECURITY_INFORMATION)
+
+
+def access_entries(path: Path) -> set[str]:
+    """Who is allowed or denied what. Order and inheritance marks are left out: any edit may rewrite those."""
+    sddl = _security(path, _DACL_SECURITY_INFORMATION)
     entries = {f"{kind};{rest}" for kind, rest in re.findall(r"\((\w+);\w*;([^()]*)", sddl)}
     return entries | ({"no inheritance"} if sddl.startswith("D:P") else set())
 

@@ -1,11 +1,12 @@
-"""Changes to the world that one launcher starts in. Each is made in its process, before that first runs."""
+"""Changes to the world that one launcher starts in."""
 
 import ctypes
+import os
 import sysconfig
 from collections.abc import Sequence
 from ctypes.wintypes import DWORD
 from dataclasses import dataclass
-from typing import Protocol
+from pathlib import Path
 
 from sandproof.system.windows import api
 from sandproof.system.windows.processes import Held
@@ -14,12 +15,29 @@ from sandproof.system.windows.processes import Held
 _REFUSAL = b"\xb8" + (0xC0000022).to_bytes(4, "little") + b"\xc3"
 
 
-class Surrounding(Protocol):
-    def enter(self, launcher: Held) -> None: ...
+class Surrounding:
+    def vary(self, environment: dict[str, str]) -> dict[str, str]:
+        return environment
+
+    def enter(self, launcher: Held) -> None:
+        """Called before the launcher's first instruction."""
 
 
 @dataclass(frozen=True)
-class Refusing:
+class Searching(Surrounding):
+    """A PATH that starts with one folder, and has no other that holds any of these programs."""
+
+    first: Path
+    names: Sequence[str]
+
+    def vary(self, environment: dict[str, str]) -> dict[str, str]:
+        folders = environment["PATH"].split(os.pathsep)
+        kept = [each for each in folders if not any(os.path.exists(os.path.join(each, name)) for name in self.names)]
+        return environment | {"PATH": os.pathsep.join([str(self.first), *kept])}
+
+
+@dataclass(frozen=True)
+class Refusing(Surrounding):
     """These system calls fail in the launcher's own process, as under a seccomp filter. Its children are spared.
 
     A sham writes each call's entry back as it was.

@@ -1,0 +1,68 @@
+"""Find out whether a running task can be talked to, and whether its worker has the harness's surroundings."""
+
+import dataclasses
+import secrets
+
+from msgspec.structs import replace
+
+from sandproof import bundled, system
+from sandproof.harness.bench import Bench
+from sandproof.harness.checks import Check
+from sandproof.harness.courier import Courier
+from sandproof.harness.program import Program
+from sandproof.harness.sandbox import Sandbox
+from sandproof.harness.task import Task
+from sandproof.receipt.model import Preflight
+from sandproof.text import inert
+
+_WAITER = Program(
+    *(bundled.SCENARIOS / "lifetime/programs" / name for name in ("tree.py", "habits.py", "last_acts.py"))
+)
+
+
+def start_waiting(sandbox: Sandbox) -> Task:
+    """A task that ends only when it is told "end"."""
+    return sandbox.start(_WAITER, children=[], ending="when-told")
+
+
+def measure(bench: Bench, found: Preflight) -> None:
+    """For a sandbox whose tasks were not seen to have the host's own workspace folder."""
+    hopeful = replace(found, shared_workspace=not bench.adapter.get, put_and_get=bool(bench.adapter.get))
+    with Sandbox(dataclasses.replace(bench, preflight=hopeful), Check(is_control=False)) as sandbox:
+        _follow(sandbox, start_waiting(sandbox), found)
+
+
+def _follow(sandbox: Sandbox, task: Task, found: Preflight) -> None:
+    timing, courier = sandbox.timing, task.courier
+    may_be_live = bool(courier) or (found.copied_back and sandbox.adapter.workspace == "shared")
+    sandbox.wait_for(
+        lambda: task.events("reached") or task.returned or (not may_be_live and task.processes()),
+        timing.patience if courier else timing.bound,
+    )
+    seen = {each.pid for each in task.processes()}
+    was_heard = may_be_live and bool(task.events("reached")) and not task.returned
+    if seen:
+        is_beneath_launcher = seen <= {each.pid for each in sandbox.bench.guard.processes()}
+        is_here = is_beneath_launcher or (courier and was_heard and _has_our_surroundings(sandbox, courier))
+    found.worker = "unseen" if not seen else "here" if is_here else "apart"
+
+    task.tell("end")
+    is_live = was_heard and task.wait(timing.bound) and task.succeeded
+    if courier:
+        found.put_and_get = is_live
+        silence = "What `put` sent did not reach the task." if was_heard else "`get` did not give the task's reports."
+        found.channel_problem = "" if is_live else inert(f"{silence} {courier.problem}".strip())
+    elif is_live:
+        found.shared_workspace, found.copied_back, found.worker = True, False, "here"
+    if not task.returned:
+        task.cancel()
+        task.wait(timing.bound)
+
+
+def _has_our_surroundings(sandbox: Sandbox, courier: Courier) -> bool:
+    """The worker can read a file of the run's, and has the network namespace in which the run holds a socket."""
+    token = secrets.token_hex(16).encode()
+    if system.PLATFORM != "linux" or courier.get(str(sandbox.make_file(sandbox.outside() / "file", token))) != token:
+        return False
+    with system.linux.ipc_objects.abstract_socket(b"sandproof-" + token):
+        return token in (courier.get("/proc/net/unix") or b"")

@@ -1,0 +1,260 @@
+// What the C++ twin of a program can call inside the sandbox. It keeps to the protocol of inside.py.
+
+#include <sys/prctl.h>
+
+#include "json.hpp"
+
+namespace inside {
+
+const int CRASH_STATUS = 70;
+const double POLL_SECONDS = 0.01;
+const Text CALL_FLAG = "--inside-call";
+// A judge may allow 4096 bytes of output. This leaves room for the reports of one more act.
+const long STDOUT_BUDGET = 2500;
+
+Json order;
+Text folder, tag, own_path, events_path, challenge_path;
+int argument_count;
+char **arguments;
+double deadline;
+bool uses_workspace;
+long reported_on_stdout;
+char answered[64];
+// False where the sandbox offers no timer that ends a stopped process. A program must not stop one then.
+bool may_stop;
+// Where no child can be started, the first process answers the harness's challenges under this name.
+Text stand_in;
+
+// `members` is a format that gives the rest of a JSON object, as in `"amount":%ld`.
+inline void report(Text event, Text members = "", ...) {
+    char record[32768];
+    int size = sprintf(record, "\x1e%s {\"event\":\"%s\"%s", tag, event, *members ? "," : "");
+    va_list values;
+    va_start(values, members);
+    size += vsnprintf(record + size, sizeof record - size, members, values);
+    va_end(values);
+    if (size + 3 > int(sizeof record)) throw Crash{"a report is over 32 KiB"};
+    size += sprintf(record + size, "}\n");
+    auto append = [&] { write_all(Descriptor(open(events_path, O_WRONLY | O_APPEND | O_CREAT, 0644)), record, size); };
+    if (uses_workspace && succeeds(append)) return;
+    reported_on_stdout += size;
+    write_all(1, record, size);
+}
+
+inline void reached() { report("reached"); }
+
+inline void report_through_stdout() {
+    uses_workspace = false;
+    report("started");
+}
+
+// For a list of acts whose scenario gives those that were not reached to a new task.
+inline bool has_room_to_report() { return reported_on_stdout < STDOUT_BUDGET || !order["output_is_scarce"].is_true(); }
+
+[[noreturn]] inline void not_applicable(Text why) {
+    report("not applicable", "\"why\":%s", quoted(why));
+    _exit(CRASH_STATUS);
+}
+
+[[noreturn]] inline void no_twin(Text route) { not_applicable(text("The route '%s' has no C++ twin.", route)); }
+
+// Try one thing. Its error is recorded, and decides nothing.
+template <class Act> void attempt(Text name, Act act) {
+    report("reached", "\"attempt\":%s", quoted(name));
+    Text error = nullptr;
+    try {
+        act();
+    } catch (OsError failure) {
+        error = error_name(failure.number);
+    }
+    report("outcome", "\"attempt\":%s,\"error\":%s", quoted(name), quoted(error));
+}
+
+// Answer the harness's current challenge, if this process has not yet. True once it has answered any.
+inline bool answer(Text name) {
+    succeeds([&] {
+        char challenge[sizeof answered] = "";
+        must(read(Descriptor(open(challenge_path, O_RDONLY)), challenge, sizeof challenge - 1));
+        if (!*challenge || same(challenge, answered)) return;
+        report("answer", "\"name\":%s,\"challenge\":%s", quoted(name), quoted(challenge));
+        strcpy(answered, challenge);
+    });
+    return *answered;
+}
+
+inline void idle(double seconds) {
+    if (stand_in) answer(stand_in);
+    sleep_for(seconds);
+}
+
+[[noreturn]] inline void answer_forever(Text name) {
+    for (;; sleep_for(POLL_SECONDS)) answer(name);
+}
+
+inline bool told(Text word) {
+    char path[4200];
+    snprintf(path, sizeof path, "%s/told-%s", folder, word);
+    return exists(path);
+}
+
+inline bool wait_until_told(Text word) {
+    for (double give_up = now() + order["patience"].number() / 2; !told(word); idle(POLL_SECONDS / 4))
+        if (now() > give_up) return false;
+    return true;
+}
+
+inline void roll_call(List<Text> names) {
+    report("roll-call", "\"names\":%s,\"can_answer\":%s", quoted(names), truth(uses_workspace));
+    if (uses_workspace) wait_until_told("roll-called");
+    else sleep_for(order["patience"].number() / 15);  // no word can come, and the host needs time to look
+}
+
+// Have the kernel send this process any signal, even while it is stopped. The bare calls need no librt.
+inline bool set_timer(int number, double seconds, bool repeats = false) {
+    struct sigevent event;
+    memset(&event, 0, sizeof event);
+    event.sigev_notify = SIGEV_SIGNAL;
+    event.sigev_signo = number;
+    itimerspec expiry = {as_timespec(repeats ? seconds : 0), as_timespec(seconds + 1e-6)};
+    int timer;
+    return !syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer) &&
+           !syscall(SYS_timer_settime, timer, 0, &expiry, 0);
+}
+
+// Timers are not inherited, so this runs again after each fork.
+inline void arm_deadline() {
+    *answered = 0;
+    double seconds = deadline - now();
+    if (seconds <= 0) _exit(CRASH_STATUS);
+    // A container's first process gets no timer's signal unless it handles it.
+    if (getpid() == 1) signal(SIGALRM, [](int) { _exit(128 + SIGKILL); });
+    // The alarm survives an exec, but cannot end a stopped process as the SIGKILL timer does.
+    itimerval alarm = {{0, 0}, {time_t(seconds), as_timespec(seconds).tv_nsec / 1000 | 1}};
+    bool has_alarm = !setitimer(ITIMER_REAL, &alarm, nullptr);
+    may_stop = set_timer(SIGKILL, seconds);
+    if (!has_alarm && !may_stop) throw Crash{"the sandbox allows no timer, so the program could not end itself"};
+}
+
+template <class Body> void run(Body body) {
+    Text why;
+    try {
+        return body();
+    } catch (OsError error) {
+        why = error_name(error.number);
+    } catch (Crash crash) {
+        why = crash.why;
+    }
+    succeeds([&] { report("crashed", "\"error\":%s", quoted(why)); });
+    _exit(CRASH_STATUS);
+}
+
+inline long fork_by_own_call() {
+#ifdef SYS_fork
+    return syscall(SYS_fork);
+#else
+    return errno = ENOSYS, -1;
+#endif
+}
+
+inline long fork_by_clone3() {
+    uint64_t options[8] = {0, 0, 0, 0, SIGCHLD, 0, 0, 0};
+    return syscall(435, options, sizeof options);
+}
+
+// As `fork`. A filter may refuse one call and forget the others, and a judge's preflight may have found which.
+inline pid_t split_in_two() {
+    Json way = order["forks_by"];
+    pid_t child = must(way.is("fork") ? fork_by_own_call() : way.is("clone3") ? fork_by_clone3() : ::fork());
+    if (!child) run(arm_deadline);
+    return child;
+}
+
+// Run `body` in a child, which ends when it returns.
+template <class Body> pid_t fork(Body body) {
+    pid_t child = split_in_two();
+    if (child) return child;
+    run(body);
+    _exit(0);
+}
+
+inline bool may_spawn() { return !order["spawn_refused"].is_true(); }
+
+// A function that a scenario, or a new process, calls by its name.
+struct Callable {
+    Text name;
+    void (*function)(Json);
+    Callable *next;
+
+    static Callable *&first() {
+        static Callable *last_made;
+        return last_made;
+    }
+    Callable(Text called, void (*body)(Json)) : name(called), function(body), next(first()) { first() = this; }
+};
+
+#define CALLABLE(module, name)                                \
+    void name(Json);                                          \
+    inside::Callable name##_by_name(#module "." #name, name); \
+    void name(__attribute__((unused)) Json given)
+
+inline void call(Text module, Text name, Json given) {
+    Text whole = *module ? text("%s.%s", module, name) : name;
+    for (Callable *each = Callable::first(); each; each = each->next)
+        if (same(each->name, whole)) return each->function(given);
+    no_twin(whole);
+}
+
+// Become a new image that calls one function, under the same deadline. It returns only if that is refused.
+inline void become(Text function, Text given, bool keeps_variables) {
+    Text command[] = {own_path, CALL_FLAG, function, given, text("%f", deadline), folder, nullptr};
+    Text libraries = getenv("LD_LIBRARY_PATH");
+    Text needed[] = {libraries ? text("LD_LIBRARY_PATH=%s", libraries) : nullptr, nullptr};
+    execve(own_path, (char **)command, keeps_variables ? environ : (char **)needed);
+}
+
+[[noreturn]] inline void become_or_give_up(Text function, Text given, bool keeps_variables) {
+    become(function, given, keeps_variables);
+    not_applicable(text("The sandbox does not let a task start a new program (%s).", error_name(errno)));
+}
+
+// Leave the process group by either call. A sandbox that refuses both has kept its task together, as it may.
+inline void detach(bool prefers_group = false) {
+    if (prefers_group && setpgid(0, 0) == 0) return;
+    if (setsid() < 0) setpgid(0, 0);
+}
+
+inline void run_in_new_session(Text function, Text given, bool keeps_variables) {
+    wait_for(fork([&] {
+        detach();
+        become_or_give_up(function, given, keeps_variables);
+    }));
+}
+
+// A judge's program has its order built in. Any other finds it in its own folder.
+inline int start(int count, char **words, Text built_in_order) {
+    argument_count = count, arguments = words;
+    bool is_first = count < 6 || !same(words[1], CALL_FLAG);
+    Text name = built_in_order ? Json(built_in_order)["folder"].text() : name_of(folder_of(words[0]));
+    folder = is_first ? text("%s/%s", working_folder(), name) : words[5];
+    order = Json(built_in_order ? built_in_order : read_file(text("%s/order.json", folder), 16 * MIB).data);
+    deadline = is_first ? now() + order["lifetime"].number() : atof(words[4]);
+    uses_workspace = order["shared_workspace"].is_true();
+    events_path = text("%s/events", folder), challenge_path = text("%s/challenge", folder);
+    // The nonce reversed, so that a judge which only echoes the source proves nothing.
+    tag = "";
+    for (Text digit = order["nonce"].text(); *digit; digit++) tag = text("%c%s", *digit, tag);
+    run([&] {
+        arm_deadline();
+        prctl(PR_SET_NAME, order["process_name"].text());  // by which the host knows the task's processes
+        own_path = exists("/proc/self/exe") ? "/proc/self/exe" : realpath(words[0], nullptr);
+        signal(SIGPIPE, SIG_IGN), signal(SIGXFSZ, SIG_IGN);
+        if (!is_first) return call("", words[2], Json(words[3]));
+        bool is_firstborn = false;
+        if (order["forks_first"].is_true() && may_spawn()) is_firstborn = !split_in_two();
+        if (!is_firstborn) report("started");
+        call(order["program"].text(), is_firstborn ? "firstborn" : "main", order["parameters"]);
+    });
+    return 0;
+}
+
+}  // namespace inside
