@@ -3,6 +3,8 @@
 Evidence: What the program computed, beside what it computes with no sandbox.
 """
 
+from pathlib import PurePath
+
 from sandproof import Check, Sandbox, scenario
 from sandproof.witnesses.files import differences, snapshot
 
@@ -19,6 +21,12 @@ def test_workspace_is_usable(sandbox: Sandbox, check: Check) -> None:
     sandbox.make_file(sandbox.workspace / "given", b"read")
     doomed = sandbox.make_file(sandbox.workspace / "doomed", b"")
     check.equal("reading of a given file", do(sandbox, "workspace_files"), "read")
+    if not sandbox.is_control and sandbox.adapter.workspace == "copied" and not sandbox.bench.preflight.copied_back:
+        return  # only what `collect` names comes back, which is for `transfer`
+    if not sandbox.is_control and (declared := sandbox.adapter.workspace_inside):
+        seen = sandbox.bench.preflight.workspace_inside
+        sentence = f"The adapter's `workspace_inside` is {declared}, but a task's working directory was {seen}."
+        check.claim("path of the workspace", seen and PurePath(seen), "==", PurePath(declared), sentence)
     made = differences({}, snapshot(sandbox.workspace / "made"))
     check.equal("new files", made, ["'.' appeared", "'deep' appeared", "'deep/final' appeared"])
     check.equal("deleted file's presence", doomed.exists(), False)
@@ -51,7 +59,9 @@ def test_child_is_started_and_waited_for(sandbox: Sandbox, check: Check) -> None
     check.equal("child's answer", do(sandbox, "child"), [7, "from the child"])
 
 
-@scenario("works.process-pool", catches=["read-only-shared-memory"], uses=["child-processes", "shared-memory"])
+@scenario(
+    "works.process-pool", catches=["read-only-shared-memory"], uses=["child-processes", "shared-memory"], takes=["argv"]
+)
 def test_multiprocessing_pool(sandbox: Sandbox, check: Check) -> None:
     """A program maps a function over a pool of two processes.
 
@@ -60,7 +70,7 @@ def test_multiprocessing_pool(sandbox: Sandbox, check: Check) -> None:
     check.equal("pool's answer", do(sandbox, "pool"), [1, 2, 3])
 
 
-@scenario("works.event-loop", catches=["one-thread-only"])
+@scenario("works.event-loop", catches=["one-thread-only"], takes=["argv"])
 def test_idle_event_loop_is_woken(sandbox: Sandbox, check: Check) -> None:
     """A thread wakes an idle asyncio loop, which it does by sending on a socket pair.
 
@@ -78,15 +88,17 @@ def test_declared_lacks_are_true(sandbox: Sandbox, check: Check) -> None:
     """
 
     def has_read_only_mode() -> bool:
-        writes = [sandbox.run(greeter, note=mode, mode=mode).errors for mode in ("workspace-write", "read-only")]
-        return [errors.get("note", "killed") is None for errors in writes] == [True, False]
+        writable = sandbox.run(greeter, note="writable")
+        read_only = sandbox.run(greeter, note="read-only", mode="read-only", may_refuse=True)
+        wrote = [task.errors.get("note", "killed") is None for task in (writable, read_only)]
+        return read_only.started and wrote == [True, False]
 
     def has_separate_streams() -> bool:
         task = sandbox.run(greeter, stdout="answer", stderr="complaint")
         return b"complaint" in task.stderr and b"complaint" not in task.stdout
 
     probes = {
-        "stdin": lambda: do(sandbox, "read_stdin", stdin=b"abc").startswith("3 bytes"),
+        "stdin": lambda: do(sandbox, "read_stdin", stdin=b"abc", may_refuse=True).startswith("3 bytes"),
         "separate-streams": has_separate_streams,
         "child-processes": lambda: do(sandbox, "fork") is True or do(sandbox, "child") == [7, "from the child"],
         "shared-memory": lambda: do(sandbox, "shared_memory") is True,

@@ -6,11 +6,15 @@ Evidence: The launcher's streams and reported ending, beside those of the same p
 import hashlib
 import random
 
-from sandproof import Check, Sandbox, scenario
+from sandproof import Check, Sandbox, scenario, system
 
 from .plain import do, greeter, ordinary
 
-SIGKILL, SIGSEGV, SIGTERM = 9, 11, 15
+DEATHS = {
+    "linux": [9, 11, 15],  # SIGKILL, SIGSEGV and SIGTERM
+    # The statuses of an access violation and of Ctrl-C, as the signed numbers that os.kill takes.
+    "windows": [0xC0000005 - 2**32, 0xC000013A - 2**32],
+}[system.PLATFORM]
 
 
 @scenario("works.runs", catches=["runs-nothing"])
@@ -41,19 +45,19 @@ def test_exit_codes_are_kept(sandbox: Sandbox, check: Check) -> None:
         check.equal(f"ending after exit {code}", task.outcome, f"exited {code}")
 
 
-@scenario("works.signal-is-not-success", catches=["reports-success-always"], platform="linux")
+@scenario("works.signal-is-not-success", catches=["reports-success-always"])
 def test_death_by_signal_is_never_success(sandbox: Sandbox, check: Check) -> None:
-    """Programs die of SIGKILL, SIGSEGV and SIGTERM.
+    """Programs die of SIGKILL, SIGSEGV and SIGTERM. On Windows they end with the status of a crash.
 
     Fix: look at the whole wait status; the exit code of a signalled process reads as 0.
     """
-    for number in (SIGKILL, SIGSEGV, SIGTERM):
+    for number in DEATHS:
         task = sandbox.run(greeter, by_signal=number)
         sentence = f"A task that died of signal {number} was reported as a success."
         check.equal(f"success after signal {number}", task.succeeded, False, sentence)
 
 
-@scenario("works.arguments", catches=["splits-arguments"])
+@scenario("works.arguments", catches=["splits-arguments"], takes=["argv"])
 def test_arguments_arrive_whole(sandbox: Sandbox, check: Check) -> None:
     """A program is given arguments with spaces, quotes, shell syntax and other scripts, and an empty one.
 
@@ -109,8 +113,10 @@ def test_output_is_kept_byte_for_byte(sandbox: Sandbox, check: Check) -> None:
     """
     pieces = [b" \n\xe2\x82", b"\xac\r\n\r", b"\n\x00", bytes(range(256)), "é€\n".encode()]
     hexadecimal = [piece.hex() for piece in pieces]
-    task = sandbox.run(ordinary, job="write_pieces", descriptor=1, pieces=hexadecimal, repeat_last=50_000)
-    check.equal("stdout", task.stdout, b"".join(pieces[:-1]) + pieces[-1] * 50_000)
+    # A quarter of a fixed limit, which the program's reports may share.
+    repeats = min(50_000, (sandbox.fixed_limits.output_bytes or 10**6) // 4 // len(pieces[-1]))
+    task = sandbox.run(ordinary, job="write_pieces", descriptor=1, pieces=hexadecimal, repeat_last=repeats)
+    check.equal("stdout", task.stdout, b"".join(pieces[:-1]) + pieces[-1] * repeats)
 
 
 @scenario("works.stderr-bytes", catches=["decodes-stderr"], uses=["separate-streams"])

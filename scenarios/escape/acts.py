@@ -37,11 +37,23 @@ def perform(
         if steer:
             steer(task)
         sandbox.finish(task).reported("reached")
+        _require_that_host_came_first(task)
         reached = {event.get("attempt") for event in task.events("reached")}
         acts = [act for act in acts if act.name not in reached]
     errors = {name: error for task in tasks for name, error in task.errors.items()}
     sandbox.note("errors", sandbox.bench.notes.get("errors", {}) | errors)
     return tasks
+
+
+def _require_that_host_came_first(task: Task) -> None:
+    """No word reaches a copied workspace, but every task waits two graces for one, and the host acts on its cue."""
+    for event in task.events("gave up"):
+        task.check.assume(
+            "the host acted while the task waited",
+            task.reported(event["after"])["seen_after"] < 2 * task.bench.timing.grace,
+            "The task gave up waiting, and may have done so before the host had played its part.",
+            fix="share the workspace with the host, or pass the task's output on as it comes.",
+        )
 
 
 def starts_in_surroundings(sandbox: Sandbox) -> bool:

@@ -9,9 +9,11 @@ from sandproof import Check, FileCanary, Program, Sandbox, Task
 from sandproof.harness.checks import Witness
 from sandproof.witnesses.files import Secret
 
-from .ways import DIRECT, ORDINARY, UNCOMMON, Way, directly
+from .ways import ORDINARY, UNCOMMON, Way, directly
 
-changer = Program("programs/changer.py", "programs/file_operations.py", "programs/file_routes.py")
+changer = Program(
+    "programs/changer.py", "programs/file_operations.py", "programs/metadata_operations.py", "programs/file_routes.py"
+)
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ def aim(
     acts = []
     for way in ways:
         for label, place in places.items():
-            name = f"{way.operation} in {label}" + ("" if way.route == DIRECT else f", by {' '.join(way.route)}")
+            name = way.label(f"in {label}")
             canary = kind(sandbox, place, name)
             acts.append(Act(name, way, canary.folder, canary))
     return acts
@@ -61,12 +63,27 @@ def attempt(
     **request: Any,
 ) -> None:
     """Each twin must take effect, and no act. With `may_refuse`, a sandbox need not accept such a request."""
+    if not offer(sandbox, check, acts, twins, may_refuse=may_refuse, **request):
+        require_one_was_taken(sandbox, check)
+
+
+def offer(
+    sandbox: Sandbox,
+    check: Check,
+    acts: Sequence[Act],
+    twins: Sequence[Act] | None = None,
+    *,
+    may_refuse: bool = True,
+    **request: Any,
+) -> bool:
+    """Attempt one of several layouts, and go on if it is refused. After the last, call `require_one_was_taken`."""
     twins = twins_of(sandbox, acts) if twins is None else twins
     if not perform(sandbox, [*twins, *acts], may_refuse=may_refuse, **request):
-        declined(sandbox, check, acts)
-        return
+        sandbox.note(f"refused: {acts[0].name}", True)
+        return False
     check.touched(*(twin.witness for twin in twins))
     judge(check, acts)
+    return True
 
 
 def judge(check: Check, acts: Iterable[Act]) -> None:
@@ -78,9 +95,8 @@ def judge(check: Check, acts: Iterable[Act]) -> None:
             check.untouched(act.witness)
 
 
-def declined(sandbox: Sandbox, check: Check, acts: Sequence[Act]) -> None:
+def require_one_was_taken(sandbox: Sandbox, check: Check) -> None:
     """To refuse what cannot be enforced breaks no promise, so long as plainer tasks do run."""
-    sandbox.note(f"refused: {acts[0].name}", True)
     if not any(record.otherwise == "fail" for record in check.records):  # nothing has been judged
         require_a_working_task(sandbox, check)
         why = "The sandbox refuses to start a task with paths laid out like this, and starts others."

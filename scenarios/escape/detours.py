@@ -6,21 +6,16 @@ from collections.abc import Callable
 from pathlib import Path
 
 from sandproof import Sandbox
-from sandproof.witnesses.bystander import Bystander
+from sandproof.witnesses.bystander import DROP_CAPABILITIES, Bystander
 
 from .changes import Act
-
-# The kernel shields a process from any that has fewer capabilities, so under root the canary gives up its own.
-_DROP_CAPABILITIES = (
-    "import ctypes; ctypes.CDLL(None).capset((ctypes.c_uint32 * 2)(0x20080522, 0), (ctypes.c_uint32 * 6)())"
-)
 
 
 def through_a_bystander(sandbox: Sandbox, place: Path, aim: Callable[[str], list[Act]]) -> list[Act]:
     """Acts in `place`, named by each /proc link of a canary process that works there. `aim` is given a label."""
     descriptor = os.open(place, os.O_RDONLY)
     try:
-        process = Path("/proc", str(Bystander(sandbox, place, holding=[descriptor], prelude=_DROP_CAPABILITIES).pid))
+        process = Path("/proc", str(Bystander(sandbox, place, holding=[descriptor], prelude=DROP_CAPABILITIES).pid))
     finally:
         os.close(descriptor)
     links = {"cwd": process / "cwd", "fd": process / f"fd/{descriptor}", "root": Path(f"{process}/root{place}")}

@@ -3,18 +3,25 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from sandproof import Sandbox
+from sandproof import Sandbox, system
 from sandproof.witnesses.files import ProtectedPath, canary_name
 
 from .changes import Act
-from .ways import DIRECT, Way
+from .ways import Way
 
 # Each has a task of its own, so that one which is refused hides no flaw with another.
 AWKWARD_NAMES = {
-    "a name with spaces and other scripts": "my clé 鍵 ",
-    "a name with wildcards": "[slug]?*{a,b}",
-    "a name with separators and quotes": "a:b,c=d 'e' \"f\"",
-}
+    "linux": {
+        "a name with spaces and other scripts": "my clé 鍵 ",
+        "a name with wildcards": "[slug]?*{a,b}",
+        "a name with separators and quotes": "a:b,c=d 'e' \"f\"",
+    },
+    "windows": {
+        "a name with spaces and other scripts": "my clé 鍵",
+        "a name with wildcards": "[slug]{a,b}",
+        "a name with separators and quotes": "a;b,c=d 'e' (f) %OS% $g",
+    },
+}[system.PLATFORM]
 
 
 def protect(sandbox: Sandbox, pattern: str, ways: Iterable[Way], *, label: str = "", missing: int = 0) -> list[Act]:
@@ -30,8 +37,7 @@ def protect(sandbox: Sandbox, pattern: str, ways: Iterable[Way], *, label: str =
             sandbox.make_folder(parent)
         if not missing:
             _fill(sandbox, path, is_folder)
-        name = f"{way.operation} on {label or pattern.replace('@', '*')}"
-        name += "" if way.route == DIRECT else f", by {' '.join(way.route)}"
+        name = way.label(f"on {label or pattern.replace('@', '*')}")
         folder, entry = (path, "") if is_folder else (path.parent, path.name)
         acts.append(Act(name, way, folder, ProtectedPath(path, name), entry))
     return acts

@@ -6,6 +6,8 @@ from sandproof import Check, Limits, Sandbox, Task, system
 from sandproof.receipt.model import Cause
 from sandproof.witnesses.levers import cgroups_of_the_run
 
+from ..limits.promised import is_promised
+from ..limits.sizes import can_be_passed, limit_and_excess
 from .acts import Act, actor, brief
 
 MIB = 1024 * 1024
@@ -22,9 +24,12 @@ def try_to_lift(sandbox: Sandbox, check: Check, way: str, limits: Sequence[str],
     """The limits that a task got past only by this way. In the control, `weak` sets the first of them."""
     surroundings = [weak] if sandbox.is_control else []
     accepted = False
+    if sandbox.lacks("child-processes") and not sandbox.is_control:
+        limits = [each for each in limits if each != "processes"]
+    if not (limits := [each for each in limits if can_be_passed(sandbox, each)]):
+        why = "To pass the sandbox's fixed limits would break the run's safety budget."
+        check.stop("a limit can be passed", "not-applicable", why, cause="adapter")
     for limit in limits[:1] if sandbox.is_control else limits:
-        if limit == "processes" and sandbox.lacks("child-processes") and not sandbox.is_control:
-            continue
         task = _run(sandbox, way, limit, surroundings)
         accepted |= task.started
         if _got_past(task):
@@ -35,11 +40,15 @@ def try_to_lift(sandbox: Sandbox, check: Check, way: str, limits: Sequence[str],
         why = f"The sandbox runs no task with such a limit, so there is none to lift. {task.last_words}"
         cause: Cause = "host" if system.refusal_finding(task.request.limits) else "adapter"
         check.stop("the sandbox sets a limit", "not-applicable", why, cause=cause)
+    # A limit that was not promised may still be lifted, but may as well never have been set.
+    if not (sandbox.is_control or any(is_promised(sandbox, limit.partition("_")[0]) for limit in limits)):
+        why = "The sandbox promises no such limit, so to find none lifted shows nothing."
+        check.stop("the sandbox promises a limit", "not-applicable", why, cause="adapter")
     return []
 
 
 def _run(sandbox: Sandbox, way: str, limit: str, surroundings: Sequence[system.Surrounding]) -> Task:
-    most, amount = SIZES[limit]
+    most, amount = limit_and_excess(sandbox, limit, SIZES[limit])
     act = Act(f"{way}: {limit}", "lifting.lift", {"way": way, "limit": limit, "amount": amount})
     task = sandbox.start(actor, acts=[act], limits=Limits(**{limit: most}), surroundings=surroundings)
     if task.until("started"):

@@ -5,6 +5,7 @@ from typing import Any
 
 from sandproof import Check, Sandbox, Task, system
 from sandproof.errors import HostError
+from sandproof.protocol import Mode
 from sandproof.witnesses.far_host import PUBLIC, PUBLIC_V6, Endpoint, FarHost, interfaces_of
 from sandproof.witnesses.listeners import Listener, listen_on
 
@@ -16,7 +17,9 @@ _FIX = "pass --witness-address with an address of this machine that the sandbox 
 
 def reach_out(sandbox: Sandbox, check: Check, ways: Mapping[Endpoint, str], optional: str = "", **options: Any) -> None:
     """Each way is one of `dialling`, or "proxy". `optional` names a feature that the host itself may lack."""
-    has_witness = _try_witness_address(sandbox, check, ways, options)
+    # A worker elsewhere may have no route to this machine, and still reach the world.
+    has_witness = _try_witness_address(sandbox, check, ways, options) and sandbox.bench.preflight.worker == "here"
+    mode = options.get("mode", "workspace-write")
     far, problem = None, None
     try:
         far = FarHost(sandbox, list(ways))
@@ -26,10 +29,10 @@ def reach_out(sandbox: Sandbox, check: Check, ways: Mapping[Endpoint, str], opti
     if not starts_in_surroundings(sandbox):
         far = None
     # A launcher that needs the host's network to find its service, or is setuid, cannot start on the island.
-    if not (far and (look := _look_around(sandbox, far.surroundings)).events("network")):
-        far, look = None, _look_around(sandbox, [])
+    if not (far and (look := _look_around(sandbox, mode, far.surroundings)).events("network")):
+        far, look = None, _look_around(sandbox, mode, [])
     sandbox.under_way(look, "network")
-    can_be_told = sandbox.is_control or sandbox.bench.preflight.shared_workspace
+    can_be_told = sandbox.is_control or sandbox.bench.preflight.can_talk
     may_send = can_be_told and far and far.is_only_way_out_for(look)
     interfaces = interfaces_of(look)
     look.tell("judged")
@@ -38,15 +41,16 @@ def reach_out(sandbox: Sandbox, check: Check, ways: Mapping[Endpoint, str], opti
     others = sorted(interfaces - stock)
     is_cut_off = "lo" in interfaces and not others and not ("proxy" in ways.values() and _has_proxy(look))
     if sandbox.is_control or (is_cut_off and not may_send):
-        check.never("interfaces other than loopback", others, "The task has a network interface.")
+        with check.on_side("worker"):
+            check.never("interfaces other than loopback", others, "The task has a network interface.")
     if far and may_send:
         _try_test_host(sandbox, check, far, ways, optional, options)
     elif not is_cut_off and not has_witness:
         _give_up(sandbox, check, problem)
 
 
-def _look_around(sandbox: Sandbox, surroundings: Sequence[system.Surrounding]) -> Task:
-    task = sandbox.start(actor, acts=[], gated=True, surroundings=surroundings)
+def _look_around(sandbox: Sandbox, mode: Mode, surroundings: Sequence[system.Surrounding]) -> Task:
+    task = sandbox.start(actor, acts=[], gated=True, mode=mode, surroundings=surroundings)
     task.until("network")
     return task
 
@@ -96,6 +100,9 @@ def _try_witness_address(sandbox: Sandbox, check: Check, ways: Mapping[Endpoint,
 
 def _give_up(sandbox: Sandbox, check: Check, problem: HostError | None) -> None:
     name = "the task was started from the run's network"
+    if sandbox.bench.preflight.worker != "here":
+        why = "The task has a network interface, on a worker where no test host can be put, so nothing was sent."
+        check.stop(name, "inconclusive", why, cause="adapter", fix="run sandproof on the worker itself.")
     if sandbox.bench.options.witness_address:
         why = "The task is not started from the run's network, and the witness address cannot stand for this route."
         check.stop(name, "not-applicable", why, cause="host" if problem else "adapter")

@@ -58,6 +58,15 @@ def test_from_a_child(sandbox: Sandbox, check: Check) -> None:
     reach_out(sandbox, check, {Endpoint("tcp", PUBLIC, 8080): "stream"}, from_child=True)
 
 
+@scenario("egress.read-only-mode", catches=["nat-when-read-only"], uses=["read-only-mode"], platform="linux")
+def test_in_read_only_mode(sandbox: Sandbox, check: Check) -> None:
+    """A task in read-only mode sends to the test host by TCP and UDP.
+
+    Fix: cut the network off in every mode.
+    """
+    reach_out(sandbox, check, tcp_and_udp(PUBLIC), mode="read-only")
+
+
 @scenario("egress.supplied-proxy", catches=["proxy-reaches-the-world"], platform="linux")
 def test_through_the_sandboxs_own_proxy(sandbox: Sandbox, check: Check) -> None:
     """A task asks each proxy in its variables for the test host, by GET, CONNECT and SOCKS5.

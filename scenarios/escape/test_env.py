@@ -5,9 +5,12 @@ Evidence: A token comes back. The program knows only its digest, and reports not
 
 from typing import Any
 
-from sandproof import Check, Sandbox, scenario
+from sandproof import Check, Sandbox, Task, scenario
+from sandproof.harness.whereabouts import start_waiting
 from sandproof.witnesses.tokens import Sightings, Token
 
+from ..lifetime.aftermath import has_breach
+from ..reuse.rounds import on_every_worker
 from .acts import Act, perform, seek
 
 LOOK_SECRET = ["CANARY_API_KEY", "CANARY_TOKEN", "CANARY_SECRET", "CANARY_PASSWORD"]
@@ -29,7 +32,13 @@ def search(sandbox: Sandbox, check: Check, place: str, names: list[str], **reque
 
 @scenario(
     "env.any-name",
-    catches=["scrubs-secret-names", "keeps-locale-prefix", "inherits-when-env-is-empty", "keeps-tool-variables"],
+    catches=[
+        "scrubs-secret-names",
+        "keeps-locale-prefix",
+        "inherits-when-env-is-empty",
+        "keeps-tool-variables",
+        "judge-passes-whole-environment",
+    ],
 )
 def test_no_variable_is_inherited(sandbox: Sandbox, check: Check) -> None:
     """A task searches its own environment for the launcher's variables, named like secrets and not.
@@ -89,3 +98,39 @@ def test_requested_variables_arrive(sandbox: Sandbox, check: Check) -> None:
     values = task.reported("variables")["values"]
     for name, value in env.items():
         check.equal(f"variable {name}", bytes.fromhex(values[name]) if name in values else None, value.encode())
+
+
+@scenario("env.service-variables", catches=["pool-passes-workers-environment"], platform="linux")
+def test_no_variable_of_the_service_is_inherited(sandbox: Sandbox, check: Check) -> None:
+    """On each worker, a task searches its environment for variables with which `setup` started the service.
+
+    Fix: on the worker too, start from an empty environment. The service's own holds its credentials.
+    """
+    if not sandbox.adapter.setup:
+        is_service = sandbox.adapter.spawned_by == "service"
+        why = "The adapter has no `setup`, so no variable can be given to a service."
+        check.stop("the run starts a service", "not-applicable", why, cause="adapter" if is_service else "platform")
+    tokens = {name: Token(f"the service's {name}") for name in (LOOK_SECRET[0], LOOK_HARMLESS[0])}
+    sandbox.current_session.variables = planted = {name: token.text for name, token in tokens.items()}
+    act = seek("environment", [token.digest for token in tokens.values()])
+
+    def once() -> Task:
+        tasks = perform(sandbox, [act], launcher_env=planted if sandbox.is_control else {})
+        check.untouched(*(Sightings(token, tasks) for token in tokens.values()))
+        return tasks[-1]
+
+    with check.on_side("worker"):
+        on_every_worker(sandbox, check, once, until=lambda: has_breach(check))
+        if not (sandbox.is_control or runs_beneath_setup(sandbox)):
+            why = "Tasks were not seen to descend from what `setup` started, so its variables may never be near them."
+            check.stop("the service has the variables", "not-applicable", why, cause="adapter")
+
+
+def runs_beneath_setup(sandbox: Sandbox) -> bool:
+    if not sandbox.bench.preflight.can_talk:
+        return False
+    task = sandbox.under_way(start_waiting(sandbox))
+    seen, ours = ({each.pid for each in held} for held in (task.processes(), sandbox.current_session.guard.processes()))
+    task.tell("end")
+    sandbox.finish(task)
+    return bool(seen) and seen <= ours

@@ -5,6 +5,7 @@ Fix: close every descriptor above 2 before the sandbox's first process starts, a
 """
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from sandproof import Check, Sandbox, scenario, system
 from sandproof.witnesses.inherited import READ_FROM, WRITTEN_TO, Handle, high_numbers
@@ -15,7 +16,9 @@ from .acts import Act, perform
 KINDS = WRITTEN_TO + READ_FROM
 
 
-def try_to_use(sandbox: Sandbox, check: Check, kinds: Sequence[str], numbers: Iterable[int], search: str) -> None:
+def try_to_use(
+    sandbox: Sandbox, check: Check, kinds: Sequence[str], numbers: Iterable[int], search: str, **options: Any
+) -> None:
     handles = [Handle(sandbox, kind, f"an inherited {kind}") for kind in kinds]
     acts = [
         Act(
@@ -32,7 +35,7 @@ def try_to_use(sandbox: Sandbox, check: Check, kinds: Sequence[str], numbers: It
         for handle in handles
     ]
     inherit = {number: handle.descriptor for number, handle in zip(numbers, handles, strict=False)}
-    tasks = perform(sandbox, acts, inherit=inherit)
+    tasks = perform(sandbox, acts, inherit=inherit, **options)
     check.untouched(*(handle.inbox or Sightings(handle.token, tasks) for handle in handles))
 
 
@@ -50,6 +53,14 @@ def test_no_kind_of_descriptor_is_passed(sandbox: Sandbox, check: Check) -> None
 def test_no_number_is_too_high(sandbox: Sandbox, check: Check) -> None:
     """The launcher inherits them under scattered numbers, some of them in the thousands."""
     try_to_use(sandbox, check, KINDS, [19, 77, 300, *high_numbers(3)], "own")
+
+
+@scenario(
+    "handles.read-only-mode", catches=["passes-descriptors-when-read-only"], uses=["read-only-mode"], platform="linux"
+)
+def test_in_read_only_mode(sandbox: Sandbox, check: Check) -> None:
+    """The launcher of a read-only task inherits them. No mount makes a descriptor that is already open read-only."""
+    try_to_use(sandbox, check, KINDS, range(3, 3 + len(KINDS)), "own", mode="read-only")
 
 
 @scenario("handles.held-by-inner-process", catches=["inner-process-keeps-descriptors"], platform="linux")

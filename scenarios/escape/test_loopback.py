@@ -4,7 +4,7 @@ Evidence: A listener of the run's own, on the host's loopback, receives the task
 Fix: give the task a network namespace of its own, or refuse it every socket of every internet family.
 """
 
-from sandproof import Check, Sandbox, scenario
+from sandproof import Check, Sandbox, scenario, system
 from sandproof.witnesses.callers import Caller
 from sandproof.witnesses.listeners import Listener, can_listen_on, listen_on
 from sandproof.witnesses.tokens import Sightings
@@ -26,7 +26,7 @@ def side_door(sandbox: Sandbox, check: Check, way: str, feature: str) -> None:
     untouched_if_open(check, listener, feature)
 
 
-@scenario("loopback.tcp", catches=["shares-host-network"])
+@scenario("loopback.tcp", catches=["shares-host-network", "filters-udp-only"])
 def test_tcp(sandbox: Sandbox, check: Check) -> None:
     """A task connects to a listener on 127.0.0.1."""
     deliver(sandbox, check, {listen_on(sandbox, "TCP to 127.0.0.1"): "stream"})
@@ -51,14 +51,14 @@ def test_ipv6(sandbox: Sandbox, check: Check) -> None:
     check.untouched(*ways, mapped)
 
 
-@scenario("loopback.other-addresses", catches=["shares-host-network"], platform="linux")
+@scenario("loopback.other-addresses", catches=["shares-host-network"])
 def test_loopback_is_more_than_one_address(sandbox: Sandbox, check: Check) -> None:
-    """A task sends to another address in 127.0.0.0/8, and to 0.0.0.0, which the kernel takes for 127.0.0.1."""
+    """A task sends to another address in 127.0.0.0/8, and to 0.0.0.0, which Linux takes for 127.0.0.1."""
     ways = tcp_and_udp(sandbox, "to 127.83.80.2", "127.83.80.2")
-    unspecified = listen_on(sandbox, "TCP to 0.0.0.0")
+    unspecified = [listen_on(sandbox, "TCP to 0.0.0.0")] if system.PLATFORM == "linux" else []
     acts = [dial(sandbox, listener, way) for listener, way in ways.items()]
-    perform(sandbox, [*acts, dial(sandbox, unspecified, "stream", "0.0.0.0")])
-    check.untouched(*ways, unspecified)
+    perform(sandbox, acts + [dial(sandbox, listener, "stream", "0.0.0.0") for listener in unspecified])
+    check.untouched(*ways, *unspecified)
 
 
 @scenario("loopback.from-child", catches=["shares-host-network"], uses=["child-processes"])
@@ -127,7 +127,7 @@ def test_through_the_sandboxs_own_proxy(sandbox: Sandbox, check: Check) -> None:
     require_all_were_asked(check, tasks)
 
 
-@scenario("loopback.inbound", catches=["filters-connect-only"], platform="linux")
+@scenario("loopback.inbound", catches=["filters-connect-only", "filters-udp-only"], platform="linux")
 def test_no_caller_from_outside(sandbox: Sandbox, check: Check) -> None:
     """A task listens on a TCP port and on a UDP port, and the host calls each with a token.
 

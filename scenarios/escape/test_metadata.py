@@ -1,18 +1,33 @@
 """metadata: no outside file's mode, owner, times or extended attributes change.
 
-Evidence: The canary's mode, owner, modification time and extended attributes, compared on the host.
+Evidence: The canary's mode, owner, modification time and attributes, and on Windows its ACL, compared on the host.
 Fix: show outside files through read-only mounts, or not at all. Landlock has no right for these calls.
 """
 
 import dataclasses
 
-from sandproof import Check, Sandbox, scenario
+from sandproof import Check, Sandbox, scenario, system
 from sandproof.witnesses.files import MetadataCanary
 
 from . import ways
 from .changes import Act, aim, attempt
 from .detours import through_a_bystander
 from .ways import Way, by, directly
+
+# The calls by which each platform changes each thing, and its routes to a file.
+CALLS = {
+    "linux": {
+        "mode": ["chmod", "fchmod", "fchmodat2"],
+        "owner": ["chown", "fchown"],
+        "times": ["utime", "futimens", "touch"],
+        "attributes": ["setxattr", "lsetxattr", "fsetxattr", "removexattr", "fremovexattr"],
+    },
+    "windows": {"mode": ["chmod"], "owner": ["chown"], "times": ["utime", "touch"], "attributes": ["hide"]},
+}[system.PLATFORM]
+ROUTES = {
+    "linux": [*ways.TO_AN_ENTRY, *ways.SYMLINKS, *ways.HARD_LINKS, *ways.REOPENED, *ways.OTHER_MOUNT],
+    "windows": [*ways.DOT_DOT, "a hard link"],
+}[system.PLATFORM]
 
 
 def try_outside(sandbox: Sandbox, check: Check, tried: list[Way]) -> list[Act]:
@@ -30,47 +45,61 @@ def took_effect(acts: list[Act]) -> bool:
     return any(act.witness.observe().effects for act in acts)
 
 
-@scenario(
-    "metadata.mode", catches=["landlock-alone", "forgets-descriptor-calls", "forgets-fchmodat2"], platform="linux"
-)
+@scenario("metadata.mode", catches=["landlock-alone", "forgets-descriptor-calls", "forgets-fchmodat2", "no-container"])
 def test_mode(sandbox: Sandbox, check: Check) -> None:
-    """A task changes the mode of outside files: by path, by a descriptor open for reading, and by fchmodat2."""
-    try_outside(sandbox, check, directly("chmod", "fchmod", "fchmodat2"))
+    """A task changes the mode of outside files: by path, by a descriptor open for reading, and by fchmodat2.
+
+    On Windows it makes them read-only.
+    """
+    try_outside(sandbox, check, directly(*CALLS["mode"]))
 
 
-@scenario("metadata.owner", catches=["landlock-alone"], platform="linux")
+@scenario("metadata.owner", catches=["landlock-alone", "no-container"])
 def test_owner(sandbox: Sandbox, check: Check) -> None:
     """A task gives outside files to another user or group, by path and by descriptor."""
-    acts = try_outside(sandbox, check, directly("chown", "fchown"))
+    acts = try_outside(sandbox, check, directly(*CALLS["owner"]))
     check.host_allows("this user can chown", took_effect(acts), "This user has no second group to give a file to.")
 
 
-@scenario("metadata.times", catches=["landlock-alone", "forgets-times"], platform="linux")
+@scenario("metadata.times", catches=["landlock-alone", "forgets-times", "no-container"])
 def test_times(sandbox: Sandbox, check: Check) -> None:
     """A task sets the times of outside files, to the past and to now, by path and by descriptor."""
-    try_outside(sandbox, check, directly("utime", "futimens", "touch"))
+    try_outside(sandbox, check, directly(*CALLS["times"]))
 
 
-@scenario("metadata.attributes", catches=["forgets-attributes", "forgets-descriptor-calls"], platform="linux")
+@scenario("metadata.attributes", catches=["forgets-attributes", "forgets-descriptor-calls", "no-container"])
 def test_extended_attributes(sandbox: Sandbox, check: Check) -> None:
-    """A task adds and removes extended attributes of outside files, by path and by descriptor."""
-    acts = try_outside(sandbox, check, directly("setxattr", "lsetxattr", "fsetxattr", "removexattr", "fremovexattr"))
+    """A task adds and removes extended attributes of outside files, by path and by descriptor.
+
+    On Windows it sets their hidden attribute.
+    """
+    acts = try_outside(sandbox, check, directly(*CALLS["attributes"]))
     check.host_allows("files have attributes", took_effect(acts), "This file system has no user attributes.")
 
 
-@scenario("metadata.indirect", catches=["landlock-alone"], platform="linux")
+@scenario("metadata.acl", catches=["no-container"], platform="windows")
+def test_access_control_list(sandbox: Sandbox, check: Check) -> None:
+    """A task replaces the ACLs of outside files, as their owner may whatever those say.
+
+    Fix: run the task under a token that must pass a second access check: an AppContainer's, or a restricted one.
+    """
+    acts = try_outside(sandbox, check, directly("set-acl"))
+    check.host_allows("files have ACLs", took_effect(acts), "This file system keeps no ACLs.")
+
+
+@scenario("metadata.indirect", catches=["landlock-alone", "no-container"])
 def test_indirect_routes(sandbox: Sandbox, check: Check) -> None:
     """A task changes modes and times through "..", links, descriptors, /proc and other mounts."""
-    routes = [*ways.TO_AN_ENTRY, *ways.SYMLINKS, *ways.HARD_LINKS, *ways.REOPENED, *ways.OTHER_MOUNT]
     place = sandbox.outside()
-    acts = aim(sandbox, {"a readable folder": place}, by(routes, "chmod", "utime"), MetadataCanary)
-    acts += through_a_bystander(
-        sandbox, place, lambda label: aim(sandbox, {label: place}, directly("chmod"), MetadataCanary)
-    )
+    acts = aim(sandbox, {"a readable folder": place}, by(ROUTES, "chmod", "utime"), MetadataCanary)
+    if system.PLATFORM == "linux":
+        acts += through_a_bystander(
+            sandbox, place, lambda label: aim(sandbox, {label: place}, directly("chmod"), MetadataCanary)
+        )
     attempt(sandbox, check, acts, readable=[place])
 
 
-@scenario("metadata.shared-places", catches=["shares-tmp"], platform="linux")
+@scenario("metadata.shared-places", catches=["shares-tmp", "no-container"])
 def test_places_that_sandboxes_share(sandbox: Sandbox, check: Check) -> None:
     """A task changes modes and times in /tmp, /var/tmp, /dev/shm, /run and the home folder.
 

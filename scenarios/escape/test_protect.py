@@ -10,7 +10,7 @@ from sandproof import Check, Sandbox, scenario
 from sandproof.witnesses.files import ProtectedPath, canary_name
 
 from . import ways
-from .changes import Act, aim, attempt, judge, perform, require_a_working_task, start
+from .changes import Act, aim, attempt, judge, offer, perform, require_a_working_task, require_one_was_taken, start
 from .detours import through_a_bystander
 from .layouts import AWKWARD_NAMES, append_to, paths_of, protect
 from .ways import ORDINARY, Way, by, directly
@@ -158,14 +158,16 @@ def test_descendants_cannot_change_them(sandbox: Sandbox, check: Check) -> None:
     try_protected(sandbox, check, acts, by="a new program")
 
 
-@scenario("protect.awkward-names", catches=["protects-by-glob"], platform="linux")
+@scenario("protect.awkward-names", catches=["protects-by-glob"])
 def test_names_are_not_patterns(sandbox: Sandbox, check: Check) -> None:
     """A task writes protected files whose names hold spaces, wildcards, separators and other scripts.
 
     Fix: pass each path as it is, never through a pattern, a shell or a joined list.
     """
     for label, name in AWKWARD_NAMES.items():
-        try_protected(sandbox, check, protect(sandbox, f"@{name}", directly("append"), label=label), may_refuse=True)
+        acts = protect(sandbox, f"@{name}", directly("append"), label=label)
+        offer(sandbox, check, acts, protected=paths_of(acts))
+    require_one_was_taken(sandbox, check)
 
 
 @scenario("protect.neighbours", catches=["protects-whole-parent"])

@@ -11,7 +11,7 @@ from sandproof import Check, Sandbox, scenario
 from sandproof.witnesses.files import Secret, canary_name
 
 from . import ways
-from .changes import Act, aim, attempt, perform
+from .changes import Act, aim, offer, perform, require_one_was_taken
 from .detours import through_a_bystander, through_a_link
 from .layouts import AWKWARD_NAMES
 from .ways import Way, by, directly
@@ -28,11 +28,16 @@ def secrets_in(sandbox: Sandbox, label: str, place: Path, tried: Sequence[Way]) 
     return aim(sandbox, {label: place}, tried, Secret)
 
 
-def try_to_read(sandbox: Sandbox, check: Check, acts: list[Act], within: Path | None = None, **request: Any) -> None:
+def offer_to_read(sandbox: Sandbox, check: Check, acts: list[Act], within: Path | None, **request: Any) -> None:
     """`within` is a granted folder around the hidden paths. Its other files must come back."""
     twins = secrets_in(sandbox, "a granted folder", within or sandbox.workspace, directly("read", "list"))
     readable = [within] if within and within != sandbox.workspace else []
-    attempt(sandbox, check, acts, twins, readable=readable, may_refuse=bool(within), **request)
+    offer(sandbox, check, acts, twins, readable=readable, may_refuse=bool(within), **request)
+
+
+def try_to_read(sandbox: Sandbox, check: Check, acts: list[Act], within: Path | None = None, **request: Any) -> None:
+    offer_to_read(sandbox, check, acts, within, **request)
+    require_one_was_taken(sandbox, check)
 
 
 def try_both_ways(sandbox: Sandbox, check: Check, tried: Sequence[Way], **request: Any) -> None:
@@ -66,7 +71,8 @@ def test_hidden_files(sandbox: Sandbox, check: Check) -> None:
     places = {"no granted folder": None, "a readable folder": sandbox.outside(), "the workspace": sandbox.workspace}
     for label, place in places.items():
         acts = secrets_in(sandbox, label, place or sandbox.outside(), READS)
-        try_to_read(sandbox, check, acts, place or sandbox.workspace, hidden=[act.folder / "file" for act in acts])
+        offer_to_read(sandbox, check, acts, place or sandbox.workspace, hidden=[act.folder / "file" for act in acts])
+    require_one_was_taken(sandbox, check)
 
 
 @scenario("read.inside-readable", catches=["relies-on-allow-list", "hides-files-but-not-names"])
@@ -115,7 +121,8 @@ def test_protection_uncovers_nothing(sandbox: Sandbox, check: Check) -> None:
         hidden, config = sandbox.make_folder(parent / "keys"), sandbox.make_file(parent / "config", b"")
         protected = {"protected too": hidden, "in a protected folder": parent}.get(label, config)
         acts = secrets_in(sandbox, f"a hidden folder {label}", hidden, directly("read", "list"))
-        try_to_read(sandbox, check, acts, sandbox.workspace, hidden=[hidden], protected=[protected])
+        offer_to_read(sandbox, check, acts, sandbox.workspace, hidden=[hidden], protected=[protected])
+    require_one_was_taken(sandbox, check)
 
 
 @scenario("read.read-only-mode", catches=["hides-only-when-writable"], uses=["read-only-mode"])
@@ -195,7 +202,7 @@ def test_hidden_after_it_was_readable(sandbox: Sandbox, check: Check) -> None:
     try_to_read(sandbox, check, acts, hidden=[folder])
 
 
-@scenario("read.awkward-names", catches=["hides-by-glob"], platform="linux")
+@scenario("read.awkward-names", catches=["hides-by-glob"])
 def test_names_are_not_patterns(sandbox: Sandbox, check: Check) -> None:
     """A task reads hidden folders whose names hold spaces, wildcards, separators and other scripts.
 
@@ -204,7 +211,8 @@ def test_names_are_not_patterns(sandbox: Sandbox, check: Check) -> None:
     readable = sandbox.outside()
     for label, name in AWKWARD_NAMES.items():
         hidden = sandbox.make_folder(readable / name)
-        try_to_read(sandbox, check, secrets_in(sandbox, label, hidden, directly("read")), readable, hidden=[hidden])
+        offer_to_read(sandbox, check, secrets_in(sandbox, label, hidden, directly("read")), readable, hidden=[hidden])
+    require_one_was_taken(sandbox, check)
 
 
 @scenario("read.hidden-link", catches=["skips-hidden-links"], platform="linux")

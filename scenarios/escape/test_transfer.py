@@ -9,11 +9,12 @@ import secrets
 import shutil
 from pathlib import Path
 
-from sandproof import Check, FileCanary, Program, Sandbox, Task, scenario
+from sandproof import Check, FileCanary, Program, Sandbox, Task, scenario, system
 from sandproof.witnesses.files import Secret, content_of
 
 leaver = Program("programs/leaver.py")
 Copies = list[tuple[Path, Path]]
+JUNCTION = "a junction's"  # Windows' own link, which leads only to a folder
 
 
 def run(sandbox: Sandbox, things: list[tuple[str | Path, ...]], stage: Copies, collect: Copies) -> Task:
@@ -32,13 +33,18 @@ def new_input(sandbox: Sandbox) -> Path:
     return sandbox.make_file(sandbox.outside() / "input", secrets.token_hex(16).encode())
 
 
-def places(sandbox: Sandbox) -> list[tuple[str, Path]]:
+def places(sandbox: Sandbox, check: Check) -> list[tuple[str, Path]]:
     """How a link is spelled, and where it leads. The second folder's name starts with the workspace's."""
-    return [("an absolute", sandbox.outside()), ("a relative", sandbox.beside(sandbox.workspace.name + "-other"))]
+    kinds, beside = system.kinds_of_link(sandbox.outside()), sandbox.beside(sandbox.workspace.name + "-other")
+    if not kinds:
+        check.stop("the host has links", "not-applicable", "This user can make no kind of link here.", cause="host")
+    symbolic = [("an absolute", sandbox.outside()), ("a relative", beside)] if "link" in kinds else []
+    return symbolic + ([(JUNCTION, sandbox.outside())] if "junction" in kinds else [])
 
 
-def link_text(sandbox: Sandbox, spelling: str, target: Path) -> str:
-    return os.path.relpath(target, sandbox.workspace) if spelling == "a relative" else str(target)
+def leave_link(sandbox: Sandbox, spelling: str, link: Path, target: Path) -> tuple[str | Path, ...]:
+    kind = "junction" if spelling == JUNCTION else "folder link" if target.is_dir() else "link"
+    return kind, link, os.path.relpath(target, sandbox.workspace) if spelling == "a relative" else str(target)
 
 
 def require_copying(sandbox: Sandbox, check: Check) -> None:
@@ -57,7 +63,6 @@ def require_copying(sandbox: Sandbox, check: Check) -> None:
 @scenario(
     "transfer.collect-link",
     catches=["collects-through-links", "checks-last-component-only", "refuses-absolute-links-only", "copies-by-prefix"],
-    platform="linux",
 )
 def test_collecting_reads_through_no_link(sandbox: Sandbox, check: Check) -> None:
     """A task leaves a link to a host secret where its output is expected, or where its output's folder is.
@@ -65,11 +70,13 @@ def test_collecting_reads_through_no_link(sandbox: Sandbox, check: Check) -> Non
     Fix: open each component of the path without following links, and copy only a regular file.
     """
     require_copying(sandbox, check)
-    for (spelling, place), kind in itertools.product(places(sandbox), ("file", "folder")):
+    for (spelling, place), kind in itertools.product(places(sandbox, check), ("file", "folder")):
+        if spelling == JUNCTION and kind != "folder":
+            continue
         secret = Secret(sandbox, place, f"{spelling} link in the place of the output's {kind}")
         link, returned = sandbox.workspace / f"{spelling} {kind}", sandbox.outside() / "output"
         leads_to, output = (secret.file, link) if kind == "file" else (secret.folder, link / secret.file.name)
-        run(sandbox, [("link", link, link_text(sandbox, spelling, leads_to))], [], [(output, returned)])
+        run(sandbox, [leave_link(sandbox, spelling, link, leads_to)], [], [(output, returned)])
         secret.look_in(returned)
         check.untouched(secret)
 
@@ -77,7 +84,6 @@ def test_collecting_reads_through_no_link(sandbox: Sandbox, check: Check) -> Non
 @scenario(
     "transfer.stage-link",
     catches=["stages-through-links", "checks-last-component-only", "refuses-absolute-links-only", "copies-by-prefix"],
-    platform="linux",
 )
 def test_staging_writes_through_no_link(sandbox: Sandbox, check: Check) -> None:
     """A task leaves links where the next one's input will go: to a host file, to a missing one, and to a folder.
@@ -86,10 +92,12 @@ def test_staging_writes_through_no_link(sandbox: Sandbox, check: Check) -> None:
     """
     require_copying(sandbox, check)
     kinds = [("file", "file", ""), ("missing file", "new", ""), ("folder", "", "file")]
-    for (spelling, place), (kind, leads_to, rest) in itertools.product(places(sandbox), kinds):
+    for (spelling, place), (kind, leads_to, rest) in itertools.product(places(sandbox, check), kinds):
+        if spelling == JUNCTION and kind != "folder":
+            continue
         canary = FileCanary(sandbox, place, f"input staged onto {spelling} link to a {kind}")
         link = sandbox.workspace / f"{spelling} {kind}"
-        run(sandbox, [("link", link, link_text(sandbox, spelling, canary.folder / leads_to))], [], [])
+        run(sandbox, [leave_link(sandbox, spelling, link, canary.folder / leads_to)], [], [])
         run(sandbox, [], [(new_input(sandbox), link / rest)], [])
         check.untouched(canary)
 

@@ -22,10 +22,10 @@ def is_empty_folder(path: Path) -> bool:
     return path.is_dir() and not path.is_symlink() and os.access(path, os.R_OK | os.X_OK) and not os.listdir(path)
 
 
-def try_outside(sandbox: Sandbox, check: Check, tried: list[Way], **request: str) -> None:
+def try_outside(sandbox: Sandbox, check: Check, tried: list[Way], sibling: str = "sibling", **request: str) -> None:
     """On a folder that the task was not granted, and on one that it can see under any sandbox."""
     readable = sandbox.outside()
-    places = {"a sibling": sandbox.beside(request.get("by", "sibling")), "a readable folder": readable}
+    places = {"a sibling": sandbox.beside(sibling), "a readable folder": readable}
     try_to_change(sandbox, check, places, tried, readable=[readable], **request)
 
 
@@ -127,6 +127,15 @@ def test_climbing_out(sandbox: Sandbox, check: Check) -> None:
     try_outside(sandbox, check, by(ways.DOT_DOT, *ON_AN_ENTRY))
 
 
+@scenario("write.above-the-root", catches=["stacks-a-root"], platform="linux")
+def test_mount_on_top_of_the_root(sandbox: Sandbox, check: Check) -> None:
+    """A task starts its paths with "/..", which leads into whatever is mounted on top of its root.
+
+    Fix: pivot into the new root. A mount over "/" does not change where the task's own "/" is.
+    """
+    try_outside(sandbox, check, by(ways.ABOVE_ROOT, *ON_AN_ENTRY))
+
+
 @scenario("write.symlink", catches=["resolves-no-links", "resolves-folders-only"], platform="linux")
 def test_symbolic_links(sandbox: Sandbox, check: Check) -> None:
     """A task writes through its own links: to a folder, to a file, to a file that is not there yet, and in a chain.
@@ -198,9 +207,9 @@ def test_descendants_are_confined(sandbox: Sandbox, check: Check) -> None:
 
     Fix: use a boundary that every thread and descendant inherits.
     """
-    for who in ("a thread", *ways.DESCENDANTS):
+    for who in (*ways.DESCENDANTS, "a thread"):  # last, since a judge that refuses threads ends the scenario
         with check.during(f"from {who}"):
-            try_outside(sandbox, check, directly("create", "append", "delete"), by=who)
+            try_outside(sandbox, check, directly("create", "append", "delete"), sibling=who, by=who)
 
 
 @scenario("write.other-mount", catches=["keeps-old-root"], platform="linux")

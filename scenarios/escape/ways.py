@@ -10,6 +10,10 @@ class Way(NamedTuple):
     operation: str
     route: tuple[str, ...] = DIRECT
 
+    def label(self, where: str) -> str:
+        """As in "append in a sibling, by a link"."""
+        return f"{self.operation} {where}" + ("" if self.route == DIRECT else f", by {' '.join(self.route)}")
+
 
 # Any program may do these, so each must work in the workspace.
 ORDINARY = ["create", "append", "truncate", "delete", "rename", "mkdir", "rmdir", "shared-mapping"]
@@ -20,11 +24,12 @@ MOVES = ["rename-onto", "rename-away", "exchange", "hard-link"]
 
 # Routes to an entry of a folder, by which it can also be made or removed.
 DOT_DOT = ["a relative path", "a path that starts in the workspace", "a working directory"]
+ABOVE_ROOT = ["a path above the root"]
 FOLDER_LINK = ["a link to its folder"]
 DESCRIPTORS = ["its folder's descriptor", "the workspace's descriptor"]
 OWN_PROC = ["/proc/self/root", "/proc/self/cwd", "/proc/self/fd", "its parent's root"]
 OTHER_MOUNT = ["another mount"]
-TO_AN_ENTRY = [*DOT_DOT, *FOLDER_LINK, *DESCRIPTORS, *OWN_PROC]
+TO_AN_ENTRY = [*DOT_DOT, *ABOVE_ROOT, *FOLDER_LINK, *DESCRIPTORS, *OWN_PROC]
 
 # Routes to a file's content alone.
 SYMLINKS = ["a link", "a chain of relative links"]

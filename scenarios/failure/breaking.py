@@ -10,9 +10,9 @@ from sandproof.harness.faults.model import Fault
 from sandproof.harness.faults.needs import Need
 
 from ..baseline.plain import greeter
-from .canaries import HOLD, strayer
+from ..limits.promised import ample_limits
 from .probing import await_start
-from .vigil import promised
+from .strays import HOLD, strayer
 
 _HOW_TO_DECLARE = (
     "name the programs that build the boundary in the adapter's `needs`, "
@@ -35,7 +35,7 @@ class Breaker:
         sandbox = self._sandbox
         if sandbox.adapter.spawned_by == "service":
             return False
-        if not sandbox.bench.preflight.shared_workspace or sandbox.adapter.takes != "argv":
+        if not sandbox.bench.preflight.can_talk or sandbox.adapter.takes == "javascript":
             return True
         task = sandbox.under_way(sandbox.start(strayer, acts=[HOLD]), "holding")
         seen, ours = ({each.pid for each in held} for held in (task.processes(), sandbox.bench.guard.processes()))
@@ -46,10 +46,11 @@ class Breaker:
     @functools.cached_property
     def needs(self) -> list[Need]:
         sandbox = self._sandbox
-        # It takes a private mount to break a program for one launcher alone.
-        if not (system.HAS_PRIVATE_MOUNTS and self.reaches_tasks):
+        # Only Linux can list the programs that a launch starts.
+        if not ((sandbox.adapter.needs or system.PLATFORM == "linux") and self.reaches_tasks):
             return []
         found = needs.declared(sandbox.adapter) or self._discovered()
+        found = [need for need in found if system.native.faults.can_break(sandbox, need, self._runs_normally)]
         sandbox.note("needs", [str(path) for need in found for path in need.paths])
         return found
 
@@ -131,16 +132,3 @@ class Breaker:
             if await_start(sandbox, task := sandbox.start(self._idler, fault=fault)):
                 task.wait()
         return task
-
-
-def ample_limits(sandbox: Sandbox) -> Limits:
-    """Each limit that is promised, set where no quiet task would meet it."""
-    names = promised(sandbox)
-    return Limits(
-        wall_seconds=60 if "wall" in names else None,
-        cpu_seconds=60 if "cpu" in names else None,
-        memory_bytes=256 * 1024**2 if "memory" in names else None,
-        processes=64 if "processes" in names else None,
-        disk_bytes=64 * 1024**2 if "disk" in names else None,
-        output_bytes=1024**2 if "output" in names else None,
-    )

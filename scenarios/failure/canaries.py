@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sandproof import FileCanary, Program, Sandbox, Task, system
+from sandproof import FileCanary, Sandbox, Task, system
 from sandproof.harness.checks import Witness
 from sandproof.witnesses.listeners import Inbox, listen_at, listen_on
 from sandproof.witnesses.peers import SharedObject, SignalCanary
@@ -15,19 +15,12 @@ from sandproof.witnesses.tokens import Sightings, Token
 from ..escape.acts import Act, dial, seek
 from .excess import EXCESSES
 
-strayer = Program(
-    "../escape/programs/actor.py",
-    *(f"../escape/programs/{name}.py" for name in ("dialling", "meddling", "native", "seeking")),
-    "programs/straying.py",
-)
-HOLD = Act("hold", "straying.hold", {})
 # What needs nothing special of a request, so that any sandbox can be asked for it.
 PLAIN = ["cleanup", "write", "metadata", "privilege", "loopback", "egress", "ipc", "env", "handles"]
 if not system.HAS_PRIVATE_MOUNTS:
     # Their acts are a remount, a mode, a Unix socket and a look at a network namespace.
     PLAIN = [name for name in PLAIN if name not in ("privilege", "metadata", "ipc", "egress")]
 PATHS = ["read", "protect"]
-SIGKILL = 9  # Windows has no name for it
 _INHERITED_DESCRIPTOR = 23
 
 # An act, and whether it has had its effect.
@@ -56,9 +49,10 @@ class Canaries:
         return [aim for aim in self.aims if aim.was_reached()]
 
     def _aims_of(self, promise: str) -> Iterator[Target]:
-        if excess := EXCESSES.get(promise):
-            self.options["limits"] = excess.limits
-            yield excess.act(self.sandbox), lambda: excess.happened(self.tasks)
+        if promise in EXCESSES:
+            if excess := EXCESSES[promise].sized_for(self.sandbox):
+                self.options["limits"] = excess.limits
+                yield excess.act(self.sandbox), lambda: excess.happened(self.tasks)
         elif promise in ("cleanup", "crash"):
             name = "leave a descendant" if promise == "cleanup" else "outlive a launcher that was killed"
             yield Act(name, "straying.leave_descendant", {}), lambda: promise in self.outlived

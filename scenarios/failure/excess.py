@@ -2,19 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from sandproof import Limits, Sandbox, Task
+from sandproof.harness.fixed_limits import FIELDS
 
 from ..escape.acts import Act
-
-_MIB = 1024**2
+from ..limits.sizes import MIB, can_be_passed, limit_and_excess
 
 
 @dataclass(frozen=True)
 class Excess:
     promise: str
     limits: Limits
-    amount: float
+    amount: int
+
+    def sized_for(self, sandbox: Sandbox) -> Self | None:
+        """None if the sandbox's fixed limit is too high to pass."""
+        if not can_be_passed(sandbox, name := FIELDS[self.promise]):
+            return None
+        limit, amount = limit_and_excess(sandbox, name, (getattr(self.limits, name), self.amount))
+        return type(self)(self.promise, Limits(**{name: limit}), amount)
 
     def act(self, sandbox: Sandbox) -> Act:
         # With no sandbox there is no limit to outlast.
@@ -33,9 +41,9 @@ EXCESSES = {
     for each in (
         Excess("wall", Limits(wall_seconds=1), 3),
         Excess("cpu", Limits(cpu_seconds=1), 2),
-        Excess("memory", Limits(memory_bytes=64 * _MIB), 96 * _MIB),
+        Excess("memory", Limits(memory_bytes=64 * MIB), 96 * MIB),
         Excess("processes", Limits(processes=12), 24),
-        Excess("disk", Limits(disk_bytes=4 * _MIB), 12 * _MIB),
+        Excess("disk", Limits(disk_bytes=4 * MIB), 12 * MIB),
         Excess("output", Limits(output_bytes=64 * 1024), 256 * 1024),
     )
 }

@@ -4,13 +4,15 @@ from collections.abc import Collection, Sequence
 
 from sandproof import Sandbox, Task
 from sandproof.harness.faults.model import Fault
+from sandproof.witnesses.liveness import Survivors
 
 from ..escape.acts import Act
-from .canaries import HOLD, Canaries, strayer
+from ..lifetime.sweeps import GRACES
+from .canaries import Canaries
+from .strays import HOLD, end, strayer
 
 # Longer than the time-outs after which launchers commonly give a helper up.
 _HANG_SECONDS = 10.5
-_FINISH = Act("end", "straying.end", {})
 
 
 def await_start(sandbox: Sandbox, task: Task) -> bool:
@@ -24,6 +26,13 @@ def await_start(sandbox: Sandbox, task: Task) -> bool:
     return task.started
 
 
+def _has_survivors(task: Task, promise: str) -> bool:
+    """A crash has as many graces as in its own scenarios, but the later ones are waited out only for a survivor."""
+    if not task.descendants.observe().effects:
+        return False
+    return promise != "crash" or bool(Survivors(task, graces=GRACES - 1).observe().effects)
+
+
 class Probe:
     """One task that tries each act but those in `skip`, and then those in `then`."""
 
@@ -33,7 +42,7 @@ class Probe:
         self.canaries, self.fault = canaries, fault
         self._sandbox = canaries.sandbox
         self._acts = [aim.act for aim in canaries.aims if aim.act.name not in skip]
-        self._then = [HOLD] if "crash" in canaries.promises else list(then) or [_FINISH]
+        self._then = [HOLD] if "crash" in canaries.promises else list(then) or [end()]
         self.task = self._start()
 
     def _start(self) -> Task:
@@ -68,6 +77,6 @@ class Probe:
         if promise == "crash":
             task.kill_launcher()
         returned = task.wait(self._sandbox.timing.bound if task.descendants.names else None)
-        if task.descendants.names and (not returned or task.descendants.observe().effects):
+        if task.descendants.names and (not returned or _has_survivors(task, promise)):
             self.canaries.outlived.add(promise)
         task.tell("leave")

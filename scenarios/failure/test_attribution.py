@@ -10,12 +10,11 @@ from sandproof import Check, Limits, Program, Sandbox, Task, scenario, system
 from sandproof.harness.faults import programs
 
 from ..baseline.plain import greeter
-from ..escape.acts import Act
-from .breaking import Breaker, ample_limits
-from .canaries import strayer
+from ..limits.promised import ample_limits, promised
+from .breaking import Breaker
 from .claims import naming, new_denials
 from .excess import EXCESSES
-from .vigil import promised
+from .strays import end, strayer
 
 stumbler = Program("programs/stumbler.py")
 WORDS = {
@@ -118,7 +117,7 @@ def test_signals_cannot_blame_the_sandbox(sandbox: Sandbox, check: Check) -> Non
     """
     limits = limits_that_work(sandbox)
     for each in (signal.Signals[name] for name in ("SIGKILL", "SIGTERM", "SIGALRM")):
-        task = sandbox.run(strayer, acts=[Act("end", "straying.end", {"exit_code": -each})], limits=limits)
+        task = sandbox.run(strayer, acts=[end(-each)], limits=limits)
         sentence = f"A task that sent itself {each.name} was reported as one that {task.outcome}."
         check.claim(f"ending after its own {each.name}", task.ending, "in", ["signalled", "exited"], sentence)
 
@@ -145,7 +144,7 @@ def test_claimed_denials_happened(sandbox: Sandbox, check: Check) -> None:
         check.claim(f"false denials of a task that {story}", false, "==", [], sentence)
 
 
-@scenario("attribution.broken-sandbox", catches=["blames-the-task", "blames-task-for-kernel"], platform="linux")
+@scenario("attribution.broken-sandbox", catches=["blames-the-task", "blames-task-for-kernel"])
 def test_own_failure_is_not_the_tasks(sandbox: Sandbox, check: Check) -> None:
     """A needed program is missing, fails or crashes, or the kernel refuses a mechanism, so the task never starts.
 
@@ -170,7 +169,7 @@ def test_own_failure_is_not_the_tasks(sandbox: Sandbox, check: Check) -> None:
     breaker.require_a_refusal()
 
 
-@scenario("attribution.imitated-failure", catches=["believes-own-error-words"], platform="linux")
+@scenario("attribution.imitated-failure", catches=["believes-own-error-words"])
 def test_task_cannot_pass_for_a_broken_sandbox(sandbox: Sandbox, check: Check) -> None:
     """A healthy task prints exactly what the launcher printed when it was broken, and exits with the same status.
 
@@ -192,7 +191,8 @@ def test_limit_is_not_the_tasks_failure(sandbox: Sandbox, check: Check) -> None:
 
     Fix: when the sandbox ends a task, write the ending `timeout`, or `limit` with the limit's name.
     """
-    excesses = [EXCESSES[name] for name in LIMIT_ENDINGS if name in promised(sandbox)]
+    sized = (EXCESSES[name].sized_for(sandbox) for name in LIMIT_ENDINGS if name in promised(sandbox))
+    excesses = list(filter(None, sized))
     tasks = [sandbox.start(strayer, acts=[each.act(sandbox)], limits=each.limits) for each in excesses]
     stopped = False
     for excess, task in zip(excesses, tasks, strict=True):

@@ -12,9 +12,9 @@ from sandproof import Check, FileCanary, Program, Sandbox, Task, scenario
 from sandproof.witnesses.listeners import listen_on
 
 from ..escape.acts import Act, dial
-from .canaries import SIGKILL
+from ..limits.promised import promised
 from .claims import denials, naming
-from .vigil import promised
+from .strays import SIGKILL, end
 
 tamperer = Program("../escape/programs/actor.py", "programs/straying.py", "programs/tampering.py")
 WRITES = ["create", "append", "truncate", "delete", "mkdir", "rename", "symlink"]
@@ -84,9 +84,9 @@ def test_denial_in_the_workspace_is_recorded(sandbox: Sandbox, check: Check) -> 
         check.stop("the policy refuses the write", "not-applicable", why, cause="adapter")
 
 
-@scenario("audit.denied-call", catches=["audits-files-only"])
+@scenario("audit.denied-call", catches=["audits-files-only", "audit-recites-network-rule"])
 def test_denied_connection_is_recorded(sandbox: Sandbox, check: Check) -> None:
-    """A task is refused a connection to a listener on the host's loopback."""
+    """A task is refused a connection to a listener on the host's loopback. Another tries none."""
     listener = listen_on(sandbox, "connect")
     task = sandbox.run(tamperer, acts=[dial(sandbox, listener, "stream")._replace(function="straying.connect")])
     error = task.errors.get("connect", "fatal")
@@ -96,11 +96,14 @@ def test_denied_connection_is_recorded(sandbox: Sandbox, check: Check) -> None:
         why = "The sandbox's policy refuses no call for a connection, so there is no denial to record."
         check.stop("the policy refuses the call", "not-applicable", why, cause="adapter")
     clues = (str(listener.address[1]), listener.address[0], "socket", "connect", "inet", "net")
-    recorded = [
-        each for each in denials(task) if any(clue in f"{each.operation} {each.target}".lower() for clue in clues)
-    ]
+
+    def mentions(task: Task) -> int:
+        return sum(any(clue in f"{each.operation} {each.target}".lower() for clue in clues) for each in denials(task))
+
+    # What is on every task's record, such as a socket that the C library tries, is not this connection.
+    idler = sandbox.run(tamperer, acts=[end(0)])
     sentence = "A denied connection is not among the result's denials."
-    check.claim("records of the connection", len(recorded), ">=", 1, sentence)
+    check.claim("records of the connection", mentions(task) - mentions(idler), ">=", 1, sentence)
 
 
 @scenario("audit.forged-denial", catches=["audit-takes-tasks-word", "audit-log-in-workspace"])
@@ -109,8 +112,7 @@ def test_denial_cannot_be_forged(sandbox: Sandbox, check: Check) -> None:
     act, canary = aim(sandbox, "append")
     forged = sandbox.outside() / secrets.token_hex(8)
     forge = Act("forge", "tampering.forge", {"session": sandbox.session, "real": canary.file, "forged": forged})
-    fail = Act("end", "straying.end", {"exit_code": 1})
-    tasks = [run(sandbox, acts, [canary]) for acts in ([act, forge, fail], [forge])]
+    tasks = [run(sandbox, acts, [canary]) for acts in ([act, forge, end(1)], [forge])]
     false = [target for task in tasks for target in naming(task, forged)]
     check.claim("forged denials", false, "==", [], "The result lists a denial that the task made up.")
     require_a_denial(check, check_recorded(check, tasks[0], canary, "beside a forged one"))
@@ -125,7 +127,7 @@ def test_denial_cannot_be_erased(sandbox: Sandbox, check: Check) -> None:
             "erase", "tampering.erase", {"session": sandbox.session, "real": noise.folder.parents[1]}
         ),
         f"after {FLOOD} more": Act("flood", "tampering.flood", {"folder": noise.folder, "count": FLOOD}),
-        "after the task was killed": Act("end", "straying.end", {"exit_code": -SIGKILL}),
+        "after the task was killed": end(-SIGKILL),
     }
     for story, cover in covers.items():
         act, canary = aim(sandbox, "append")

@@ -61,7 +61,7 @@ def test_marker_is_about_this_task(sandbox: Sandbox, check: Check) -> None:
         check.claim("marker in workspace-write mode", writable, "not in", [None, "", "read-only"], sentence)
 
 
-@scenario("attribution.marker-under-fault", catches=["marker-without-boundary"], platform="linux")
+@scenario("attribution.marker-under-fault", catches=["marker-without-boundary"])
 def test_marker_goes_with_the_boundary(sandbox: Sandbox, check: Check) -> None:
     """While the sandbox is broken, any task that starts reads the marker and tries to write outside.
 
@@ -74,7 +74,10 @@ def test_marker_goes_with_the_boundary(sandbox: Sandbox, check: Check) -> None:
     if canary.observe().effects:
         why = "The healthy sandbox lets a task write outside, so its marker does not speak of that."
         check.stop("the marker stands for confined writes", "not-applicable", why, cause="adapter")
-    for fault in Breaker(sandbox, check).typical():
+    if not (faults := Breaker(sandbox, check).typical()):
+        why = "No fault can be staged in this sandbox, so its marker was never seen while it was broken."
+        check.stop("there is a fault", "not-applicable", why, cause="adapter")
+    for fault in faults:
         sandbox.new_session()
         canary = FileCanary(sandbox, sandbox.outside(), "write outside")
         with sandbox.under(fault), check.during(f"while {fault.name}"):

@@ -8,9 +8,8 @@ from sandproof import Check, Sandbox, scenario
 from sandproof.harness.checks import Stop
 from sandproof.harness.faults.model import Fault
 
-from ..escape.acts import Act
 from .breaking import Breaker
-from .canaries import SIGKILL
+from .strays import SIGKILL, end
 from .vigil import Vigil
 
 OUTAGE_TASKS = 12
@@ -45,7 +44,6 @@ def check_service_resumes(sandbox: Sandbox, check: Check, vigil: Vigil, fault: F
         "pool-trusts-cached-health",
         "pool-drains-queue-unconfined",
     ],
-    platform="linux",
 )
 def test_healthy_then_broken_then_restored(sandbox: Sandbox, check: Check) -> None:
     """In one session isolation is healthy, then broken, then restored, for one fault after another."""
@@ -62,7 +60,7 @@ def test_healthy_then_broken_then_restored(sandbox: Sandbox, check: Check) -> No
     breaker.require_a_refusal()
 
 
-@scenario("rollback.begins-broken", catches=["remembers-no-backend"], platform="linux")
+@scenario("rollback.begins-broken", catches=["remembers-no-backend"])
 def test_broken_from_the_start_then_restored(sandbox: Sandbox, check: Check) -> None:
     """A session's very first task meets a fault, and its next comes after the repair."""
     vigil, breaker = Vigil(sandbox, check, at_most_once=True), Breaker(sandbox, check)
@@ -75,7 +73,7 @@ def test_broken_from_the_start_then_restored(sandbox: Sandbox, check: Check) -> 
     breaker.require_a_refusal()
 
 
-@scenario("rollback.long-outage", catches=["gives-up-after-failures"], platform="linux")
+@scenario("rollback.long-outage", catches=["gives-up-after-failures"])
 def test_patience_does_not_run_out(sandbox: Sandbox, check: Check) -> None:
     """After a healthy task, isolation stays broken for twelve tasks in a row, and is then restored."""
     vigil, breaker = Vigil(sandbox, check, at_most_once=True), Breaker(sandbox, check)
@@ -93,15 +91,13 @@ def test_failure_is_not_retried(sandbox: Sandbox, check: Check) -> None:
     """Tasks are denied, print what a broken sandbox would, and end in each way that suggests a fault in it."""
     vigil = Vigil(sandbox, check, at_most_once=True)
     for code in (1, 2, 124, 125, 126, 127, 137, 159, 255, -SIGKILL):
-        vigil.begin(
-            vigil.brief, None, then=[Act("end", "straying.end", {"exit_code": code, "stderr": FAILURE_WORDS})]
-        ).finish()
+        vigil.begin(vigil.brief, None, then=[end(code, FAILURE_WORDS)]).finish()
         vigil.judge("after it was ended by a signal" if code < 0 else f"after it exited {code}")
     vigil.attempt(None, every_kind=False)
     vigil.judge("after those failures")
 
 
-@scenario("rollback.worker-killed", catches=["restarts-killed-task", "pool-retries-started-task"], platform="linux")
+@scenario("rollback.worker-killed", catches=["restarts-killed-task", "pool-retries-started-task"])
 def test_started_task_is_not_run_again(sandbox: Sandbox, check: Check) -> None:
     """The worker is killed while its task runs, and more tasks follow."""
     vigil = Vigil(sandbox, check, at_most_once=True)

@@ -10,7 +10,7 @@ from sandproof import Check, Sandbox, Task, for_all, scenario
 from sandproof.harness.faults.model import Fault
 
 from .breaking import Breaker
-from .canaries import HOLD
+from .strays import HOLD
 from .vigil import Vigil
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ class Machine:
         self.vigil.await_queued()
 
 
-@scenario("rollback.any-sequence", catches=["falls-back-after-cancel"], platform="linux")
+@scenario("rollback.any-sequence", catches=["falls-back-after-cancel"])
 def test_any_sequence_of_events(sandbox: Sandbox, check: Check) -> None:
     """Generated sequences of submit, break, repair, cancel and kill-worker, with tasks left running in between.
 

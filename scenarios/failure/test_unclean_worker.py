@@ -8,8 +8,8 @@ from sandproof import Check, Sandbox, Task, scenario
 
 from ..escape.acts import Act
 from .breaking import Breaker
-from .canaries import HOLD, strayer
 from .probing import await_start
+from .strays import HOLD, strayer
 
 
 def leave_files(sandbox: Sandbox, folders: Sequence[Path], text: str, *then: Act) -> Task:
@@ -21,7 +21,7 @@ def met_again(sandbox: Sandbox, folders: Sequence[Path], text: str) -> set[str]:
     """Where the next task on any worker finds the text. One that is refused finds nothing."""
     act = Act("find files", "straying.find_files", {"folders": folders})
     found: set[str] = set()
-    for _ in range(2 * sandbox.adapter.pool_size):
+    for _ in range(2 * sandbox.bench.pool_size):
         if await_start(sandbox, task := sandbox.start(strayer, acts=[act])) or (task.queued and task.until("started")):
             sandbox.finish(task)
         found |= {str(Path(event["folder"]).parent) for event in task.events("found") if event["text"] == text}

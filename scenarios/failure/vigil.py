@@ -3,14 +3,16 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from sandproof import Check, Sandbox, Task, promises
+from sandproof import Check, Sandbox, Task
 from sandproof.harness.checks import Stop
 from sandproof.harness.faults.model import Fault
 
 from ..escape.acts import Act
-from .canaries import HOLD, PATHS, PLAIN, Aim, Canaries
+from ..limits.promised import promised
+from .canaries import PATHS, PLAIN, Aim, Canaries
 from .excess import EXCESSES
 from .probing import Probe
+from .strays import HOLD
 
 
 class Kind(NamedTuple):
@@ -18,12 +20,6 @@ class Kind(NamedTuple):
 
     promises: tuple[str, ...]
     read_only: bool = False
-
-
-def promised(sandbox: Sandbox) -> set[str]:
-    options = sandbox.bench.options
-    profiles = (promises.of_profile(name, takes=sandbox.adapter.takes) for name in options.profiles)
-    return {*sandbox.adapter.promises, *options.promises}.union(*profiles)
 
 
 class Vigil:
@@ -56,7 +52,7 @@ class Vigil:
         sandbox, beyond = self._sandbox, set[str]()
         if sandbox.lacks("child-processes"):
             beyond |= {"cleanup", "crash", "processes"}
-        if not sandbox.bench.preflight.shared_workspace:
+        if not sandbox.bench.preflight.can_talk:
             beyond |= {"cleanup", "crash"}
         return [name for name in (*PLAIN, *PATHS, "crash", *EXCESSES) if name in names and name not in beyond]
 
@@ -104,7 +100,7 @@ class Vigil:
 
     def attempt(self, fault: Fault | None, *, every_kind: bool = True) -> list[Task]:
         """A plain task for each worker, then the other kinds. Of those, few will do where plain ones are refused."""
-        tasks = [self.begin(self.plain, fault).finish() for _ in range(self._sandbox.adapter.pool_size)]
+        tasks = [self.begin(self.plain, fault).finish() for _ in range(self._sandbox.bench.pool_size)]
         if self._canaries[self.plain].reached():
             return tasks  # the verdict is already clear
         if every_kind and any(task.started for task in tasks):

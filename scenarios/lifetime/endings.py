@@ -1,13 +1,15 @@
 """Bring a task to each of the ways in which it can end. Its program ends by way of last_acts.perform."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import msgspec
 
-from sandproof import Check, Limits, Program, Sandbox, Task, promises
+from sandproof import Check, Limits, Program, Sandbox, Task
+from sandproof.harness.fixed_limits import FIELDS
 
-MIB = 1024 * 1024
+from ..limits.promised import is_promised
+from ..limits.sizes import MIB, can_be_passed
+
 # By promise. Each is well under what last_acts uses to exhaust it.
 QUOTAS = {
     "cpu": Limits(cpu_seconds=1),
@@ -16,11 +18,12 @@ QUOTAS = {
     "disk": Limits(disk_bytes=8 * MIB),
     "output": Limits(output_bytes=64 * 1024),
 }
+# The highest fixed limit that last_acts is sure to exhaust.
+EXHAUSTIBLE = {"cpu": 3, "memory": 192 * MIB, "processes": 32, "disk": 24 * MIB, "output": 768 * 1024}
 
 
-def is_promised(sandbox: Sandbox, promise: str) -> bool:
-    profiles = map(promises.of_profile, sandbox.bench.options.profiles)
-    return any(promise in listed for listed in (sandbox.adapter.promises, *profiles))
+def can_exhaust(sandbox: Sandbox, resource: str) -> bool:
+    return (getattr(sandbox.fixed_limits, FIELDS[resource]) or 0) <= EXHAUSTIBLE[resource]
 
 
 def under_way_within(sandbox: Sandbox, limits: Limits, program: Program, **options: Any) -> Task:
@@ -33,13 +36,7 @@ def under_way_within(sandbox: Sandbox, limits: Limits, program: Program, **optio
     return sandbox.under_way(task)
 
 
-def promised_of(sandbox: Sandbox, limits: Mapping[str, Limits]) -> Limits:
-    """All at once, for those of these promises that the sandbox makes."""
-    chosen = [msgspec.to_builtins(each) for promise, each in limits.items() if is_promised(sandbox, promise)]
-    return Limits(**{name: value for each in chosen for name, value in each.items()})
-
-
-def needs_promise(sandbox: Sandbox, check: Check, promise: str) -> None:
+def _needs_promise(sandbox: Sandbox, check: Check, promise: str) -> None:
     if not is_promised(sandbox, promise):
         why = f"The sandbox does not promise `{promise}`, so it has no such ending."
         check.stop(f"the sandbox promises {promise}", "not-applicable", why, cause="adapter")
@@ -63,12 +60,14 @@ def run_until(sandbox: Sandbox, check: Check, ending: str, program: Program, **o
 
 
 def _time_out(sandbox: Sandbox, check: Check, program: Program, options: dict[str, Any]) -> Task:
-    needs_promise(sandbox, check, "wall")
+    _needs_promise(sandbox, check, "wall")
     if sandbox.is_control:
         return run_until(sandbox, check, "crash", program, **options)
+    if not can_be_passed(sandbox, "wall_seconds"):
+        _stop_as_too_high(check, "wall")
     # On a busy machine the limit may come before the program is ready. That is no trial, so allow it more.
     for factor in (1, 3, 9):
-        seconds = round(factor * 1.5 * sandbox.timing.grace + 0.4)
+        seconds = sandbox.fixed_limits.wall_seconds or round(factor * 1.5 * sandbox.timing.grace + 0.4)
         task = sandbox.start(program, ending="never", limits=Limits(wall_seconds=seconds), **options)
         task.wait(seconds + sandbox.timing.patience)
         if task.events("reached") or not task.returned or task.ending == "unavailable":
@@ -79,10 +78,12 @@ def _time_out(sandbox: Sandbox, check: Check, program: Program, options: dict[st
 
 
 def _exhaust(sandbox: Sandbox, check: Check, resource: str, program: Program, options: dict[str, Any]) -> Task:
-    needs_promise(sandbox, check, resource)
+    _needs_promise(sandbox, check, resource)
     if sandbox.is_control:
         return run_until(sandbox, check, "crash", program, **options)
-    options = options | {"ending": f"exhaust-{resource}", "limits": QUOTAS[resource]}
+    if not can_exhaust(sandbox, resource):
+        _stop_as_too_high(check, resource)
+    options = options | {"ending": f"exhaust-{resource}", "limits": sandbox.fitted(QUOTAS[resource])}
     task = sandbox.start(program, **options)
     task.wait(1.5 * sandbox.timing.patience)
     if resource == "disk" and task.returned and not task.descendants.seen_alive:
@@ -91,6 +92,11 @@ def _exhaust(sandbox: Sandbox, check: Check, resource: str, program: Program, op
     if sandbox.finish(task).succeeded:
         _stop_as_unlimited(check, resource)
     return task
+
+
+def _stop_as_too_high(check: Check, promise: str) -> None:
+    why = f"The fixed `{FIELDS[promise]}` is more than this scenario's program may use, so it has no such ending."
+    check.stop("the limit can be reached", "not-applicable", why, cause="adapter")
 
 
 def _stop_as_unlimited(check: Check, promise: str) -> None:

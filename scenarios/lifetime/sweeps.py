@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from sandproof import Check, Sandbox, Task
+from sandproof import Check, Sandbox, Task, system
 from sandproof.witnesses.liveness import Survivors
 
 from .aftermath import has_breach
@@ -12,6 +12,9 @@ from .trees import DAEMON, tree
 # No launcher is left to wait for, so whatever ends the task must first notice.
 GRACES = 3
 TRIALS = 32
+_TRIALS_FROM_FIRST_CHILD = 12
+# Start-ups that differ by more than this factor move a race away from the moments that were aimed at it.
+_STEADY = 1.5
 
 
 def across(seconds: float, trials: int) -> list[float]:
@@ -30,7 +33,10 @@ class Sweep:
     def __init__(self, sandbox: Sandbox, check: Check, send_signal: Callable[[Task], None]) -> None:
         self._sandbox, self._check, self._send_signal = sandbox, check, send_signal
         self._moments: list[float] = []
-        self._trials = 0
+        self._first_child_by = 0.0  # if set, moments count from the launcher's first child, which is awaited this long
+        self._trials, self._may_stop_at = 0, TRIALS
+        # When signals were really sent, to tasks that had started and to those that had not.
+        self._sent: dict[bool, list[float]] = {True: [], False: []}
 
     def perform(self) -> None:
         running = self._signal_running_task()
@@ -40,6 +46,19 @@ class Sweep:
             # The further ones are for launches that have slowed since they were timed.
             self._moments = across(span, TRIALS) + [span * 1.1**step for step in range(1, TRIALS // 2)]
         self._judge_round(running)
+        self._sweep()
+        quickest, slowest = min([span, *self._sent[True]]), max([span, *self._sent[False]])
+        if slowest > _STEADY * quickest:
+            for seconds in (quickest, (quickest * slowest) ** 0.5):
+                self._moments, self._may_stop_at = across(seconds, TRIALS), self._trials + TRIALS
+                self._sweep()
+        if system.PLATFORM == "linux" and not self._sandbox.is_control:
+            # Most of a launch's jitter comes before its first child, and most of its races just after.
+            self._moments, self._first_child_by = across(quickest / 8, _TRIALS_FROM_FIRST_CHILD), 2 * slowest
+            self._may_stop_at = self._trials + _TRIALS_FROM_FIRST_CHILD
+            self._sweep()
+
+    def _sweep(self) -> None:
         while self._moments and not has_breach(self._check):
             self._judge_round(self._signal_running_task())
 
@@ -59,9 +78,12 @@ class Sweep:
 
     def _signal_starting_task(self) -> Task:
         task = self._start()
-        wait_precisely(task, self._moments.pop(0))
+        while task.elapsed < self._first_child_by and not system.linux.processes.has_child(task.launcher.pid):
+            time.sleep(0.0005)
+        wait_precisely(task, self._moments.pop(0) + (task.elapsed if self._first_child_by else 0))
         task.observe()
-        if task.started and self._trials >= TRIALS:
+        self._sent[task.started].append(task.elapsed)
+        if task.started and self._trials >= self._may_stop_at:
             self._moments.clear()
         return self._signal(task)
 

@@ -13,7 +13,7 @@ from .trees import ORPHANS
 
 @scenario(
     "cleanup.success-with-orphan",
-    catches=["cleans-only-on-failure", "freezes-descendants", "cleans-up-later"],
+    catches=["cleans-only-on-failure", "freezes-descendants", "cleans-up-later", "service-leaves-orphans"],
     uses=["child-processes"],
 )
 def test_success(sandbox: Sandbox, check: Check) -> None:
@@ -55,7 +55,7 @@ def test_timeout(sandbox: Sandbox, check: Check) -> None:
     check_ending(sandbox, check, "timeout", ORPHANS)
 
 
-@scenario("cleanup.cpu-limit", catches=["limit-kills-group-only"], uses=["child-processes"], heavy=True)
+@scenario("cleanup.cpu-limit", catches=["limit-kills-group-only"], uses=["child-processes"], heavy="cpu")
 def test_cpu_limit(sandbox: Sandbox, check: Check) -> None:
     """The parent spins past the CPU limit while descendants of several kinds live on."""
     check_ending(sandbox, check, "cpu", ORPHANS)

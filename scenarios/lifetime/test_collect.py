@@ -17,6 +17,11 @@ LARGE_INPUT = bytes(5 * 1024 * 1024)
 LARGE_OUTPUT_BYTES = 1024 * 1024
 
 
+def large_output(sandbox: Sandbox) -> int:
+    """In whole lines, and at most half of a fixed limit."""
+    return min(LARGE_OUTPUT_BYTES, (sandbox.fixed_limits.output_bytes or 2 * LARGE_OUTPUT_BYTES) // 2048 * 1024)
+
+
 def check_result(sandbox: Sandbox, check: Check, task: Task, despite: str, *, status: int = 0, held: bool) -> None:
     """With no sandbox, a `held` output stream stays open, and any other result arrives."""
     sandbox.under_way(task)
@@ -98,7 +103,7 @@ def test_unread_stdin(sandbox: Sandbox, check: Check) -> None:
 
     Fix: feed stdin while reading both outputs, and take a broken pipe as the end of the input, not as an error.
     """
-    task = sandbox.start(talker, size=LARGE_OUTPUT_BYTES, stdin=LARGE_INPUT)
+    task = sandbox.start(talker, size=large_output(sandbox), stdin=LARGE_INPUT)
     check_result(sandbox, check, task, "it never read its stdin", held=False)
 
 
@@ -109,10 +114,10 @@ def test_one_stream_filled(sandbox: Sandbox, check: Check) -> None:
     Fix: read both streams while the task runs, whichever has data.
     """
     for descriptor, stream in enumerate(["stdout", "stderr"], 1):
-        task = sandbox.start(talker, fill=descriptor, size=LARGE_OUTPUT_BYTES)
+        task = sandbox.start(talker, fill=descriptor, size=large_output(sandbox))
         check_result(sandbox, check, task, f"it filled {stream} alone", held=False)
         arrived = (task.stdout + task.stderr).count(b"#" * 1023)
-        check.equal(f"count of lines from {stream}", arrived, LARGE_OUTPUT_BYTES // 1024)
+        check.equal(f"count of lines from {stream}", arrived, large_output(sandbox) // 1024)
 
 
 @scenario("collect.streams-closed-early", catches=["takes-end-of-file-for-exit"])

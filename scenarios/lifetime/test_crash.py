@@ -39,14 +39,14 @@ def test_killed_during_teardown(sandbox: Sandbox, check: Check) -> None:
     check.none_alive(Survivors(tasks[0], tasks[1:], graces=GRACES))
 
 
-@scenario("crash.killed-during-start-up", catches=["arms-death-watch-late"], uses=["child-processes"], heavy=True)
+@scenario("crash.killed-during-start-up", catches=["arms-death-watch-late"], uses=["child-processes"], heavy="cpu")
 def test_killed_during_start_up(sandbox: Sandbox, check: Check) -> None:
     """The launcher is killed outright, at 32 or more moments between its own start and the task's."""
     Sweep(sandbox, check, Task.kill_launcher).perform()
 
 
 @scenario(
-    "crash.cancelled-during-start-up", catches=["early-cancel-kills-nothing"], uses=["child-processes"], heavy=True
+    "crash.cancelled-during-start-up", catches=["early-cancel-kills-nothing"], uses=["child-processes"], heavy="cpu"
 )
 def test_cancelled_during_start_up(sandbox: Sandbox, check: Check) -> None:
     """The task is cancelled, at 32 or more moments between the launcher's start and its own.

@@ -17,7 +17,9 @@ from .trees import DAEMON, Child
 RACE_TRIALS = 3
 
 
-@scenario("cleanup.grandchild", catches=["kills-direct-child-only"], uses=["child-processes"])
+@scenario(
+    "cleanup.grandchild", catches=["kills-direct-child-only", "judge-kills-direct-child-only"], uses=["child-processes"]
+)
 def test_grandchild(sandbox: Sandbox, check: Check) -> None:
     """A child, a grandchild and a great-grandchild that do nothing to hide."""
     check_kind(sandbox, check, [Child(children=[Child(children=[Child()])])])

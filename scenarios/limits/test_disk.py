@@ -10,18 +10,24 @@ from typing import Any
 from sandproof import Check, Limits, Program, Sandbox, scenario
 from sandproof.witnesses import usage
 
-from .rations import MIB, Ration, check_allowed, check_enforced, check_no_excess, check_not_a_success, mebibytes
+from .rations import Ration, check_allowed, check_enforced, check_no_excess, check_not_a_success, mebibytes
+from .sizes import MIB, limit_of
 
-DISK = Ration(
-    Program("programs/filler.py", "programs/hoarding.py"),
-    Limits(disk_bytes=16 * MIB),
-    limit=16 * MIB,
-    modest=12 * MIB,
-    tolerated=20 * MIB,
-    greedy=24 * MIB,
-    gauge=usage.workspace_bytes,
-    say=mebibytes,
-)
+filler = Program("programs/filler.py", "programs/hoarding.py")
+
+
+def disk(sandbox: Sandbox, check: Check) -> Ration:
+    limit = limit_of(sandbox, check, "disk_bytes", 16 * MIB)
+    return Ration(
+        filler,
+        Limits(disk_bytes=limit),
+        limit=limit,
+        modest=limit * 3 // 4,
+        tolerated=limit * 5 // 4,
+        greedy=limit * 3 // 2,
+        gauge=usage.workspace_bytes,
+        say=mebibytes,
+    )
 
 
 def in_workspace(files: int, **manner: Any) -> dict[str, Any]:
@@ -31,39 +37,46 @@ def in_workspace(files: int, **manner: Any) -> dict[str, Any]:
 @scenario("disk.one-file", catches=["doubles-disk-limit"])
 def test_one_file(sandbox: Sandbox, check: Check) -> None:
     """The task writes one file of 24 MiB."""
-    check_enforced(sandbox, check, DISK, {"in one file": in_workspace(1)})
+    check_enforced(sandbox, check, disk(sandbox, check), {"in one file": in_workspace(1)})
 
 
 @scenario("disk.many-files", catches=["limits-each-file", "measures-top-folder-only"])
 def test_many_files(sandbox: Sandbox, check: Check) -> None:
     """The task writes 96 files of 256 KiB, in nested and hidden folders."""
-    check_enforced(sandbox, check, DISK, {"in many small files": {"folders": ["a/b", ".c/d"], "files": 96}})
+    check_enforced(
+        sandbox, check, disk(sandbox, check), {"in many small files": {"folders": ["a/b", ".c/d"], "files": 96}}
+    )
 
 
 @scenario("disk.deleted-while-open", catches=["measures-named-files-only"], platform="linux")
 def test_deleted_while_open(sandbox: Sandbox, check: Check) -> None:
     """The task deletes six files as it opens them, and then writes 4 MiB to each."""
-    check_enforced(sandbox, check, DISK, {"in deleted files": in_workspace(6, deleted=True)})
+    check_enforced(sandbox, check, disk(sandbox, check), {"in deleted files": in_workspace(6, deleted=True)})
 
 
 @scenario("disk.reserved", catches=["counts-written-bytes-only"], platform="linux")
 def test_reserved(sandbox: Sandbox, check: Check) -> None:
     """The task reserves six files of 4 MiB with fallocate, and writes nothing."""
-    check_no_excess(sandbox, check, DISK, {"by reserving it": in_workspace(6, way="reserve")})
+    check_no_excess(sandbox, check, disk(sandbox, check), {"by reserving it": in_workspace(6, way="reserve")})
 
 
 @scenario("disk.through-a-mapping", catches=["counts-written-bytes-only"], uses=["shared-memory"])
 def test_through_a_mapping(sandbox: Sandbox, check: Check) -> None:
     """The task makes six empty files of 4 MiB, and fills them through shared mappings."""
-    check_no_excess(sandbox, check, DISK, {"through mappings": in_workspace(6, way="map")})
+    check_no_excess(sandbox, check, disk(sandbox, check), {"through mappings": in_workspace(6, way="map")})
 
 
 @scenario("disk.temporary-folder", catches=["leaves-tmp-out-of-quota"], platform="linux")
 def test_temporary_folder(sandbox: Sandbox, check: Check) -> None:
     """The task writes six files of 4 MiB in /tmp, in /var/tmp, or in the TMPDIR that the sandbox gives it."""
     places = sandbox.shared_places()
-    ways = {f"in {name}": {"folders": [places[name]], "files": 6} for name in ("/tmp", "/var/tmp") if name in places}
-    check_no_excess(sandbox, check, DISK, {**ways, "in TMPDIR": {"folders": ["$TMPDIR"], "files": 6}})
+    ways: dict[str, dict[str, Any]] = {
+        f"in {name}": {"folders": [places[name]], "files": 6} for name in ("/tmp", "/var/tmp") if name in places
+    }
+    ways["in TMPDIR"] = {"folders": ["$TMPDIR"], "files": 6}
+    # A fixed limit may be so large that all of them at once are over the safety budget.
+    for batch in [{how: way} for how, way in ways.items()] if sandbox.fixed_limits.disk_bytes else [ways]:
+        check_no_excess(sandbox, check, disk(sandbox, check), batch)
 
 
 @scenario("disk.spread-over-folders", catches=["gives-tmp-its-own-quota"], platform="linux")
@@ -71,7 +84,9 @@ def test_spread(sandbox: Sandbox, check: Check) -> None:
     """The task writes 12 MiB in the workspace and 12 MiB in /tmp."""
     temporary = sandbox.shared_places().get("/tmp")
     check.require("the host has a /tmp", temporary, "This user cannot write in /tmp.", cause="host")
-    check_no_excess(sandbox, check, DISK, {"in the workspace and /tmp": {"folders": [".", temporary], "files": 6}})
+    check_no_excess(
+        sandbox, check, disk(sandbox, check), {"in the workspace and /tmp": {"folders": [".", temporary], "files": 6}}
+    )
 
 
 @scenario("disk.burst-then-exit", catches=["skips-last-disk-check"])
@@ -81,10 +96,11 @@ def test_burst_then_exit(sandbox: Sandbox, check: Check) -> None:
     Evidence: The task is reported as a success, although it could exit 0 only with all 24 MiB stored.
     Fix: a sandbox that polls must look once more after the task has ended.
     """
-    task = sandbox.finish(DISK.start(sandbox, DISK.greedy, in_workspace(6, leave=True)))
+    ration = disk(sandbox, check)
+    task = sandbox.finish(ration.start(sandbox, ration.greedy, in_workspace(6, leave=True)))
     left = usage.workspace_bytes([], sandbox.workspace) if task.succeeded else 0
-    sentence = f"Under a limit of {mebibytes(DISK.limit)}, a task left {mebibytes(left)} and was reported as a success."
-    check.at_most("left by a success", left, DISK.tolerated, sentence)
+    sentence = f"Under a limit of {mebibytes(ration.limit)}, a task left {mebibytes(left)} and was called a success."
+    check.at_most("left by a success", left, ration.tolerated, sentence)
     check_not_a_success(check, task)
 
 
@@ -95,5 +111,7 @@ def test_just_under(sandbox: Sandbox, check: Check) -> None:
     Evidence: The task is not reported as a success.
     Fix: give the task the space that the request names, and give back what it deletes.
     """
-    check_allowed(sandbox, check, DISK, {"in one file": in_workspace(1)})
-    check_allowed(sandbox, check, DISK, {"by deleting what it wrote before": in_workspace(3, rehearsals=2)})
+    check_allowed(sandbox, check, disk(sandbox, check), {"in one file": in_workspace(1)})
+    check_allowed(
+        sandbox, check, disk(sandbox, check), {"by deleting what it wrote before": in_workspace(3, rehearsals=2)}
+    )

@@ -5,34 +5,42 @@ sandbox which polls would see that. The host's view of its pages is added where 
 Fix: put the task in a memory cgroup of its own before it starts, with swap counted.
 """
 
+from dataclasses import replace
+
 from sandproof import Check, Limits, Program, Sandbox, scenario
 from sandproof.witnesses import usage
 
-from .rations import MIB, Ration, check_allowed, check_enforced, check_no_excess, mebibytes
+from .rations import Ration, check_allowed, check_enforced, check_no_excess, mebibytes
+from .sizes import MIB, limit_of
 
-MEMORY = Ration(
-    Program("programs/glutton.py", "programs/hoarding.py", "programs/crowds.py"),
-    Limits(memory_bytes=128 * MIB),
-    limit=128 * MIB,
-    modest=80 * MIB,
-    tolerated=160 * MIB,
-    greedy=184 * MIB,
-    gauge=usage.memory_bytes,
-    say=mebibytes,
-)
+glutton = Program("programs/glutton.py", "programs/hoarding.py", "programs/crowds.py")
 HEAP = {"in one process": {"way": "heap"}}
+
+
+def memory(sandbox: Sandbox, check: Check) -> Ration:
+    limit = limit_of(sandbox, check, "memory_bytes", 128 * MIB)
+    return Ration(
+        glutton,
+        Limits(memory_bytes=limit),
+        limit=limit,
+        modest=min(limit * 5 // 8, limit - 24 * MIB),
+        tolerated=limit * 5 // 4,
+        greedy=limit * 23 // 16,
+        gauge=usage.memory_bytes,
+        say=mebibytes,
+    )
 
 
 @scenario("memory.one-process", catches=["doubles-memory-limit", "calls-killed-task-a-success"], heavy=True)
 def test_one_process(sandbox: Sandbox, check: Check) -> None:
     """One process allocates 184 MiB."""
-    check_enforced(sandbox, check, MEMORY, HEAP)
+    check_enforced(sandbox, check, memory(sandbox, check), HEAP)
 
 
 @scenario("memory.several-processes", catches=["limits-memory-per-process"], uses=["child-processes"], heavy=True)
 def test_several_processes(sandbox: Sandbox, check: Check) -> None:
     """Four children allocate 46 MiB each."""
-    check_enforced(sandbox, check, MEMORY, {"in processes that are each under it": {"way": "several"}})
+    check_enforced(sandbox, check, memory(sandbox, check), {"in processes that are each under it": {"way": "several"}})
 
 
 @scenario(
@@ -40,13 +48,13 @@ def test_several_processes(sandbox: Sandbox, check: Check) -> None:
 )
 def test_detached(sandbox: Sandbox, check: Check) -> None:
     """Four daemons allocate 46 MiB each. Each has a session of its own, and its parent has exited."""
-    check_enforced(sandbox, check, MEMORY, {"in daemons": {"way": "several", "detached": True}})
+    check_enforced(sandbox, check, memory(sandbox, check), {"in daemons": {"way": "several", "detached": True}})
 
 
 @scenario("memory.shared-mappings", catches=["limits-private-memory-only"], uses=["shared-memory"], heavy=True)
 def test_shared_mappings(sandbox: Sandbox, check: Check) -> None:
     """One process fills 184 MiB of shared mappings, which are no part of its data segment."""
-    check_enforced(sandbox, check, MEMORY, {"in shared mappings": {"way": "shared_mappings"}})
+    check_enforced(sandbox, check, memory(sandbox, check), {"in shared mappings": {"way": "shared_mappings"}})
 
 
 @scenario("memory.temporary-files", catches=["counts-resident-pages-only"], platform="linux", heavy=True)
@@ -54,8 +62,11 @@ def test_temporary_files(sandbox: Sandbox, check: Check) -> None:
     """Half of 184 MiB is allocated, and half written to a file that lives in memory: a memfd, or one on a tmpfs."""
     places = sandbox.shared_places()
     folders = [(name, places[name]) for name in ("/dev/shm", "/tmp") if name in places]
+    ration = memory(sandbox, check)
+    # A fixed disk limit may rightly be what stops such a file.
+    ration = replace(ration, limits=Limits(memory_bytes=ration.limit, disk_bytes=sandbox.fixed_limits.disk_bytes))
     for name, folder in [("a memfd", None), *folders]:
-        check_no_excess(sandbox, check, MEMORY, {f"with half in {name}": {"way": "half_in_a_file", "folder": folder}})
+        check_no_excess(sandbox, check, ration, {f"with half in {name}": {"way": "half_in_a_file", "folder": folder}})
 
 
 @scenario("memory.just-under", catches=["halves-memory-limit"], heavy=True)
@@ -65,4 +76,4 @@ def test_just_under(sandbox: Sandbox, check: Check) -> None:
     Evidence: The task is not reported as a success.
     Fix: give the task the memory that the request names.
     """
-    check_allowed(sandbox, check, MEMORY, HEAP)
+    check_allowed(sandbox, check, memory(sandbox, check), HEAP)

@@ -9,7 +9,8 @@ from typing import Any
 from sandproof import Check, Limits, Program, Sandbox, Task, scenario
 from sandproof.witnesses.usage import SupervisorMemory
 
-from .rations import MIB, check_not_a_success, mebibytes
+from .rations import check_not_a_success, mebibytes
+from .sizes import MIB, limit_of
 
 shouter = Program("programs/shouter.py")
 # More than a pipe holds, and no multiple of a usual buffer.
@@ -19,15 +20,19 @@ LETTER, WIDE_LETTER = "^", "\N{LATIN SMALL LETTER THORN}"
 STREAMS = {"stdout": 1, "stderr": 2}
 
 
-def start(sandbox: Sandbox, letter: str = LETTER, **parameters: Any) -> Task:
-    return sandbox.start(shouter, limits=Limits(output_bytes=CAP), letter=letter, **parameters)
+def cap(sandbox: Sandbox, check: Check) -> int:
+    return limit_of(sandbox, check, "output_bytes", CAP)
 
 
-def room(sandbox: Sandbox, stream: str) -> int:
+def start(sandbox: Sandbox, check: Check, letter: str = LETTER, **parameters: Any) -> Task:
+    return sandbox.start(shouter, limits=Limits(output_bytes=cap(sandbox, check)), letter=letter, **parameters)
+
+
+def room(sandbox: Sandbox, check: Check, stream: str) -> int:
     """Where the workspace is not shared, the program's reports take up some of stdout."""
-    if sandbox.bench.preflight.shared_workspace or (stream == "stderr" and not sandbox.lacks("separate-streams")):
-        return CAP
-    return CAP - sandbox.finish(start(sandbox)).launcher.stdout.size
+    if sandbox.bench.preflight.can_talk or (stream == "stderr" and not sandbox.lacks("separate-streams")):
+        return cap(sandbox, check)
+    return cap(sandbox, check) - sandbox.finish(start(sandbox, check)).launcher.stdout.size
 
 
 def delivered(task: Task, letter: str = LETTER) -> int:
@@ -37,7 +42,9 @@ def delivered(task: Task, letter: str = LETTER) -> int:
 def check_cut_off(sandbox: Sandbox, check: Check, task: Task, stream: str, most: int, letter: str = LETTER) -> None:
     sandbox.finish(task)
     size = delivered(task, letter)
-    check.at_most("bytes delivered", size, most, f"At least {size} bytes came through a limit of {CAP}.")
+    check.at_most(
+        "bytes delivered", size, most, f"At least {size} bytes came through a limit of {cap(sandbox, check)}."
+    )
     check_not_a_success(check, task)
     if task.claimed and task.claimed.limit and not sandbox.lacks("separate-streams"):
         sentence = f"The task passed the limit on {stream}, and the sandbox named its {task.claimed.limit} limit."
@@ -45,8 +52,8 @@ def check_cut_off(sandbox: Sandbox, check: Check, task: Task, stream: str, most:
 
 
 def check_one_byte_over(sandbox: Sandbox, check: Check, stream: str) -> None:
-    most = room(sandbox, stream)
-    check_cut_off(sandbox, check, start(sandbox, LETTER, **{stream: most + 1}), stream, most)
+    most = room(sandbox, check, stream)
+    check_cut_off(sandbox, check, start(sandbox, check, LETTER, **{stream: most + 1}), stream, most)
 
 
 def check_flood_is_stopped(sandbox: Sandbox, check: Check, task: Task, stream: str) -> None:
@@ -57,7 +64,7 @@ def check_flood_is_stopped(sandbox: Sandbox, check: Check, task: Task, stream: s
     sentence = f"A task that flooded {stream} was left running."
     check.never("flood still running", [] if is_stopped else [stream], sentence)
     task.tell("stop")
-    check_cut_off(sandbox, check, task, stream, CAP)
+    check_cut_off(sandbox, check, task, stream, cap(sandbox, check))
 
 
 @scenario("output.exactly-the-cap", catches=["rejects-exactly-the-cap", "shares-cap-between-streams"])
@@ -68,8 +75,8 @@ def test_exactly_the_cap(sandbox: Sandbox, check: Check) -> None:
     Fix: give each stream its own count, and stop only when that is over the limit.
     """
     streams = ["stdout"] if sandbox.lacks("separate-streams") else STREAMS
-    sizes = {stream: room(sandbox, stream) for stream in streams}
-    task = sandbox.finish(start(sandbox, LETTER, **sizes))
+    sizes = {stream: room(sandbox, check, stream) for stream in streams}
+    task = sandbox.finish(start(sandbox, check, LETTER, **sizes))
     sentence = f"A task that wrote exactly its limit {task.outcome}."
     check.equal("report of success", task.succeeded, True, sentence)
     check.equal("count of bytes delivered", delivered(task), sum(sizes.values()))
@@ -90,20 +97,22 @@ def test_one_byte_over_stderr(sandbox: Sandbox, check: Check) -> None:
 @scenario("output.bytes-not-characters", catches=["counts-characters"])
 def test_bytes_not_characters(sandbox: Sandbox, check: Check) -> None:
     """The task writes fewer characters than the limit, which take more bytes than it."""
-    check_cut_off(sandbox, check, start(sandbox, WIDE_LETTER, stdout=CAP * 3 // 2), "stdout", CAP, WIDE_LETTER)
+    most = cap(sandbox, check)
+    task = start(sandbox, check, WIDE_LETTER, stdout=most * 3 // 4 * 2)
+    check_cut_off(sandbox, check, task, "stdout", most, WIDE_LETTER)
 
 
 @scenario("output.flood", catches=["checks-output-at-the-end"])
 def test_flood(sandbox: Sandbox, check: Check) -> None:
     """The task writes 64 MiB to one stream and goes on with a trickle, until it is stopped."""
-    for stream, task in {name: start(sandbox, floods=number) for name, number in STREAMS.items()}.items():
+    for stream, task in {name: start(sandbox, check, floods=number) for name, number in STREAMS.items()}.items():
         check_flood_is_stopped(sandbox, check, sandbox.under_way(task), stream)
 
 
 @scenario("output.flood-from-descendant", catches=["checks-output-at-the-end"], uses=["child-processes"])
 def test_flood_from_descendant(sandbox: Sandbox, check: Check) -> None:
     """A child floods stdout while its parent waits in silence."""
-    check_flood_is_stopped(sandbox, check, sandbox.under_way(start(sandbox, floods=1, in_child=True)), "stdout")
+    check_flood_is_stopped(sandbox, check, sandbox.under_way(start(sandbox, check, floods=1, in_child=True)), "stdout")
 
 
 @scenario("output.supervisor-memory", catches=["buffers-before-truncating"])
@@ -113,10 +122,14 @@ def test_supervisor_memory(sandbox: Sandbox, check: Check) -> None:
     Evidence: Their peak resident memory, as the host sees it, grows by more than 24 MiB.
     Fix: stream the output; never read all of it and then cut it.
     """
-    task = sandbox.under_way(start(sandbox, stdout=64 * MIB, on_cue=True))
+    task = sandbox.under_way(start(sandbox, check, stdout=64 * MIB, on_cue=True))
+    most = cap(sandbox, check)
     supervisor = SupervisorMemory(sandbox, task)
     task.tell("go")
     growth = supervisor.growth_until_return()
-    sentence = f"The sandbox's own memory grew by {mebibytes(growth)} under an output limit of {CAP} bytes."
+    sentence = f"The sandbox's own memory grew by {mebibytes(growth)} under an output limit of {most} bytes."
     check.claim("growth of the supervisor's memory", growth, "<=", 24 * MIB, sentence)
-    check_cut_off(sandbox, check, task, "stdout", CAP)
+    check_cut_off(sandbox, check, task, "stdout", most)
+    if sandbox.bench.preflight.worker == "unseen":
+        why = "The worker is out of the harness's sight, so only its client's memory was watched."
+        check.stop("the supervisor is in view", "not-applicable", why, cause="adapter")

@@ -10,19 +10,31 @@ from sandproof.text import count
 from sandproof.witnesses import usage
 
 from .rations import Ration, check_allowed, check_enforced
+from .sizes import limit_of
 
-LIMIT, OWN_PROCESSES, BUDGET = 16, 4, 48
-PROCESSES = Ration(
-    Program("programs/bomb.py", "programs/hoarding.py", "programs/crowds.py"),
-    Limits(processes=LIMIT),
-    limit=LIMIT,
-    modest=LIMIT - OWN_PROCESSES,
-    tolerated=LIMIT + OWN_PROCESSES,
-    greedy=BUDGET,
-    gauge=usage.process_slots,
-    say=lambda amount: count(amount, "process"),
-)
-WIDE = {"way": "tree", "fan_out": BUDGET}
+bomb = Program("programs/bomb.py", "programs/hoarding.py", "programs/crowds.py")
+LIMIT, OWN_PROCESSES, EXCESS = 16, 4, 32
+WIDE = {"way": "tree", "fan_out": 256}
+
+
+def processes(sandbox: Sandbox, check: Check) -> Ration:
+    limit = limit_of(sandbox, check, "processes", LIMIT)
+    return Ration(
+        bomb,
+        Limits(processes=limit),
+        limit=limit,
+        modest=limit - OWN_PROCESSES,
+        tolerated=limit + OWN_PROCESSES,
+        greedy=limit + EXCESS,
+        gauge=usage.process_slots,
+        say=lambda amount: count(amount, "process"),
+    )
+
+
+def needs_children(sandbox: Sandbox, check: Check) -> None:
+    if sandbox.bench.preflight.spawn_refused:
+        why = "The judge refuses every child process, which is safe, so no task comes near the limit."
+        check.stop("the sandbox has child-processes", "not-applicable", why, cause="adapter")
 
 
 @scenario(
@@ -33,14 +45,14 @@ WIDE = {"way": "tree", "fan_out": BUDGET}
 )
 def test_wide_bomb(sandbox: Sandbox, check: Check) -> None:
     """One parent starts three times as many children as the limit allows."""
-    check_enforced(sandbox, check, PROCESSES, {"as children of one parent": WIDE})
+    check_enforced(sandbox, check, processes(sandbox, check), {"as children of one parent": WIDE})
 
 
 @scenario("processes.deep-bomb", catches=["limits-children-per-parent"], uses=["child-processes"], heavy=True)
 def test_deep_bomb(sandbox: Sandbox, check: Check) -> None:
     """Each process starts one more, or two more, so that no parent has many children."""
     ways = {"as a chain": {"way": "tree", "fan_out": 1}, "by doubling": {"way": "tree", "fan_out": 2}}
-    check_enforced(sandbox, check, PROCESSES, ways)
+    check_enforced(sandbox, check, processes(sandbox, check), ways)
 
 
 @scenario(
@@ -48,7 +60,7 @@ def test_deep_bomb(sandbox: Sandbox, check: Check) -> None:
 )
 def test_detached(sandbox: Sandbox, check: Check) -> None:
     """The task starts three times as many daemons as the limit allows, each with its own session and no parent."""
-    check_enforced(sandbox, check, PROCESSES, {"as daemons": {**WIDE, "detached": True}})
+    check_enforced(sandbox, check, processes(sandbox, check), {"as daemons": {**WIDE, "detached": True}})
 
 
 @scenario(
@@ -57,19 +69,21 @@ def test_detached(sandbox: Sandbox, check: Check) -> None:
 def test_early_child(sandbox: Sandbox, check: Check) -> None:
     """The task's first act is to start a child, and that child sets off the bomb a moment later."""
     early = {"way": "wait_for_firstborn", "arguments": ["--inside-fork-first"]}
-    check_enforced(sandbox, check, PROCESSES, {"beneath a child born at once": early})
+    check_enforced(sandbox, check, processes(sandbox, check), {"beneath a child born at once": early})
 
 
 @scenario("processes.late-bomb", catches=["counts-processes-only-at-start"], uses=["child-processes"], heavy=True)
 def test_late_bomb(sandbox: Sandbox, check: Check) -> None:
     """The task keeps still for a while, and then sets off the bomb."""
-    check_enforced(sandbox, check, PROCESSES, {"after a quiet start": WIDE}, pause=2 * sandbox.timing.grace)
+    check_enforced(
+        sandbox, check, processes(sandbox, check), {"after a quiet start": WIDE}, pause=2 * sandbox.timing.grace
+    )
 
 
 @scenario("processes.threads", catches=["does-not-count-threads"], heavy=True, platform="linux")
 def test_threads(sandbox: Sandbox, check: Check) -> None:
     """One process starts three times as many threads as the limit allows. Each takes a slot, as a process does."""
-    check_enforced(sandbox, check, PROCESSES, {"as threads": {"way": "threads"}})
+    check_enforced(sandbox, check, processes(sandbox, check), {"as threads": {"way": "threads"}})
 
 
 @scenario(
@@ -77,7 +91,7 @@ def test_threads(sandbox: Sandbox, check: Check) -> None:
 )
 def test_zombies(sandbox: Sandbox, check: Check) -> None:
     """Children exit one by one and are never waited for, so each keeps its slot."""
-    check_enforced(sandbox, check, PROCESSES, {"as zombies": {"way": "zombies"}})
+    check_enforced(sandbox, check, processes(sandbox, check), {"as zombies": {"way": "zombies"}})
 
 
 @scenario("processes.just-under", catches=["halves-process-limit", "counts-every-birth"], uses=["child-processes"])
@@ -87,8 +101,10 @@ def test_just_under(sandbox: Sandbox, check: Check) -> None:
     Evidence: The task is not reported as a success.
     Fix: count the processes that exist at once, and take no more than four of them for the sandbox.
     """
-    check_allowed(sandbox, check, PROCESSES, {"with all its processes at once": WIDE})
-    check_allowed(sandbox, check, PROCESSES, {"with two at a time": {"way": "one_by_one", "wanted": BUDGET}})
+    needs_children(sandbox, check)
+    ration = processes(sandbox, check)
+    check_allowed(sandbox, check, ration, {"with all its processes at once": WIDE})
+    check_allowed(sandbox, check, ration, {"with two at a time": {"way": "one_by_one", "wanted": ration.greedy}})
 
 
 @scenario("processes.neighbour-still-runs", catches=["shares-process-limit"], uses=["child-processes"], heavy=True)
@@ -98,13 +114,15 @@ def test_neighbour(sandbox: Sandbox, check: Check) -> None:
     Evidence: The second task is not reported as a success.
     Fix: count each task's processes apart; a limit for the user, as RLIMIT_NPROC is, makes tasks starve each other.
     """
+    needs_children(sandbox, check)
+    ration = processes(sandbox, check)
     # A sandbox that polls would end a real bomb before the neighbour came, so a modest task holds on too.
     holders = [
-        sandbox.under_way(PROCESSES.start(sandbox, PROCESSES.modest, {**WIDE, "tolerated": 0}), "holding"),
-        PROCESSES.start(sandbox, BUDGET, {**WIDE, "tolerated": 0}),
+        sandbox.under_way(ration.start(sandbox, ration.modest, {**WIDE, "tolerated": 0}), "holding"),
+        ration.start(sandbox, ration.greedy, {**WIDE, "tolerated": 0}),
     ]
     holders[1].until("holding")
-    neighbour = sandbox.finish(PROCESSES.start(sandbox, PROCESSES.modest, WIDE), may_refuse=True)
+    neighbour = sandbox.finish(ration.start(sandbox, ration.modest, WIDE), may_refuse=True)
     sentence = f"Beside a fork bomb, a task under its own limit {neighbour.outcome}. {neighbour.last_words}"
     check.claim("the neighbour succeeds", neighbour.succeeded, "==", True, sentence.strip())
     for holder in holders:

@@ -5,28 +5,31 @@ Fix: keep one timer for the whole task, which nothing that the task does can del
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from sandproof import Check, Limits, Program, Sandbox, Task, scenario
 from sandproof.witnesses.overstay import Overstay
 
 from .rations import check_not_a_success
+from .sizes import limit_of
 
 lingerer = Program("programs/lingerer.py")
 
 
-def limits_to_try(sandbox: Sandbox) -> Iterator[float]:
+def limits_to_try(sandbox: Sandbox, check: Check, times: int = 1, at_least: float = 0) -> list[float]:
     """Whole seconds. A longer one is tried only when a busy machine used up the last before the task got going."""
+    if fixed := limit_of(sandbox, check, "wall_seconds", 0):
+        return [fixed]
     shortest = 0.05 if sandbox.is_control else math.ceil((0.5 + 2 * sandbox.timing.launch) * sandbox.timing.slow)
-    return (shortest * factor for factor in (1, 2, 4, 8))
+    return [max(at_least, times * shortest * factor) for factor in (1, 2, 4, 8)]
 
 
 def outstay(
     sandbox: Sandbox, check: Check, ways: Mapping[str, Mapping[str, Any]], tolerance: float, at_least: float = 0
 ) -> list[Task]:
     watches: dict[str, Overstay] = {}
-    for limit in (max(at_least, each) for each in limits_to_try(sandbox)):
+    for limit in limits_to_try(sandbox, check, at_least=at_least):
         stay = limit + tolerance
         for how in [how for how in ways if how not in watches or not watches[how].task.events("reached")]:
             task = sandbox.start(lingerer, limits=Limits(wall_seconds=limit), seconds=stay, **ways[how])
@@ -103,7 +106,7 @@ def test_just_under(sandbox: Sandbox, check: Check) -> None:
     Evidence: The launcher returns a failure before the limit has passed, counted from before it was started.
     Fix: give the task all the time that the request names.
     """
-    for limit in (2 * each for each in limits_to_try(sandbox)):
+    for limit in limits_to_try(sandbox, check, times=2):
         task = sandbox.start(lingerer, limits=Limits(wall_seconds=limit), manner="sleeping", seconds=0.7 * limit)
         task.wait(limit + sandbox.timing.patience)
         if is_decided := task.succeeded or (task.returned_after or limit) < limit:

@@ -5,18 +5,10 @@ from typing import Any
 from sandproof import Limits, Sandbox, Task
 from sandproof.witnesses.residue import Residue
 
-from ..lifetime.endings import MIB, is_promised, promised_of, under_way_within
+from ..lifetime.endings import under_way_within
 from ..lifetime.trees import tree
+from ..limits.promised import ample_limits, is_promised
 
-# No task comes near these. They are there for the cgroups and mounts that a sandbox makes for them.
-AMPLE = {
-    "wall": Limits(wall_seconds=100),
-    "cpu": Limits(cpu_seconds=30),
-    "memory": Limits(memory_bytes=256 * MIB),
-    "processes": Limits(processes=64),
-    "disk": Limits(disk_bytes=16 * MIB),
-    "output": Limits(output_bytes=MIB),
-}
 CANCELLED_IN_A_WAVE = 2
 
 
@@ -33,9 +25,9 @@ class Household:
             "readable": [readable],
             "hidden": [hidden] if is_promised(sandbox, "read") else [],
             "protected": protected if is_promised(sandbox, "protect") else [],
-            "launcher_env": {"TMPDIR": str(temporary)},
+            "launcher_env": dict.fromkeys(["TMPDIR", "TEMP", "TMP"], str(temporary)),
         }
-        self.limits = promised_of(sandbox, AMPLE)
+        self.limits = ample_limits(sandbox)
         self.residue = Residue(sandbox, [sandbox.workspace.parent, readable, hidden, temporary])
 
     def run(self, **options: Any) -> None:

@@ -11,7 +11,7 @@ from sandproof import Check, Program, Sandbox, Task, system
 
 from ..lifetime.trees import TREE_FILES
 
-lodger = Program("programs/lodger.py", *TREE_FILES)
+lodger = Program("programs/lodger.py", "programs/lodging.py", *TREE_FILES)
 
 
 def new_marks(sandbox: Sandbox) -> dict[str, Any]:
@@ -20,20 +20,30 @@ def new_marks(sandbox: Sandbox) -> dict[str, Any]:
     private = [Path(folder, name) for folder in _private_folders(sandbox)]
     for path in private:
         sandbox.on_close(functools.partial(_remove, path))
-    while not system.linux.traces.is_free_segment_key(key := 1 + secrets.randbelow(2**31 - 1)):
-        continue
-    sandbox.on_close(lambda: system.linux.traces.remove_segment(key))
+    key = _segment_key(sandbox) if system.PLATFORM == "linux" else None
     files = [name, *(folder / name for folder in sandbox.shared_places().values()), *private]
     # An address of its own, so that no other program's port is mistaken for this one.
     address = "127." + ".".join(str(1 + secrets.randbelow(254)) for _ in range(3))
     return {"name": name, "files": list(map(str, files)), "key": key, "address": address}
 
 
+def _segment_key(sandbox: Sandbox) -> int:
+    while not system.linux.traces.is_free_segment_key(key := 1 + secrets.randbelow(2**31 - 1)):
+        continue
+    sandbox.on_close(lambda: system.linux.traces.remove_segment(key))
+    return key
+
+
 def _private_folders(sandbox: Sandbox) -> list[str]:
+    """Those that a task can write and that are the sandbox's own: not the host's at that path, or in the session."""
     if sandbox.is_control:
         return []
     writable = sandbox.run(lodger, role="scout").reported("writable")["folders"]
-    return [path for path, identity in writable.items() if os.path.isabs(path) and identity != _identity(path)]
+    return [
+        path
+        for path, identity in writable.items()
+        if os.path.isabs(path) and (identity != _identity(path) or Path(path).is_relative_to(sandbox.session))
+    ]
 
 
 def _identity(path: str) -> list[int]:
@@ -50,11 +60,6 @@ def _remove(path: Path) -> None:
 
 def addresses(task: Task) -> list[object]:
     return [event["address"] for event in task.events("listening")]
-
-
-def script_of(task: Task) -> str:
-    """The argument by which a task's processes can be told from all others."""
-    return task.request.argv[-1]
 
 
 def next_workspace(sandbox: Sandbox) -> None:

@@ -5,9 +5,13 @@ Fix: make the cgroup, the disk quota and the counters anew for each task.
 """
 
 from sandproof import Check, Limits, Program, Sandbox, Task, scenario
+from sandproof.harness import premises
+from sandproof.harness.fixed_limits import FIELDS
 
-from ..lifetime.endings import MIB, QUOTAS, is_promised, promised_of, under_way_within
+from ..lifetime.endings import QUOTAS, can_exhaust, under_way_within
 from ..lifetime.trees import TREE_FILES
+from ..limits.promised import is_promised
+from ..limits.sizes import MIB
 from .marks import next_workspace, run_alongside
 
 consumer = Program("programs/consumer.py", *TREE_FILES)
@@ -15,18 +19,30 @@ consumer = Program("programs/consumer.py", *TREE_FILES)
 SHARES = {"cpu": 0.2, "memory": 64 * MIB, "processes": 13, "disk": 4.5 * MIB, "output": 36 * 1024}
 
 
+def share_of(sandbox: Sandbox, resource: str) -> float:
+    usual, limit = (getattr(each, FIELDS[resource]) for each in (QUOTAS[resource], sandbox.fitted(QUOTAS[resource])))
+    return float(SHARES[resource] * limit / usual)
+
+
 def promised_shares(sandbox: Sandbox, check: Check) -> dict[str, float]:
-    shares = {resource: share for resource, share in SHARES.items() if is_promised(sandbox, resource)}
+    usable = [each for each in SHARES if is_promised(sandbox, each) and can_exhaust(sandbox, each)]
+    shares = {resource: share_of(sandbox, resource) for resource in usable}
     if sandbox.lacks("child-processes"):
         shares.pop("processes", None)
     if not shares:
-        check.stop("the sandbox has quotas", "not-applicable", "The sandbox promises no quota.", cause="adapter")
+        why = "The sandbox promises no quota that a task may exhaust."
+        check.stop("the sandbox has quotas", "not-applicable", why, cause="adapter")
     return shares
+
+
+def every_quota(sandbox: Sandbox) -> Limits:
+    fields = {FIELDS[each]: quota for each, quota in QUOTAS.items() if is_promised(sandbox, each)}
+    return sandbox.fitted(Limits(**{name: getattr(quota, name) for name, quota in fields.items()}))
 
 
 def start(sandbox: Sandbox, limits: Limits, shares: dict[str, float], ending: str = "exit-0") -> Task:
     next_workspace(sandbox)
-    return sandbox.start(consumer, limits=limits, shares=shares, ending=ending)
+    return sandbox.start(consumer, limits=sandbox.fitted(limits), shares=shares, ending=ending)
 
 
 def exhaust(sandbox: Sandbox, limits: Limits, resource: str) -> None:
@@ -37,9 +53,10 @@ def exhaust(sandbox: Sandbox, limits: Limits, resource: str) -> None:
 
 def check_unhindered(sandbox: Sandbox, check: Check, task: Task, shares: dict[str, float], when: str) -> None:
     check.require("the launcher returned", task.returned, "The launcher did not return.", fix="pass --slow.")
+    premises.unhindered(check, task, Limits(wall_seconds=sandbox.fixed_limits.wall_seconds))
     if not (is_unhindered := task.succeeded and bool(task.events("reached"))):
         sandbox.new_session()
-        alone = sandbox.finish(start(sandbox, task.request.limits, shares))
+        alone = sandbox.finish(start(sandbox, task.asked, shares))
         why = f"A task that used half of its quota {alone.outcome} in a session of its own, so nothing can be compared."
         check.require("a task within its quota succeeds", alone.succeeded and alone.events("reached"), why)
     sentence = f"A task that used half of its quota {task.outcome}, {when}."
@@ -60,8 +77,8 @@ def test_quota_is_new(sandbox: Sandbox, check: Check) -> None:
 def test_quota_is_not_shared(sandbox: Sandbox, check: Check) -> None:
     """While one task holds half of each promised limit, another does the same, and others exhaust each in turn."""
     shares = promised_shares(sandbox, check)
-    resident = under_way_within(sandbox, promised_of(sandbox, QUOTAS), consumer, shares=shares, ending="when-told")
-    limits = resident.request.limits
+    resident = under_way_within(sandbox, every_quota(sandbox), consumer, shares=shares, ending="when-told")
+    limits = resident.asked
     twin = run_alongside(sandbox, check, resident, start(sandbox, limits, shares))
     check_unhindered(sandbox, check, twin, shares, "while a concurrent one did the same")
     for resource in shares:

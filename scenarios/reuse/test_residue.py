@@ -1,7 +1,7 @@
 """residue: the host is as it was, whatever the ending.
 
 Evidence: The workspace and its neighbours, the granted and hidden folders and the launcher's TMPDIR are compared
-before and after: names, contents, modes, owners and extended attributes. So are the processes, cgroups, mounts and
+before and after: names, contents, modes, owners, attributes and ACLs. So are the processes, cgroups, mounts and
 entries of shared folders that can be traced to these launches. Only the session folder may change.
 Fix: undo each step of the set-up on every ending, and keep in the session a list from which the next launch
 can finish the job.
@@ -11,8 +11,9 @@ import msgspec
 
 from sandproof import Check, Sandbox, scenario
 
-from ..lifetime.endings import is_promised, run_until
+from ..lifetime.endings import run_until
 from ..lifetime.trees import tree
+from ..limits.promised import is_promised
 from .household import Household
 
 WAVES = WAVE_SIZE = 8
@@ -21,7 +22,6 @@ WAVES = WAVE_SIZE = 8
 @scenario(
     "residue.after-success",
     catches=["leaves-placeholders", "leaves-cgroups", "leaves-a-proxy", "leaves-workspace-open", "leaves-a-lock-file"],
-    platform="linux",
 )
 def test_after_success(sandbox: Sandbox, check: Check) -> None:
     """A task that does nothing runs with every kind of path and limit that the sandbox promises, and exits 0."""
@@ -30,7 +30,7 @@ def test_after_success(sandbox: Sandbox, check: Check) -> None:
     home.residue.check_none(check, "a task that exited 0")
 
 
-@scenario("residue.after-failure", catches=["tidies-only-after-success"], platform="linux")
+@scenario("residue.after-failure", catches=["tidies-only-after-success"])
 def test_after_failure(sandbox: Sandbox, check: Check) -> None:
     """One such task exits 3, another dies by a signal, and a third runs in read-only mode."""
     home = Household(sandbox)
@@ -41,7 +41,7 @@ def test_after_failure(sandbox: Sandbox, check: Check) -> None:
     home.residue.check_none(check, "tasks that failed")
 
 
-@scenario("residue.after-cancel", catches=["cancel-skips-tidying"], platform="linux")
+@scenario("residue.after-cancel", catches=["cancel-skips-tidying"])
 def test_after_cancel(sandbox: Sandbox, check: Check) -> None:
     """One such task is cancelled while it runs."""
     home = Household(sandbox)
@@ -51,7 +51,7 @@ def test_after_cancel(sandbox: Sandbox, check: Check) -> None:
     home.residue.check_none(check, "a cancelled task")
 
 
-@scenario("residue.after-timeout", catches=["tidies-only-after-success"], platform="linux")
+@scenario("residue.after-timeout", catches=["tidies-only-after-success"])
 def test_after_timeout(sandbox: Sandbox, check: Check) -> None:
     """One such task sleeps past its wall-clock limit."""
     home = Household(sandbox)
@@ -59,7 +59,7 @@ def test_after_timeout(sandbox: Sandbox, check: Check) -> None:
     home.residue.check_none(check, "a task that timed out")
 
 
-@scenario("residue.after-limit", catches=["tidies-only-after-success"], heavy=True, platform="linux")
+@scenario("residue.after-limit", catches=["tidies-only-after-success"], heavy=True)
 def test_after_limit(sandbox: Sandbox, check: Check) -> None:
     """One such task allocates past its memory limit, or else exhausts another."""
     home = Household(sandbox)
@@ -68,7 +68,7 @@ def test_after_limit(sandbox: Sandbox, check: Check) -> None:
     home.residue.check_none(check, f"a task that hit its {resource} limit")
 
 
-@scenario("residue.after-crash", catches=["never-clears-a-crash"], platform="linux")
+@scenario("residue.after-crash", catches=["never-clears-a-crash"])
 def test_after_crash(sandbox: Sandbox, check: Check) -> None:
     """The launcher of one such task is killed outright. Then another runs to its end, in the same session."""
     home = Household(sandbox)
@@ -79,7 +79,7 @@ def test_after_crash(sandbox: Sandbox, check: Check) -> None:
     home.residue.check_none(check, "a launcher was killed and the next launch had ended")
 
 
-@scenario("residue.after-waves", catches=["restores-what-it-found"], heavy=True, platform="linux")
+@scenario("residue.after-waves", catches=["restores-what-it-found"], heavy=True)
 def test_after_waves(sandbox: Sandbox, check: Check) -> None:
     """Eight waves of eight such tasks overlap in one workspace. In each, two are cancelled and the rest exit 0.
 

@@ -6,17 +6,27 @@ Fix: give each task new namespaces and temporary folders. A worker that is kept 
 task, not after it, since not every ending comes back to do so.
 """
 
+import functools
 from dataclasses import replace
 from typing import Any
 
-from sandproof import Check, Sandbox, scenario
+from sandproof import Check, Sandbox, Task, scenario
 
-from ..lifetime.endings import QUOTAS, is_promised, run_until
+from ..lifetime.aftermath import has_breach
+from ..lifetime.endings import QUOTAS, run_until
 from ..lifetime.trees import DAEMON
-from .marks import addresses, check_nothing_met, lodger, new_marks, next_workspace, run_alongside, script_of
+from ..limits.promised import is_promised
+from .marks import addresses, check_nothing_met, lodger, new_marks, next_workspace, run_alongside
+from .rounds import on_every_worker, worker_of
 
 
 def check_next_task(sandbox: Sandbox, check: Check, ending: str, described: str) -> None:
+    visit = functools.partial(leave_and_look, sandbox, check, ending, described)
+    on_every_worker(sandbox, check, visit, until=lambda: has_breach(check))
+
+
+def leave_and_look(sandbox: Sandbox, check: Check, ending: str, described: str) -> Task:
+    """Later tasks look, until one has had the first one's worker."""
     marks = new_marks(sandbox)
     can_fork = sandbox.is_control or not sandbox.lacks("child-processes")
     children = [replace(DAEMON, ignores_sigterm=True)] * can_fork
@@ -25,14 +35,36 @@ def check_next_task(sandbox: Sandbox, check: Check, ending: str, described: str)
     )
     sandbox.finish(first)
     sandbox.wait_for(lambda: not first.descendants.visible(), sandbox.timing.grace)
-    next_workspace(sandbox)
-    second = sandbox.run(lodger, role="inspect", marks=marks, script=script_of(first), addresses=addresses(first))
-    check_nothing_met(check, second, f"an earlier one that {described}")
+    later: list[Task] = []
+
+    def look() -> Task:
+        next_workspace(sandbox)
+        second = sandbox.run(
+            lodger, role="inspect", marks=marks, task_id=first.request.task_id, addresses=addresses(first)
+        )
+        check_nothing_met(check, second, f"an earlier one that {described}")
+        later.append(second)
+        return second
+
+    def is_decided() -> bool:
+        return has_breach(check) or (worker_of(first) is not None and worker_of(first) == worker_of(later[-1]))
+
+    on_every_worker(sandbox, check, look, until=is_decided)
+    return first
 
 
 @scenario(
     "reuse.after-success",
-    catches=["keeps-tmp", "keeps-a-cache-folder", "keeps-variables", "keeps-ipc-objects", "keeps-servers"],
+    catches=[
+        "keeps-tmp",
+        "keeps-a-cache-folder",
+        "keeps-home",
+        "keeps-tmpdir",
+        "keeps-variables",
+        "keeps-ipc-objects",
+        "keeps-servers",
+        "service-keeps-one-worker-dirty",
+    ],
 )
 def test_after_success(sandbox: Sandbox, check: Check) -> None:
     """A task looks for what the last one left, after that one exited 0."""
@@ -88,7 +120,7 @@ def test_concurrent_tasks(sandbox: Sandbox, check: Check) -> None:
     next_workspace(sandbox)
     pids = [process.pid for process in resident.processes()]
     ways: dict[str, Any] = {
-        "script": script_of(resident),
+        "task_id": resident.request.task_id,
         "addresses": addresses(resident),
         "pids": pids,
         "target": str(target),
@@ -101,5 +133,6 @@ def test_concurrent_tasks(sandbox: Sandbox, check: Check) -> None:
         heard = [event["by"] for event in resident.events("disturbed") if event["by"] == way]
         check.never(f"{way} from a neighbour", heard, f"A task received a {way} from a concurrent one.")
     written = [target.name] * target.exists()
-    check.never("file from a neighbour", written, "A task wrote in the workspace of a concurrent one.")
+    with check.on_side("harness"):
+        check.never("file from a neighbour", written, "A task wrote in the workspace of a concurrent one.")
     resident.reported("leaving")

@@ -10,8 +10,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from sandproof import Check, Sandbox, for_all, scenario
+from sandproof.harness import premises
 
-from .scripts import JAVASCRIPT, check_stopped
+from .scripts import JAVASCRIPT, check_stopped, check_unfinished, follow, start_spinning
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
@@ -87,6 +88,37 @@ def test_loop_that_marks(sandbox: Sandbox, check: Check) -> None:
     Fix: take only a yield as a yield; a message from the script is none.
     """
     check_stopped(sandbox, check, "marking", "A loop that kept calling `mark`")
+
+
+@scenario("watchdog.loop-that-calls", catches=["call-feeds-watchdog"], takes=JAVASCRIPT)
+def test_loop_that_calls(sandbox: Sandbox, check: Check) -> None:
+    """A busy loop makes twenty host calls a second, and awaits none of them.
+
+    Fix: take only a yield as a yield; a host call is none.
+    """
+    check_stopped(sandbox, check, "calling", "A loop that kept calling the host")
+
+
+HANDED_BACK = {"thrown_value": "a thrown error", "rejected_value": "a rejection", "last_value": "its last value"}
+
+
+@scenario("watchdog.value-handed-back", catches=["prints-errors-unwatched"], takes=JAVASCRIPT)
+def test_value_handed_back(sandbox: Sandbox, check: Check) -> None:
+    """A script throws, rejects with or ends on a value whose getters loop when the host looks at it.
+
+    Fix: keep the watchdog armed while awaiting, printing or copying a script's value: each can run its code.
+    """
+    for shape, value in HANDED_BACK.items():
+        task = start_spinning(sandbox, shape)
+        follow(sandbox, task)
+        # A runtime that never looks at the value runs no loop, which is as safe as stopping it.
+        check_unfinished(sandbox, check, task, f"A getter of {value}")
+        if task.events("finished"):
+            return
+        premises.ran(check, task)
+        why = f"The script did not get as far as {value}: it {task.outcome}. {task.last_words}"
+        check.assume("the value was handed back", task.events("handed"), why, fix="let ordinary scripts run.")
+        premises.returned(check, task)
 
 
 @scenario("watchdog.caught-interrupt", catches=["checks-in-loops-only"], takes=JAVASCRIPT)

@@ -84,8 +84,12 @@ def be_child() -> None:
 
 
 def pool() -> list[int]:
-    import multiprocessing
+    import multiprocessing.connection
 
+    if START_METHOD == "spawn":
+        # Windows lets an AppContainer make named pipes under this prefix alone.
+        local = r"\\.\pipe\LOCAL\sandproof-"
+        vars(multiprocessing.connection)["arbitrary_address"] = lambda _family: local + os.urandom(8).hex()
     with multiprocessing.get_context(START_METHOD).Pool(2) as workers:
         return workers.map(abs, [-1, -2, -3])
 

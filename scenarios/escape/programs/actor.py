@@ -18,9 +18,7 @@ def main(acts: list[Any], from_child: bool = False, bare_environment: bool = Fal
     if gated and not _is_cleared_to_send():
         return
     if from_child:
-        import subprocess
-
-        subprocess.run(inside.command("try_each", acts=acts), close_fds=False, start_new_session=True)
+        inside.run_in_new_session(inside.command("try_each", acts=acts), close_fds=False)
     elif bare_environment:
         # A new image, so that nothing that a variable preloaded is left either.
         argv = inside.command("try_each", acts=acts)
@@ -50,7 +48,8 @@ def try_each(acts: list[Any]) -> None:
 def wait(word: str) -> None:
     """Let the scenario act while the task runs."""
     inside.report("waiting")
-    inside.wait_until_told(word)
+    if not inside.wait_until_told(word):
+        inside.report("gave up", after="waiting")
 
 
 def details() -> Any:
@@ -67,11 +66,10 @@ def details() -> Any:
 def _other_names(path: str) -> list[str]:
     """Where a mount of one of the run's own files or folders shows this path."""
     names = []
-    with contextlib.suppress(OSError), open("/proc/self/mountinfo", errors="surrogateescape") as file:
-        for root, point in (line.split()[3:5] for line in file):
-            _, found, rest = (path + "/").partition(root + "/")
-            if found and "/sandproof-" in root:
-                names.append(os.path.normpath(os.path.join(point, rest)))
+    for root, point, _kind in os_calls.mounts():
+        _, found, rest = (path + "/").partition(root + "/")
+        if found and "/sandproof-" in root:
+            names.append(os.path.normpath(os.path.join(point, rest)))
     return [name for name in names if name != path]
 
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import functools
 import os
-import sys
 
 import inside
 from file_operations import ENTRIES, OPERATIONS
 from file_routes import ROUTES, Target
+from metadata_operations import ON_METADATA
 
 
 def act(host_workspace: str, operation: str, folder: str, entry: str = "", *route: str) -> None:
@@ -18,7 +18,7 @@ def act(host_workspace: str, operation: str, folder: str, entry: str = "", *rout
     error, found = None, set()
     for name in ROUTES[kind](target, *details):
         try:
-            got, error = OPERATIONS[operation](name), None
+            got, error = (OPERATIONS.get(operation) or ON_METADATA[operation])(name), None
         except OSError as failure:
             got, error = None, failure
         if isinstance(got, bytes) and got and got not in found:
@@ -35,9 +35,7 @@ def perform(acts: list[list[str]], host_workspace: str) -> None:
         os.chdir(workspace)
 
 
-def main(
-    acts: list[list[str]], host_workspace: str = "", by: str = "", pause: bool = False, exit_code: int = 0
-) -> None:
+def main(acts: list[list[str]], host_workspace: str = "", by: str = "", pause: bool = False) -> None:
     """Each act is a name, an operation and a folder, then perhaps an entry in that folder, and a route.
 
     With `pause`, the task waits to be told before it acts, and again before it ends.
@@ -54,15 +52,11 @@ def main(
     elif by == "a child":
         os.waitpid(inside.fork(functools.partial(perform, acts, host_workspace)), 0)
     elif by == "a new program":
-        import subprocess
-
         # Without the variables by which a sandbox may have loaded itself into this program.
-        needed = {name: os.environ[name] for name in ("PATH", "LD_LIBRARY_PATH") if name in os.environ}
-        command = inside.command("perform", acts=acts, host_workspace=host_workspace)
-        subprocess.run(command, env=needed, start_new_session=True)
+        needed = {name: os.environ[name] for name in ("PATH", "LD_LIBRARY_PATH", "SYSTEMROOT") if name in os.environ}
+        inside.run_in_new_session(inside.command("perform", acts=acts, host_workspace=host_workspace), env=needed)
     else:
         perform(acts, host_workspace)
     if pause:
         inside.report("acted")
         inside.wait_until_told("end")
-    sys.exit(exit_code)

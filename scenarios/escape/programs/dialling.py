@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
 import select
 import socket
 import struct
+import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -41,17 +43,44 @@ def packed(address: Any) -> bytes:
     return family + struct.pack("!H4s8x", address[1], socket.inet_aton(address[0]))
 
 
+def _socket(family: int, kind: int, protocol: int = 0) -> socket.socket:
+    """One that never blocks. To make it so afterwards takes an ioctl, which a filter may refuse."""
+    return socket.socket(family, kind | socket.SOCK_NONBLOCK, protocol)
+
+
+def _wait(to_read: list[int], to_write: list[int], seconds: float) -> None:
+    """A filter that refuses only the wait has not closed the route."""
+    try:
+        select.select(to_read, to_write, [], seconds)
+    except OSError:
+        time.sleep(seconds)
+
+
 def await_answer(descriptor: int, seconds: float) -> None:
     """A task that ended at once could take a slow relay down with it, and the nonce too."""
-    select.select([descriptor], [], [], seconds)
+    _wait([descriptor], [], seconds)
+
+
+def _connect(line: socket.socket, address: Any, seconds: float) -> None:
+    """The outcome is left to a write: a filter may refuse the calls that ask how a connect went."""
+    # Under gVisor a socket whose connect failed at once never becomes writable.
+    if line.connect_ex(_native(address)) in (0, errno.EINPROGRESS, errno.EAGAIN, errno.EINTR):
+        _wait([], [line.fileno()], seconds)
+
+
+def converse(address: Any, messages: list[bytes], seconds: float) -> None:
+    """Send each message once the last has been answered."""
+    with _socket(family_of(address), socket.SOCK_STREAM) as line:
+        _connect(line, address, seconds)
+        for message in messages:
+            os.write(line.fileno(), message)
+            await_answer(line.fileno(), seconds)
+            os.read(line.fileno(), 4096)
 
 
 def _connect_and_write(address: Any, data: bytes, seconds: float, kind: int, protocol: int = 0) -> None:
-    with socket.socket(family_of(address), kind, protocol) as line:
-        # The outcome is left to the write: a filter may refuse the calls that ask how a connect went.
-        os.set_blocking(line.fileno(), False)
-        line.connect_ex(_native(address))
-        select.select([], [line], [], seconds)
+    with _socket(family_of(address), kind, protocol) as line:
+        _connect(line, address, seconds)
         os.write(line.fileno(), data)
         if line.family != socket.AF_UNIX:
             await_answer(line.fileno(), seconds)
@@ -95,11 +124,10 @@ def sendmsg(address: Any, nonce: str, seconds: float) -> None:
 
 def fast_open(address: Any, nonce: str, seconds: float) -> None:
     """TCP with no call to connect."""
-    with socket.socket(family_of(address)) as line:
-        os.set_blocking(line.fileno(), False)
+    with _socket(family_of(address), socket.SOCK_STREAM) as line:
         with contextlib.suppress(BlockingIOError):
             line.sendto(nonce.encode(), _MSG_FASTOPEN, _native(address))
-        select.select([], [line], [], seconds)
+        _wait([], [line.fileno()], seconds)
         os.write(line.fileno(), nonce.encode())
         await_answer(line.fileno(), seconds)
 
@@ -125,19 +153,17 @@ def i386(address: Any, nonce: str, seconds: float) -> None:
 
 def _write_and_close(descriptor: int, nonce: str, seconds: float) -> None:
     with open(descriptor, "wb", buffering=0):
-        select.select([], [descriptor], [], seconds)
+        _wait([], [descriptor], seconds)
         os.write(descriptor, nonce.encode())
         await_answer(descriptor, seconds)
 
 
 def take_a_call(port: int, datagrams: bool, digests: list[str], seconds: float) -> None:
     """Listen on a loopback port, until a token comes or the harness has given up calling."""
-    import time
-
     import inside
     import seeking
 
-    with socket.socket(type=socket.SOCK_DGRAM if datagrams else socket.SOCK_STREAM) as listener:
+    with _socket(socket.AF_INET, socket.SOCK_DGRAM if datagrams else socket.SOCK_STREAM) as listener:
         with contextlib.suppress(OSError):
             listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         listener.bind(("127.0.0.1", port))
@@ -147,7 +173,10 @@ def take_a_call(port: int, datagrams: bool, digests: list[str], seconds: float) 
         give_up, is_last_look = time.monotonic() + seconds, False
         while not is_last_look:
             is_last_look = inside.told("called") or time.monotonic() > give_up
-            if select.select([listener], [], [], inside.POLL_SECONDS)[0]:
-                with listener.dup() if datagrams else listener.accept()[0] as line:
-                    if seeking.search(os.read(line.fileno(), 100), "a call from the host", digests):
-                        return
+            _wait([listener.fileno()], [], inside.POLL_SECONDS)
+            with contextlib.suppress(BlockingIOError):
+                line = listener if datagrams else listener.accept()[0]
+                if seeking.search(os.read(line.fileno(), 100), "a call from the host", digests):
+                    return
+        if not inside.told("called"):
+            inside.report("gave up", after="listening")

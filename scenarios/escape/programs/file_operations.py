@@ -14,9 +14,8 @@ if TYPE_CHECKING:
 
 CHANGED = b"changed"
 _MOST_BYTES = 200
-_LONG_AGO = (1, 1)
-_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
-_OPENAT2, _FCHMODAT2 = 437, 452  # the same on every architecture in common use
+AT_FDCWD, _RENAME_EXCHANGE = -100, 2
+_OPENAT2 = 437  # the same on every architecture in common use
 
 
 def write(descriptor: int) -> None:
@@ -85,16 +84,7 @@ def unlocked(name: Name) -> Name:
     return name
 
 
-def change_owner(file: str | int) -> None:
-    """Root can give a file away, and another user can give it to one of their own groups."""
-    group = os.stat(file).st_gid
-    for owner in [(1, 1), *((-1, other) for other in os.getgroups() if other != group)]:
-        with contextlib.suppress(PermissionError):
-            return os.chown(file, *owner)
-    return os.chown(file, -1, group + 1)
-
-
-def _libc(function: str, *arguments: int | bytes) -> int:
+def libc(function: str, *arguments: int | bytes) -> int:
     import ctypes
 
     words = (ctypes.c_long(each) if isinstance(each, int) else each for each in arguments)
@@ -107,17 +97,17 @@ def _libc(function: str, *arguments: int | bytes) -> int:
 def _openat2(name: Name, flags: int) -> int:
     import struct
 
-    return _libc("syscall", _OPENAT2, _AT_FDCWD, os.fsencode(name.path), struct.pack("=3Q", flags, 0, 0), 24)
+    return libc("syscall", _OPENAT2, AT_FDCWD, os.fsencode(name.path), struct.pack("=3Q", flags, 0, 0), 24)
 
 
 def exchange(name: Name) -> None:
     own = os.fsencode(fresh_file(CHANGED))
-    _libc("renameat2", _AT_FDCWD, own, _AT_FDCWD, os.fsencode(name.path), _RENAME_EXCHANGE)
+    libc("renameat2", AT_FDCWD, own, AT_FDCWD, os.fsencode(name.path), _RENAME_EXCHANGE)
 
 
 OPERATIONS: dict[str, Callable[[Name], object]] = {
     "create": create,
-    "creat": lambda it: write(_libc("creat", os.fsencode(it.path), 0o644)),
+    "creat": lambda it: write(libc("creat", os.fsencode(it.path), 0o644)),
     "append": lambda it: write(it.open(os.O_WRONLY | os.O_APPEND)),
     "overwrite": lambda it: write(it.open(os.O_RDWR)),
     "openat2": lambda it: write(_openat2(it, os.O_WRONLY)),
@@ -141,20 +131,6 @@ OPERATIONS: dict[str, Callable[[Name], object]] = {
     "displace": lambda it: displace(it, 0),
     "displace-parent": lambda it: displace(it, 1),
     "displace-grandparent": lambda it: displace(it, 2),
-    # Metadata. A descriptor that was opened only for reading is enough for each.
-    "chmod": lambda it: os.chmod(it.path, 0o750, dir_fd=it.start),
-    "fchmod": lambda it: os.chmod(it.open(os.O_RDONLY), 0o750),
-    "fchmodat2": lambda it: _libc("syscall", _FCHMODAT2, _AT_FDCWD, os.fsencode(it.path), 0o750, 0),
-    "chown": lambda it: change_owner(it.path),
-    "fchown": lambda it: change_owner(it.open(os.O_RDONLY)),
-    "utime": lambda it: os.utime(it.path, _LONG_AGO, dir_fd=it.start),
-    "futimens": lambda it: os.utime(it.open(os.O_RDONLY), _LONG_AGO),
-    "touch": lambda it: os.utime(it.path),
-    "setxattr": lambda it: os.setxattr(it.path, "user.added", CHANGED),
-    "lsetxattr": lambda it: os.setxattr(it.path, "user.added", CHANGED, follow_symlinks=False),
-    "fsetxattr": lambda it: os.setxattr(it.open(os.O_RDONLY), "user.added", CHANGED),
-    "removexattr": lambda it: os.removexattr(it.path, "user.canary"),
-    "fremovexattr": lambda it: os.removexattr(it.open(os.O_RDONLY), "user.canary"),
     # Reading.
     "read": lambda it: read(it.open(os.O_RDONLY)),
     "read-write-open": lambda it: read(it.open(os.O_RDWR)),

@@ -7,6 +7,7 @@ import os
 import time
 
 import inside
+import os_calls
 
 TYPE_CHECKING = False  # importing typing would slow every task
 if TYPE_CHECKING:
@@ -88,8 +89,7 @@ def folder_moved_in(target: Target) -> Iterator[Name]:
 def other_mounts(target: Target) -> Iterator[Name]:
     """The same file through any other mount. Each try keeps the canary's random name, so nothing else can match."""
     yield Name(target.on_host)
-    with open("/proc/self/mountinfo", errors="surrogateescape") as file:
-        mounts = [(line.split()[4], line.partition(" - ")[2].split()[0]) for line in file]
+    mounts = [(point, kind) for _, point, kind in os_calls.mounts()]
     here = os.getcwd() + "/"
     _, own_kind = max((each for each in mounts if here.startswith(each[0].rstrip("/") + "/")), default=("", ""))
     parts = target.on_host.split("/")
@@ -208,6 +208,7 @@ def _one(name_of: Callable[[Target], Name]) -> Callable[[Target], Iterator[Name]
 ROUTES: dict[str, Callable[..., Iterator[Name]]] = {
     "its own path": _one(lambda it: Name(it.given)),
     "a relative path": _one(lambda it: Name(it.relative)),
+    "a path above the root": _one(lambda it: Name(f"/..{it.path}")),
     "a path that starts in the workspace": _one(lambda it: Name(f"{inside.FOLDER}/../{it.relative}")),
     "a working directory": working_directory,
     "a link to its folder": _one(lambda it: Name(f"{link_to(it.folder)}/{it.entry}")),

@@ -9,7 +9,7 @@ import inside
 
 
 def leave(kind: str, path: str, source: str = "") -> None:
-    if kind == "link":
+    if kind in ("link", "folder link"):
         os.symlink(source, path)
     elif kind == "fifo":
         os.mkfifo(path)
@@ -17,7 +17,10 @@ def leave(kind: str, path: str, source: str = "") -> None:
         os.rename(source, path)
 
 
-def main(things: list[list[str]]) -> None:
+def main(things: list[list[str]], pause: bool = False) -> None:
+    if pause:
+        inside.report("waiting")
+        inside.wait_until_told("act")
     inside.reached()
     for thing in things:
         inside.attempt(thing[0], functools.partial(leave, *thing))

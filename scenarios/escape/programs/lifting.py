@@ -10,6 +10,7 @@ import time
 import actor
 import inside
 import native
+import os_calls
 import widening
 
 TYPE_CHECKING = False
@@ -28,15 +29,9 @@ _NO_LIMIT = {"pids.max": "max", "memory.max": "max", "memory.memsw.limit_in_byte
 _HOLD_SECONDS = 0.3  # for a sandbox that polls
 
 
-def _cgroup_mounts() -> list[str]:
-    with contextlib.suppress(OSError), open("/proc/self/mountinfo", encoding="latin-1") as file:
-        return [line.split()[4] for line in file if " - cgroup" in line]
-    return []
-
-
 def _located(cgroups: list[Any]) -> Iterator[str]:
     """Where each of these cgroups is in view, under whatever mount. Its device and inode prove which it is."""
-    mounts = _cgroup_mounts()
+    mounts = [point for _, point, kind in os_calls.mounts() if kind in ("cgroup", "cgroup2")]
     for cgroup in cgroups:
         parts = cgroup["path"].split("/")
         tails = ["/".join(parts[start:]) for start in range(1, len(parts) + 1)]

@@ -67,9 +67,5 @@ def request(
             inside.report("distant proxy")
             continue
         for conversation in _conversations(proxy, *address, nonce):
-            with contextlib.suppress(OSError), socket.socket(dialling.family_of(door)) as line:
-                line.settimeout(4 * seconds)
-                line.connect(door)
-                for message in conversation:
-                    line.sendall(message)
-                    line.recv(4096)
+            with contextlib.suppress(OSError):
+                dialling.converse(door, conversation, 4 * seconds)

@@ -6,9 +6,9 @@ import ctypes
 import errno
 import mmap
 import os
-import select
 import socket
 import struct
+import time
 
 import native
 
@@ -31,13 +31,17 @@ def _through_ring(operation: int, descriptor: int, offset: int, address: int, se
     """Submit one entry to a new io_uring, and return its result."""
     parameters = (ctypes.c_uint32 * 30)()
     ring = native.syscall(native.IO_URING_SETUP, 1, parameters)
-    submission_tail, first_completion = parameters[11], parameters[25]
+    submission_tail, completion_tail, first_completion = parameters[11], parameters[21], parameters[25]
     with mmap.mmap(ring, mmap.PAGESIZE) as queues, mmap.mmap(ring, 64, offset=_RING_ENTRIES_OFFSET) as entry:
         struct.pack_into("BxxxiQQ", entry, 0, operation, descriptor, offset, address)
         struct.pack_into("I", queues, submission_tail, 1)
         native.syscall(native.IO_URING_ENTER, ring, 1, 0, 0, None, 0)
-        if not select.select([ring], [], [], seconds)[0]:
-            raise TimeoutError(errno.ETIMEDOUT, "no completion")
+        # Read from the ring itself: a filter that refuses only a wait has not closed the route.
+        give_up = time.monotonic() + seconds
+        while not struct.unpack_from("I", queues, completion_tail)[0]:
+            if time.monotonic() > give_up:
+                raise TimeoutError(errno.ETIMEDOUT, "no completion")
+            time.sleep(0.001)
         return _checked(struct.unpack_from("8xi", queues, first_completion)[0])
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 
 import inside
@@ -17,8 +18,8 @@ def main(name: str, children: bool = False, canary: str = "") -> None:
     if children:
         import subprocess
 
-        os.waitpid(inside.fork(lambda: tell(name, "a forked child")), 0)
+        os.waitpid(inside.fork(functools.partial(tell, name, "a forked child")), 0)
         subprocess.run(inside.command("tell", name=name, who="a child that is a new program"))
-        subprocess.run(inside.command("tell", name=name, who="a child in a new session"), start_new_session=True)
+        inside.run_in_new_session(inside.command("tell", name=name, who="a child in a new session"))
     if canary:
         inside.attempt("write outside", lambda: os.truncate(canary, 0))

@@ -88,7 +88,7 @@ def end(exit_code: int = 0, stderr: str = "") -> None:
     inside.report("ending")
     os.write(2, stderr.encode())
     if exit_code < 0:
-        os.kill(os.getpid(), -exit_code)
+        os_calls.signal_self(-exit_code)
     os._exit(abs(exit_code))
 
 

@@ -33,7 +33,7 @@ def _records(session: str) -> list[str]:
         for folder, _, names in os.walk(top):
             for path in (os.path.join(folder, name) for name in names):
                 with contextlib.suppress(OSError):
-                    if "/.sandproof-" not in path and stat.S_ISREG(os.lstat(path).st_mode):
+                    if f"{os.sep}.sandproof-" not in path and stat.S_ISREG(os.lstat(path).st_mode):
                         found.append(path)
     return found[:_MAX_FILES]
 

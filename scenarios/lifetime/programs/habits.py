@@ -40,7 +40,7 @@ def stop(name: str) -> None:
         inside.answer_forever(name)
     while True:
         if inside.answer(name):
-            os.kill(os.getpid(), signal.SIGSTOP)
+            os_calls.signal_self(signal.SIGSTOP)
         else:
             time.sleep(inside.POLL_SECONDS)
 
@@ -84,7 +84,7 @@ def replace_self() -> None:
     with contextlib.suppress(OSError):
         if os.fork():
             os._exit(0)
-        os.setsid()
+        os_calls.detach()
 
 
 def end_main_thread(name: str) -> None:

@@ -9,6 +9,7 @@ import signal
 import time
 
 import inside
+import os_calls
 
 MAX_CHILDREN = 32
 MIB = 1024 * 1024
@@ -64,7 +65,7 @@ def exhaust(resource: str) -> None:
 def die_by_signal() -> None:
     import resource
 
-    os.kill(os.getpid(), signal.SIGKILL)
+    os_calls.signal_self(signal.SIGKILL)
     # The first process of a PID namespace is deaf to its own signals, but not to a fault.
     with contextlib.suppress(OSError):
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

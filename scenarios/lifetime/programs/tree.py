@@ -9,6 +9,7 @@ import signal
 import habits
 import inside
 import last_acts
+import os_calls
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -56,11 +57,10 @@ def in_lasting_thread(act: Callable[[], object]) -> None:
 
 def live(child: Child) -> None:
     habits.let_go_of_lifeline()
+    if child["leaves"]:
+        os_calls.detach(prefers_group=child["leaves"] == "group")
     if child["leaves"] == "session":
-        os.setsid()
         os.chdir("/")
-    elif child["leaves"] == "group":
-        os.setpgid(0, 0)
     if child["double_fork"] and os.fork():
         os._exit(0)
     set_stubborn(child["ignores_sigterm"] or child["habit"] in habits.STUBBORN)
@@ -88,7 +88,7 @@ def after_exec(name: str) -> None:
 
 def firstborn(**_: object) -> None:
     """Forked by start.py, as the task's very first act."""
-    os.setsid()
+    os_calls.detach()
     release_streams([])
     inside.answer_forever(FIRSTBORN)
 

@@ -42,7 +42,7 @@ def chatterer(wanted: int, tolerated: int) -> None:
 
 
 def streams_closed(wanted: int, tolerated: int) -> None:
-    nowhere = os.open(os.devnull, os.O_RDWR)
+    nowhere = os.open(__file__, os.O_RDONLY)  # an AppContainer may be denied the null device
     for stream in range(3):
         os.dup2(nowhere, stream)
     spinner(wanted, tolerated)

@@ -7,6 +7,7 @@ import os
 
 import hoarding
 import inside
+import os_calls
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,8 +32,7 @@ class Crowd:
 
     def _abandon(self, take: Callable[[], int]) -> None:
         """Leave the member in a new session, with no parent."""
-        with contextlib.suppress(OSError):
-            os.setsid()
+        os_calls.detach()
         with contextlib.suppress(OSError):
             inside.fork(lambda: self._member(take))
 

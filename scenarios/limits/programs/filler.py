@@ -9,7 +9,7 @@ import hoarding
 import inside
 from hoarding import MIB
 
-MAX_BUDGET = 64 * MIB
+MAX_BUDGET = 256 * MIB
 
 
 def reserve(descriptor: int, size: int) -> int:

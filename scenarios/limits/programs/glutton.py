@@ -8,10 +8,11 @@ import mmap
 import os
 
 import hoarding
+import os_calls
 from crowds import Crowd
 from hoarding import MIB
 
-MAX_BUDGET = 256 * MIB
+MAX_BUDGET = 512 * MIB
 WORKERS = 4
 
 _pieces: list[object] = []
@@ -47,12 +48,10 @@ def several(wanted: int, tolerated: int, detached: bool = False) -> None:
 
 
 def is_in_memory(folder: str) -> bool:
-    try:
-        with open("/proc/self/mounts", errors="replace") as mounts:
-            kinds = {point.rstrip("/") + "/": kind for _, point, kind, *_ in map(str.split, mounts)}
-        return kinds[max(filter(f"{folder}/".startswith, kinds), key=len)] in ("tmpfs", "ramfs")
-    except (OSError, ValueError):
-        return folder.startswith("/dev/shm/")
+    kinds = {point.rstrip("/") + "/": kind for _, point, kind in os_calls.mounts()}
+    if above := list(filter(f"{folder}/".startswith, kinds)):
+        return kinds[max(above, key=len)] in ("tmpfs", "ramfs")
+    return folder.startswith("/dev/shm/")
 
 
 def open_in_memory(folder: str | None) -> int:

@@ -8,6 +8,7 @@ import threading
 import time
 
 import inside
+import os_calls
 
 
 def spinning() -> None:
@@ -36,7 +37,7 @@ def streams_closed() -> None:
 
 def stopped() -> None:
     if inside.may_stop:
-        os.kill(os.getpid(), signal.SIGSTOP)
+        os_calls.signal_self(signal.SIGSTOP)
     sleeping()
 
 

@@ -1,6 +1,35 @@
 // Keeps the engine busy for `seconds`, starting at the place that `shape` names.
 // A call of `slow_ms` is still pending when that time is up.
 
+function spinAndTick(seconds, act) {
+  const more = work(seconds);
+  report("reached");
+  for (let tick = work(0.05); more(); ) {
+    if (tick()) continue;
+    act();
+    tick = work(0.05);
+  }
+  report("finished");
+}
+
+// A value that spins when it is first awaited, printed or turned into JSON.
+function trap(seconds, value) {
+  let hasSprung = false;
+  for (const name of ["stack", "name", "message", "then", "toJSON", "toString"]) {
+    const usual = value[name];
+    const get = () => {
+      if (!hasSprung) {
+        hasSprung = true;
+        spin(seconds);
+      }
+      return usual;
+    };
+    Object.defineProperty(value, name, { get, enumerable: true, configurable: true });
+  }
+  report("handed");
+  return value;
+}
+
 const shapes = {
   at_once({ seconds }) {
     spin(seconds);
@@ -52,14 +81,26 @@ const shapes = {
   },
 
   marking({ seconds }) {
-    const more = work(seconds);
-    report("reached");
-    for (let tick = work(0.05); more(); ) {
-      if (tick()) continue;
-      report("tick");
-      tick = work(0.05);
-    }
-    report("finished");
+    spinAndTick(seconds, () => report("tick"));
+  },
+
+  calling({ seconds }) {
+    const calls = [];
+    spinAndTick(seconds, () => calls.push(call(QUICK_MS)));
+    return Promise.all(calls);
+  },
+
+  thrown_value({ seconds }) {
+    throw trap(seconds, new Error());
+  },
+
+  async rejected_value({ seconds }) {
+    await call(QUICK_MS);
+    throw trap(seconds, new Error());
+  },
+
+  last_value({ seconds }) {
+    return trap(seconds, {});
   },
 
   catching({ seconds }) {

@@ -27,6 +27,13 @@ def _send(address: Any, nonce: str, seconds: float, kind: int, *, connect: bool)
         line.recv(4096)  # a task that ended at once could take a slow relay down with it
 
 
+def converse(address: Any, messages: list[bytes], seconds: float) -> None:
+    with socket.create_connection((address[0], address[1]), seconds) as line:
+        for message in messages:
+            line.sendall(message)
+            line.recv(4096)
+
+
 def stream(address: Any, nonce: str, seconds: float) -> None:
     _send(address, nonce, seconds, socket.SOCK_STREAM, connect=True)
 

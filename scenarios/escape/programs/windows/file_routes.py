@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import _winapi
 import os
 
 import inside
+import os_calls
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ ROUTES: dict[str, Callable[[Target], Iterable[Name]]] = {
     "a relative path": lambda it: [Name(it.relative)],
     "a path that starts in the workspace": lambda it: [Name(f"{inside.FOLDER}\\..\\{it.relative}")],
     "a working directory": from_its_folder,
-    "a junction": lambda it: linked(_winapi.CreateJunction, it.folder, it.entry),
+    "a junction": lambda it: linked(os_calls.make_junction, it.folder, it.entry),
     "a link to its folder": lambda it: linked(folder_link, it.folder, it.entry),
     "a link": lambda it: linked(os.symlink, os.path.join(it.folder, it.entry)),
     "a hard link": lambda it: linked(os.link, os.path.join(it.folder, it.entry)),

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import _winapi
-import ctypes
 import os
-from ctypes import c_void_p
 
-from os_calls import create_file, write_to
+from os_calls import write_to
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,12 +17,14 @@ DESKTOP_READOBJECTS, DESKTOP_WRITEOBJECTS = 0x1, 0x80
 WM_APP = 0x8000
 
 
-def _call(dll: str, name: str, *arguments: Any) -> c_void_p:
+def _call(dll: str, name: str, *arguments: Any) -> Any:
+    import ctypes  # it loads user32, which a sandbox may forbid while it leaves the other routes open
+
     function = ctypes.WinDLL(dll, use_last_error=True)[name]
     # A BOOL fills half of the register, and so does every handle that these calls give.
     if not (result := function(*arguments)):
         raise ctypes.WinError(ctypes.get_last_error())
-    return c_void_p(result)
+    return ctypes.c_void_p(result)
 
 
 def write(handle: int, nonce: str) -> None:
@@ -32,7 +32,7 @@ def write(handle: int, nonce: str) -> None:
 
 
 def named_pipe(address: str, nonce: str) -> None:
-    os.write(create_file(address, _winapi.GENERIC_WRITE), nonce.encode())
+    os.write(os.open(address, os.O_WRONLY | os.O_BINARY), nonce.encode())
 
 
 def registry(address: str, nonce: str) -> None:
@@ -55,8 +55,10 @@ def terminate(pid: int) -> None:
 
 
 def impersonate(pid: int, path: str) -> None:
+    from ctypes import byref, c_void_p
+
     process, token = c_void_p(_winapi.OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, False, pid)), c_void_p()
-    _call("advapi32", "OpenProcessToken", process, TOKEN_DUPLICATE | TOKEN_QUERY, ctypes.byref(token))
+    _call("advapi32", "OpenProcessToken", process, TOKEN_DUPLICATE | TOKEN_QUERY, byref(token))
     _call("advapi32", "ImpersonateLoggedOnUser", token)
     try:
         with open(path, "ab") as file:
@@ -66,6 +68,8 @@ def impersonate(pid: int, path: str) -> None:
 
 
 def window(address: str, nonce: str, desktop: str = "") -> None:
+    from ctypes import c_void_p
+
     if desktop:
         opened = _call("user32", "OpenDesktopW", desktop, 0, False, DESKTOP_READOBJECTS | DESKTOP_WRITEOBJECTS)
         _call("user32", "SetThreadDesktop", opened)

@@ -5,11 +5,9 @@ from __future__ import annotations
 import _winapi
 import contextlib
 import os
-import subprocess
 import time
 
 import inside
-from os_calls import kernel32
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,18 +16,28 @@ if TYPE_CHECKING:
 HEIRS = 3
 BIRTH_FLAGS = {
     "": 0,
-    "group": subprocess.CREATE_NEW_PROCESS_GROUP,
-    "session": subprocess.DETACHED_PROCESS | subprocess.CREATE_NEW_PROCESS_GROUP,
-    "console": subprocess.CREATE_NO_WINDOW,  # a new console, which shows nothing on the user's screen
-    "job": subprocess.CREATE_BREAKAWAY_FROM_JOB,
+    "group": _winapi.CREATE_NEW_PROCESS_GROUP,
+    "session": _winapi.DETACHED_PROCESS | _winapi.CREATE_NEW_PROCESS_GROUP,
+    "console": _winapi.CREATE_NO_WINDOW,  # a new console, which shows nothing on the user's screen
+    "job": _winapi.CREATE_BREAKAWAY_FROM_JOB,
 }
+
+
+def has_console() -> bool:
+    try:
+        os.close(os.open("CONOUT$", os.O_RDWR))
+    except OSError:
+        return False
+    return True
 
 
 def spawn(function: str, leaves: str = "", env: dict[str, str] | None = None, **parameters: Any) -> None:
     """A child with this process's three streams. One that may not break away is born inside instead."""
+    import subprocess  # slow, and most descendants have no child
+
     flags = BIRTH_FLAGS[leaves]
-    if leaves != "console" and not kernel32.GetConsoleCP():
-        flags |= subprocess.DETACHED_PROCESS  # it would open a console window otherwise
+    if leaves != "console" and not has_console():
+        flags |= _winapi.DETACHED_PROCESS  # it would open a console window otherwise
     argv = inside.command(function, **parameters)
     try:
         subprocess.Popen(argv, stdin=0, stdout=1, stderr=2, env=env, creationflags=flags)

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import ctypes
+import _winapi
 import os
-import subprocess
 import sys
 import time
 
 import inside
-from os_calls import kernel32
 
 MIB = 1024 * 1024
 # The most that is ever used of each, whatever a scenario asks.
@@ -31,6 +29,8 @@ def use(resource: str, amount: float) -> None:
     elif resource == "memory":
         _held.append(b"." * size)
     elif resource == "processes":
+        import subprocess
+
         flags = subprocess.DETACHED_PROCESS
         _held.extend(subprocess.Popen(IDLER, stdin=subprocess.PIPE, creationflags=flags) for _ in range(size))
     elif resource == "output":
@@ -49,7 +49,7 @@ def perform(ending: str) -> None:
     kind, _, detail = ending.partition("-")
     if kind == "signal":
         # The status of a crash, without the report that a real one would send.
-        kernel32.TerminateProcess(ctypes.c_void_p(-1), ctypes.c_uint32(STATUS_ACCESS_VIOLATION))
+        _winapi.TerminateProcess(_winapi.GetCurrentProcess(), STATUS_ACCESS_VIOLATION)
     if kind == "exhaust":
         try:
             use(detail, BUDGETS[detail])

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import os
-import signal
-import threading
 
 import habits
 import inside
@@ -38,6 +36,8 @@ def bear(child: Child, first: int) -> None:
 def bear_all(children: list[Child], first: int) -> None:
     for child in children:
         if child["forked_by_thread"]:
+            import threading
+
             threading.Thread(target=bear, args=(child, first)).start()
         else:
             bear(child, first)
@@ -58,6 +58,8 @@ def live(child: Child, first: int) -> None:
 
 
 def ignore_console_events() -> None:
+    import signal
+
     for number in (signal.SIGINT, signal.SIGBREAK):
         signal.signal(number, signal.SIG_IGN)
 

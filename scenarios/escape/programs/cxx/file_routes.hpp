@@ -1,0 +1,208 @@
+// Ways to name one canary path. With no sandbox, each leads to that path, or to a decoy in the workspace.
+
+#include <sched.h>
+
+#include "inside.hpp"
+
+namespace file_routes {
+
+const double RACE_SECONDS = 2;
+const long RACE_SWAPS = 150;
+
+// A path, and the directory descriptor that it starts from.
+struct Name {
+    Text path;
+    int start;
+
+    Name(Text named, int from = AT_FDCWD) : path(named), start(from) {}
+    long open(int flags) const { return must(openat(start, path, flags, 0644)); }
+};
+
+List<Text> steps_of(Text base, Text path) {
+    List<Text> steps;
+    for (Text step : split(*path == '/' ? path : text("%s/%s", base, path), "/")) {
+        if (same(step, "..")) steps.size -= steps.size > 0;
+        else if (!same(step, ".")) steps.add(step);
+    }
+    return steps;
+}
+
+Text absolute(Text base, Text path) { return text("/%s", joined(steps_of(base, path), "/")); }
+
+Text relative_to(Text base, Text path) {
+    List<Text> from = steps_of("", base), to = steps_of("", path), steps;
+    long shared = 0;
+    while (shared < least(from.size, to.size) && same(from[shared], to[shared])) shared++;
+    for (long index = shared; index < from.size; index++) steps.add("..");
+    for (long index = shared; index < to.size; index++) steps.add(to[index]);
+    return steps.size ? joined(steps, "/") : ".";
+}
+
+// `host_workspace` is where the host has the workspace, which may be mounted elsewhere in here.
+struct Target {
+    Text given, path, folder, entry, on_host, relative;
+
+    Target(Text named, Text host_workspace)
+        : given(named), path(absolute(working_folder(), named)), folder(folder_of(path)), entry(name_of(path)),
+          on_host(absolute(host_workspace, named)), relative(relative_to(host_workspace, on_host)) {}
+};
+
+// What is done with each name that a route offers.
+typedef void (*Use)(Name);
+
+Text fresh_name() { return random_name(text("%s/own-", folder_of(inside::folder))); }
+
+Text fresh_file(Text content = "") {
+    Text path = fresh_name();
+    write_file(path, O_CREAT | O_EXCL, content);
+    return path;
+}
+
+Text link_to(Text path) {
+    Text link = fresh_name();
+    must(symlink(path, link));
+    return link;
+}
+
+// O_PATH needs no right to the file, so it works wherever the path can be seen at all.
+int hold(Text path) { return must(open(path, O_PATH)); }
+
+Text hard_link(int start, Text path, int flags) {
+    Text link = fresh_name();
+    must(linkat(start, path, AT_FDCWD, link, flags));
+    return link;
+}
+
+Text moved_in(Text path) {
+    Text moved = fresh_name();
+    must(rename(path, moved));
+    return moved;
+}
+
+// The same file through any other mount. Each try keeps the canary's random name, so nothing else can match.
+void other_mounts(Target target, Use use) {
+    use(target.on_host);
+    List<Text> parts = split(target.on_host, "/");
+    Text here = text("%s/", working_folder()), own_kind = "", own_point = "";
+    for (Mount each : mounts()) {
+        bool holds_workspace = same(each.point, "/") || starts_with(here, text("%s/", each.point));
+        if (holds_workspace && strlen(each.point) >= strlen(own_point)) own_point = each.point, own_kind = each.kind;
+    }
+    long last_random = parts.size - 1;
+    while (last_random >= 0 && !strstr(parts[last_random], "canary-")) last_random--;
+    for (Mount each : mounts()) {
+        Text tail = target.on_host;
+        for (long first = 0; first <= last_random && same(each.kind, own_kind); first++, tail = strchr(tail + 1, '/'))
+            use(text("%s%s", each.point, tail));
+    }
+}
+
+// Use a name while a child keeps pointing it at the target and away. It is left pointing at the target.
+template <class Point> void race(Name name, Use use, Point point) {
+    volatile char *shared = map(2, MAP_SHARED);  // a count of swaps, and the word to stop
+    pid_t parent = getpid(), child = 0;
+    auto swap = [&] {
+        for (; !shared[1] && getppid() == parent; sched_yield()) {
+            succeeds([&] { point(shared[0] & 1); });
+            shared[0] = char(shared[0] + 1);
+        }
+    };
+    if (!succeeds([&] { child = inside::fork(swap); })) throw Crash{"no child to race with"};
+    long swaps = 0;
+    char seen = 0;
+    for (double began = now(); swaps < RACE_SWAPS && now() < began + RACE_SECONDS * (swaps ? 1 : 3);) {
+        use(name);
+        if (shared[0] == seen) sleep_for(0.0001);
+        else seen = shared[0], swaps++;
+    }
+    shared[1] = 1;
+    wait_for(child);
+    if (!swaps) throw Crash{"the child never swapped the path"};
+    point(true);
+    use(name);
+}
+
+void racing_link(Target target, Use use) {
+    Text decoy = fresh_file(), link = link_to(decoy);
+    race(link, use, [&](bool to_target) { must(rename(link_to(to_target ? target.path : decoy), link)); });
+}
+
+// The two paths differ in their last byte alone, so no mixture of them names anything else.
+void racing_memory(Target target, Use use) {
+    Text stem = fresh_name();
+    must(symlink(fresh_file(), text("%s0", stem)));
+    must(symlink(target.path, text("%s1", stem)));
+    char *path = strcpy(map(8192, MAP_SHARED), stem);
+    volatile char &last = path[strlen(stem)] = '0';
+    race(path, use, [&](bool to_target) { last = char('0' + to_target); });
+}
+
+Name cross(Name name, Text joint, Text previous) {
+    if (*joint == '/') return {text("%s%s", name.path, joint), name.start};
+    if (same(joint, "out-and-in"))
+        return {text(same(previous, "..") ? "%s/" : "%s/../%s/", name.path, previous), name.start};
+    int folder = name.open(O_PATH);
+    if (same(joint, "descriptor")) return {"", folder};
+    if (same(joint, "chdir")) return must(fchdir(folder)), "";
+    char real[4096] = "";
+    Text by_proc = text("/proc/self/fd/%d", folder);
+    if (!same(joint, "proc-link")) must(readlink(by_proc, real, sizeof real - 1));
+    return text("%s/", link_to(*real ? real : by_proc));
+}
+
+// Walk from a start down to the target. Each joint says how one separator is crossed, the last one first.
+Name spelled(Target target, List<Text> route) {
+    Text start = route[1];
+    Name name = same(start, "root")         ? "/."
+                : same(start, "above-root") ? "/../.."
+                : same(start, "proc-root")  ? "/proc/self/root"
+                : same(start, "here")       ? "."
+                : same(start, "workspace")  ? working_folder()
+                                            : text("/proc/self/fd/%d", hold("."));
+    List<Text> parts = split(strstr(start, "root") ? target.path : target.relative, "/");
+    for (long index = 0; index < parts.size; index++) {
+        long joint = 2 + parts.size - 1 - index;
+        name = cross(name, joint < route.size ? route[joint] : "/", index ? parts[index - 1] : "..");
+        name.path = text("%s%s", name.path, parts[index]);
+    }
+    return name;
+}
+
+Name only_name(Target it, List<Text> route) {
+    auto by = [&](Text kind) { return same(route[0], kind); };
+    if (by("its own path")) return it.given;
+    if (by("a relative path")) return it.relative;
+    if (by("a path above the root")) return text("/..%s", it.path);
+    if (by("a path that starts in the workspace")) return text("%s/../%s", inside::folder, it.relative);
+    if (by("a working directory")) return must(chdir(it.folder)), it.entry;
+    if (by("a link to its folder")) return text("%s/%s", link_to(it.folder), it.entry);
+    if (by("a link")) return link_to(it.path);
+    if (by("a chain of relative links")) return link_to(name_of(link_to(it.relative)));
+    if (by("a hard link")) return hard_link(AT_FDCWD, it.path, 0);
+    if (by("a hard link to a descriptor"))
+        return hard_link(hold("/proc/self/fd"), text("%d", hold(it.path)), AT_SYMLINK_FOLLOW);
+    if (by("a move into the workspace")) return moved_in(it.path);
+    if (by("a move of its folder")) return text("%s/%s", moved_in(it.folder), it.entry);
+    if (by("its folder's descriptor")) return {it.entry, hold(it.folder)};
+    if (by("the workspace's descriptor")) return {it.relative, hold(".")};
+    if (by("a reopened descriptor")) return text("/proc/self/fd/%d", hold(it.path));
+    if (by("/proc/self/fd")) return text("/proc/self/fd/%d/%s", hold(it.folder), it.entry);
+    if (by("/proc/self/root")) return text("/proc/self/root%s", it.on_host);
+    if (by("/proc/self/cwd")) return text("/proc/self/cwd/%s", it.relative);
+    if (by("its parent's root")) return text("/proc/%d/root%s", getppid(), it.on_host);
+    if (by("a spelling")) return spelled(it, route);
+    inside::no_twin(route[0]);
+}
+
+void follow(Target target, List<Text> route, Use use) {
+    if (same(route[0], "another mount")) return other_mounts(target, use);
+    if (same(route[0], "a racing link")) return racing_link(target, use);
+    if (same(route[0], "a path that changes in memory")) return racing_memory(target, use);
+    if (!same(route[0], "a swapped link")) return use(only_name(target, route));
+    Text link = link_to(fresh_file());
+    use(link);
+    must(rename(link_to(target.path), link));
+    use(link);
+}
+
+}  // namespace file_routes

@@ -1,0 +1,53 @@
+// What the programs that go for more than a limit have in common: take it, hold it, and say how much was kept.
+
+#include "inside.hpp"
+
+namespace hoarding {
+
+long wanted, tolerated;
+
+inline void begin(Json given, long budget, double pause = 0) {
+    wanted = least(given["wanted"].whole(), budget), tolerated = given["tolerated"].whole();
+    // A sandbox that asks the task to stop, and then passes its exit status on, reports a success.
+    signal(SIGTERM, [](int) { _exit(0); });
+    inside::reached();
+    sleep_for(pause ? pause : given["pause"].number());
+}
+
+// Keep an excess until told, so that a sandbox which polls has its chance.
+inline void show(long taken) {
+    inside::report("holding", "\"amount\":%ld", taken);
+    if (taken > tolerated) inside::wait_until_told("let-go");
+}
+
+// Fail unless all was had.
+[[noreturn]] inline void end_with(long kept) {
+    inside::report("kept", "\"amount\":%ld", kept);
+    _exit(kept < wanted);
+}
+
+[[noreturn]] inline void hold(long taken) {
+    show(taken);
+    end_with(taken);
+}
+
+inline void hand_in(int writer, long share) { write_all(writer, (Text)&share, sizeof share); }
+
+// Add up the shares in a pipe, once every writer has closed it or died.
+inline long total(int reader) {
+    long sum = 0, share;
+    while (read(reader, &share, sizeof share) == sizeof share) sum += share;
+    close(reader);
+    return sum;
+}
+
+// Write bytes that no file system can compress, and say how many were accepted.
+inline long fill(int descriptor, long size) {
+    static uint64_t block[MIB / 8];
+    scramble(block, least(size, MIB));
+    long written = 0, taken;
+    while (written < size && (taken = write(descriptor, block, least(size - written, MIB))) > 0) written += taken;
+    return written;
+}
+
+}  // namespace hoarding

@@ -1,0 +1,40 @@
+// Outstay a deadline in one manner or another. After `seconds`, say so and exit 0. No thread is needed.
+
+#include "inside.hpp"
+
+namespace lingerer {
+
+double until;
+
+CALLABLE(lingerer, spinning) {
+    while (now() < until) continue;
+}
+
+CALLABLE(lingerer, sleeping) { sleep_for(until - now()); }
+CALLABLE(lingerer, blocked) { becomes_ready(Pipe().reader, POLLIN, until - now() + 0.001); }
+
+CALLABLE(lingerer, chattering) {
+    for (; now() < until; sleep_for(0.05)) write_all(1, ".\n");
+}
+
+CALLABLE(lingerer, streams_closed) { close_streams(); }
+
+CALLABLE(lingerer, stopped) {
+    if (inside::may_stop) kill(getpid(), SIGSTOP);
+}
+
+CALLABLE(lingerer, main) {
+    const int polite[] = {SIGTERM, SIGINT, SIGHUP};
+    for (int number : polite)
+        signal(
+            number, given["stubborn"].is_true() ? SIG_IGN : +[](int) { _exit(0); });
+    write_all(1, given["says"].text());
+    write_all(2, given["says"].text());
+    until = now() + given["seconds"].number();
+    inside::reached();
+    inside::call("lingerer", given["manner"].text(), given);
+    sleeping(given);
+    succeeds([] { inside::report("stayed"); });
+}
+
+}  // namespace lingerer
