@@ -1,0 +1,1 @@
+"""Survey real sandboxes, and write the matrix in reports/."""
