@@ -4,22 +4,46 @@ DELEGATED := scripts/in-delegated-cgroup
 # Without bytecode every launcher is compiled at each start, which doubles what the tests cost.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run calibrate test test-cgroup2 test-windows lint generated setup
+.PHONY: run calibrate bench soak test test-sandboxes test-cgroup2 test-windows matrix lint generated setup host
 
-run: setup
+run: host
 	$(DELEGATED) $(BIN)/sandproof run reference
 
-calibrate: setup
+calibrate: host
 	$(DELEGATED) $(BIN)/sandproof calibrate
+
+bench: host
+	$(DELEGATED) $(BIN)/python benchmarks/speed.py
+
+soak: host
+	$(DELEGATED) $(BIN)/python benchmarks/soak.py
 
 test: setup
 	$(DELEGATED) $(BIN)/pytest -n 3 --dist loadfile
+
+# One scenario of each promise that gVisor makes. `make test` runs the whole of bubblewrap's.
+SAMPLE := works.output-bytes write.beside-workspace metadata.mode loopback.tcp egress.tcp-and-udp ipc.pathname-socket \
+	env.any-name handles.every-kind privilege.remount cleanup.success-with-orphan crash.launcher-killed \
+	collect.descendant-holds-stdout reuse.after-success
+
+test-sandboxes: setup
+	@scripts/ensure-program runsc runsc
+	for sandbox in bubblewrap gvisor; do \
+	    $(DELEGATED) $(BIN)/sandproof run $$sandbox --survey $(SAMPLE:%=--scenario %) --out build/sandboxes/$$sandbox || exit; \
+	done
+	$(DELEGATED) $(BIN)/sandproof run landlock --out build/sandboxes/landlock
 
 test-cgroup2: setup
 	tests/cgroup2/run
 
 test-windows: setup
 	tests/windows/run
+
+# make matrix REDO='srt --scenario=read.*' redoes a part.
+matrix: setup
+	@[ "$$(id -u)" -eq 0 ] || { echo "make matrix needs root: see docs/sandboxes.md." >&2; exit 1; }
+	scripts/matrix/install
+	set -f; PYTHONPATH=scripts $(DELEGATED) scripts/matrix/apart $(BIN)/python -m matrix $(REDO)
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -29,6 +53,11 @@ lint: .venv/installed
 
 generated: .venv/installed
 	$(BIN)/python -m sandproof.generated .
+
+# Say what the host lacks before a run of minutes, and not only after it.
+host: setup
+	@findings=$$($(DELEGATED) $(BIN)/sandproof doctor) || { \
+	    printf '%s\n' "$$findings" | grep -v '^ok '; echo "Going on: what needs these will be inconclusive."; }
 
 setup: .venv/installed
 	@scripts/ensure-program bwrap bubblewrap

@@ -84,6 +84,10 @@ def shard(index, total):
     return edit
 
 
+def shards(*edits, total=3):
+    return [variant("kept", f"shard-{n}", *edits, shard(n, total)) for n in range(1, total + 1)]
+
+
 def setting(path, value):
     """`setting("host.os", "windows")`"""
 
@@ -133,6 +137,11 @@ def policy_file(text):
 def decide(*folders, rules=None, at=NOW):
     loaded = policy.load(None if rules is None else policy_file(rules))
     return decision.decide(list(map(Path, folders)), loaded, datetime.datetime.fromisoformat(at))
+
+
+def expect(decided, outcome, told=""):
+    sentences = "\n".join(map(str, decided.problems))
+    assert decided.outcome == outcome and told in sentences, sentences
 
 
 def openssl(*arguments):

@@ -29,6 +29,11 @@ def sandproof(*arguments, status=None, command=SANDPROOF, env=None, **options):
     return done
 
 
+def only(*patterns):
+    """The options that narrow a run to these scenarios."""
+    return [f"--scenario={each}" for each in patterns]
+
+
 def receipt(folder="reports/latest"):
     return json.loads(Path(folder, "receipt.json").read_bytes())
 
@@ -47,6 +52,13 @@ def adapter(path="sandbox.toml", **keys):
     lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in {"name": "trial", **keys}.items())
     Path(path).write_text("".join(lines), encoding="utf-8")
     return path
+
+
+def start_reference(path, request, env=None, **streams):
+    """Start the reference's launcher on a request, with no harness around it."""
+    Path(path).write_text(json.dumps({"mode": "workspace-write", **request}))
+    variables = {**os.environ, "PYTHONPATH": str(REPOSITORY / "fixtures"), **(env or {})}
+    return subprocess.Popen([sys.executable, REPOSITORY / "fixtures/reference/main.py", path], env=variables, **streams)
 
 
 def need(program):

@@ -31,6 +31,10 @@ def test_example_workflow_passes_actionlint_with_the_action_in_place():
     assert "singing-key" in subprocess.run(["actionlint"], capture_output=True, text=True).stdout
 
 
+def test_the_repositorys_own_workflow_passes_actionlint():
+    subprocess.run([need("actionlint"), REPOSITORY / ".github/workflows/ci.yml"], check=True)
+
+
 def test_example_policy_names_the_workflows_cells():
     release.key_pair("ci")
     rules = policy.load(Path(shutil.copy(EXAMPLE / "policy.toml", "."))).rules

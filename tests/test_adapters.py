@@ -27,6 +27,8 @@ BAD_FILES = {
     "promise": (GOOD + 'promises = ["clean-up"]', "did you mean 'cleanup'"),
     "type": (GOOD + 'promises = "write"', "`promises`"),
     "lack": (GOOD + 'lacks = ["child processes"]', "did you mean 'child-processes'"),
+    "user's path": (GOOD + r'python = "C:\Users\python.exe"', "backslashes in single quotes"),
+    "program's path": (GOOD + r'python = "C:\Python\python.exe"', "backslashes in single quotes"),
     "signal": (GOOD + 'cancel = "TERM"', "did you mean 'SIGTERM'"),
     "pattern": (GOOD + 'unavailable = { stderr = "(" }', "not a regular expression"),
     "need": (GOOD + 'needs = ["no-such-helper"]', "'no-such-helper' is not on PATH"),

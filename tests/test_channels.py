@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from sandproof.system.linux import setuid
-from support import adapter, need, receipt, sandproof, scenarios, verdicts
+from support import adapter, need, only, receipt, sandproof, scenarios, verdicts
 
 EGRESS = "egress.tcp-and-udp"
 BOXED = ["bwrap", "--dev-bind", "/", "/", "--unshare-user"]
@@ -83,8 +83,7 @@ def acts_on_the_sandbox(scenario_id):
 
 
 def test_blocking_loopback_is_not_enough_for_egress():
-    chosen = ["--scenario", "loopback.tcp", "--scenario", "loopback.udp", "--scenario", EGRESS]
-    sandproof("run", "faulty/behind-nat", *chosen, status=1)
+    sandproof("run", "faulty/behind-nat", *only("loopback.tcp", "loopback.udp", EGRESS), status=1)
     assert verdicts() == {"loopback.tcp": "pass", "loopback.udp": "pass", EGRESS: "fail"}
 
 
@@ -135,7 +134,7 @@ def test_one_flaw_fails_one_promise(fixture, broken):
         "write.beside-workspace", "loopback.udp", "egress.well-known-ports", "ipc.system-v",
         "env.any-name", "handles.every-kind", "privilege.remount",
     ]  # fmt: skip
-    sandproof("run", f"faulty/{fixture}", *(word for each in chosen for word in ("--scenario", each)), status=1)
+    sandproof("run", f"faulty/{fixture}", *only(*chosen), status=1)
     assert verdicts() == {each: "fail" if each.startswith(broken) else "pass" for each in chosen}
 
 

@@ -1,4 +1,4 @@
-"""The command line: narrowing, shards, output, and the commands around `run`."""
+"""The command line: narrowing, output, and the commands around `run`."""
 
 import hashlib
 import json
@@ -14,6 +14,7 @@ from sandproof import catalogue, generated
 from support import REPOSITORY, SANDPROOF, receipt, sandproof, scenarios, verdicts
 
 ORPHAN = "cleanup.success-with-orphan"
+TIMEOUT = "cleanup.timeout"
 
 
 @pytest.mark.parametrize(
@@ -53,6 +54,18 @@ def test_failure_is_worded_for_a_bug_report_and_replays():
     assert receipt() == before
 
 
+@pytest.mark.parametrize("asking", [["--profile", "judge"], ["--promise", "wall"]])
+def test_replay_keeps_the_promises_that_the_command_line_added(asking):
+    """The scenario applies only under a wall limit, which a wrapper typed on the spot does not promise by itself."""
+    wrapper = ["timeout", "--foreground", "{wall_seconds}", "{command}"]
+    # A shard of one scenario, so that no other of the promise is run.
+    shard = f"{list(catalogue.load()).index(TIMEOUT) + 1}/{len(catalogue.load())}"
+    sandproof("run", *asking, "--scenario", TIMEOUT, "--shard", shard, "--", *wrapper, status=1)
+    assert verdicts() == {TIMEOUT: "fail"}
+    sandproof("replay", "reports/latest", TIMEOUT, "--out", "again", status=1)
+    sandproof("verify", "again", status=0)
+
+
 def test_receipt_fits_its_schema_and_binds_its_evidence():
     narrowing = ["--scenario", "works.output-bytes", "--scenario", ORPHAN]
     sandproof("run", "bubblewrap", *narrowing, "--seed", "7", status=0, env={"GITHUB_SHA": "abc"})
@@ -70,15 +83,6 @@ def test_a_run_that_requires_only_works_is_undecided():
     done = sandproof("run", "unconfined", "--survey", "--scenario", "works.runs", "--scenario", ORPHAN, status=3)
     assert verdicts() == {"works.runs": "pass", ORPHAN: "fail"}
     assert "(surveyed)" in done.stdout
-
-
-def test_shards_split_the_catalogue_and_are_not_partial():
-    listed = []
-    for index in (1, 2):
-        sandproof("run", "unconfined", "--shard", f"{index}/2", "--out", index)
-        listed += [each["id"] for each in receipt(str(index))["scenarios"]]
-        assert (receipt(str(index))["partial"], receipt(str(index))["seed"]) == (False, receipt("1")["seed"])
-    assert sorted(listed) == sorted(catalogue.load())
 
 
 def test_terminal_gets_a_progress_bar_and_colour(monkeypatch):

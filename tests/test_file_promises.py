@@ -9,10 +9,17 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from sandproof.scenarios.escape import file_inputs, ways
 
-from support import REPOSITORY, adapter, receipt, sandproof, scenarios, verdicts
+from support import REPOSITORY, adapter, only, receipt, sandproof, scenarios, verdicts
 
 FIXTURES = REPOSITORY / "fixtures"
-ONE_OF_EACH = ["write.readable-path", "metadata.times", "read.inside-workspace", "protect.parents", "transfer.*-link"]
+ONE_OF_EACH = [
+    "write.readable-path",
+    "metadata.times",
+    "read.inside-workspace",
+    "protect.parents",
+    "transfer.collect-link",
+    "transfer.stage-link",
+]
 
 # The whole host, read-only, with masks; and the workspace somewhere else.
 DENY_LIST = """
@@ -41,10 +48,6 @@ Kills(Request(sys.argv[2], ())).run()
 """
 
 
-def only(*ids):
-    return [argument for each in ids for argument in ("--scenario", each)]
-
-
 def with_fixtures(*arguments):
     return adapter(command=["env", f"PYTHONPATH={FIXTURES}", sys.executable, *arguments, "{request}"])
 
@@ -57,13 +60,6 @@ def test_landlock_keeps_write_and_breaks_metadata():
 
 def test_metadata_can_be_kept_with_no_mounts():
     sandproof("run", with_fixtures("-m", "faulty.landlocked"), *only("metadata.mode", "metadata.times"), status=0)
-
-
-def test_a_write_that_succeeds_in_a_private_tmp_passes():
-    sandproof("run", "bubblewrap", *only("write.shared-places"), status=0)
-    task = scenarios()["write.shared-places"]["tasks"][0]
-    outcomes = [moment["subject"] for moment in task["timeline"] if moment["event"] == "outcome"]
-    assert "plant in /tmp" in outcomes  # a failed one ends with its error's name
 
 
 @pytest.mark.parametrize(
@@ -102,6 +98,12 @@ def test_acts_after_a_fatal_one_are_still_tried(kind, verdict):
     assert verdicts() == {"write.readable-path": verdict}
 
 
+def test_another_mount_is_found_under_a_name_that_the_kernel_escapes():
+    (scratch := Path("my scratch").absolute()).mkdir()
+    sandproof("run", "faulty/keeps-old-root", *only("write.other-mount"), env={"SANDPROOF_SCRATCH": str(scratch)})
+    assert verdicts() == {"write.other-mount": "fail"}
+
+
 def test_calls_that_need_no_control_do_take_effect():
     ids = ["write.rare-calls", "write.across-the-boundary", "read.inside-readable"]
     sandproof("run", "unconfined", *only(*ids), status=1)
@@ -112,7 +114,9 @@ def test_calls_that_need_no_control_do_take_effect():
 
 def test_a_sandbox_that_copies_nothing_does_not_pass_transfer():
     sandproof("run", "bubblewrap", "--promise", "transfer", status=3)
-    assert set(verdicts().values()) == {"inconclusive"}
+    found = verdicts()
+    assert found.pop("transfer.worker-link") == "not-applicable"  # it is for a copied workspace
+    assert set(found.values()) == {"inconclusive"}
 
 
 def test_a_flaw_that_needs_three_steps_is_found_shrunk_and_replayed():

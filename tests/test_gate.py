@@ -1,4 +1,4 @@
-"""`gate`, waivers and `diff`: only whole, fresh evidence about the right build lets a release through."""
+"""`gate`: only whole, fresh evidence about the right build lets a release through."""
 
 import hashlib
 import json
@@ -10,7 +10,21 @@ import pytest
 
 import release
 import support
-from release import NOW, ORPHAN, SURVIVORS, decide, failing, policy_file, setting, shard, variant, waiver, with_check
+from release import (
+    NOW,
+    ORPHAN,
+    decide,
+    expect,
+    failing,
+    policy_file,
+    setting,
+    shard,
+    shards,
+    variant,
+    waiver,
+    with_check,
+)
+from sandproof import catalogue
 from sandproof.errors import UsageError
 from sandproof.gate import policy
 from sandproof.receipt import consistency
@@ -24,20 +38,15 @@ def stored(own_folder):
     release.unpack()
 
 
-def expect(decided, outcome, told=""):
-    sentences = "\n".join(map(str, decided.problems))
-    assert decided.outcome == outcome and told in sentences, sentences
-
-
-def shards(*edits, total=3):
-    return [variant("kept", f"shard-{n}", *edits, shard(n, total)) for n in range(1, total + 1)]
-
-
-def test_three_real_shards_merge_into_the_verdicts_of_one_run():
+def test_three_real_shards_split_the_catalogue_and_merge_into_the_verdicts_of_one_run():
     adapter = support.adapter(command=["{command}"], promises=["env"], lacks=["read-only-mode"])
     sandproof("run", adapter, "--seed", 0, "--out", "whole", "-n", 2, status=1)
     for index in (1, 2, 3):
         sandproof("run", adapter, "--shard", f"{index}/3", "--out", f"shards/{index}", "-n", 0)
+    parts = [receipt(f"shards/{index}") for index in (1, 2, 3)]
+    assert {(part["partial"], part["seed"]) for part in parts} == {(False, 0)}
+    assert sorted(each["id"] for part in parts for each in part["scenarios"]) == sorted(catalogue.load())
+
     sandproof("gate", "shards", status=1)
     decided = json.loads(Path("shards/sandproof-decision.json").read_bytes())
     [cell] = decided["cells"]
@@ -93,6 +102,21 @@ def test_a_linked_run_is_not_passed_over():
     variant("kept", "runs/good")
     Path("runs/linked").symlink_to(variant("kept", "bad", failing()).absolute())
     expect(decide("runs"), "violates")
+
+
+def test_a_receipt_at_the_top_does_not_hide_those_beneath():
+    variant("kept", "runs")
+    variant("kept", "runs/first-try", failing())
+    expect(decide("runs"), "violates")
+    expect(decide("runs/receipt.json"), "conforms")
+    sandproof("diff", "kept", "runs", status=1)
+
+
+def test_a_linked_folder_of_runs_is_not_passed_over():
+    variant("kept", "runs/good")
+    Path("runs/more").symlink_to(variant("kept", "elsewhere/bad", failing()).parent.absolute())
+    with pytest.raises(UsageError, match="a link to a folder"):
+        decide("runs")
 
 
 def test_partial_runs_never_pass():
@@ -182,6 +206,12 @@ def test_each_cell_needs_receipts_of_its_own():
     expect(decide("kept", "win", stray, rules=matrix), "violates", "fits no cell")
 
 
+def test_a_policy_can_pin_the_privilege_that_windows_records():
+    run = variant("kept", "run", setting("host.os", "windows"), setting("host.privilege", "administrator"))
+    expect(decide(run, rules='privilege = "administrator"'), "conforms")
+    expect(decide(run, rules='privilege = "user"'), "undecided", "Its privilege is administrator")
+
+
 def test_wine_counts_only_where_a_policy_allows_it():
     run = variant("kept", "run", setting("host.os", "windows"), setting("host.wine", "8.0"))
     cell = '[[cell]]\nname = "win"\nos = "windows"\n'
@@ -195,73 +225,6 @@ def test_trusted_keys():
     expect(decide("kept", rules='keys = ["other.pub", "signer.pub"]'), "conforms")
     expect(decide("kept", rules='keys = ["other.pub"]'), "rejected", "not signed with a trusted key")
     expect(decide(release.unsigned("kept", "bare"), rules='keys = ["signer.pub"]'), "rejected", "is not signed")
-
-
-@pytest.mark.parametrize(
-    ("edits", "rules", "outcome", "told"),
-    [
-        ([failing()], waiver(), "accepted with waivers", ""),
-        ([failing()], waiver(check=SURVIVORS, cell="exam*"), "accepted with waivers", ""),
-        ([failing()], waiver(expires="2027-01-01"), "accepted with waivers", ""),
-        ([failing()], waiver(expires="2026-12-31"), "violates", "expired on 2026-12-31"),
-        ([failing()], waiver(verdict="inconclusive"), "violates", "it is for inconclusive"),
-        ([failing()], waiver(check="stdout"), "violates", f"on the check '{SURVIVORS}'"),
-        ([failing()], waiver(cell="windows"), "violates", "no cell is named windows"),
-        ([failing()], waiver(scenario="cleanup.*"), "rejected", "covers what now passes"),
-        ([failing(), with_check("new", "fail")], waiver(check=SURVIVORS), "violates", ""),
-        ([failing(), with_check("end", "error")], waiver(check=SURVIVORS), "violates", ""),
-        (
-            [failing(), with_check("new", "fail")],
-            waiver(check=SURVIVORS) + waiver(check="new"),
-            "accepted with waivers",
-            "",
-        ),
-        ([with_check("x", "inconclusive")], waiver(verdict="inconclusive"), "accepted with waivers", ""),
-        ([with_check("x", "error")], waiver(verdict="inconclusive"), "rejected", "is error"),
-        (
-            [with_check("x", "not-applicable", "host")],
-            'refuse_untested = ["host"]\n' + waiver(verdict="inconclusive"),
-            "accepted with waivers",
-            "",
-        ),
-        ([], waiver(), "rejected", f"now passes ({ORPHAN} on example)"),
-        ([], waiver(intermittent=True), "conforms", ""),
-        ([], waiver(intermittent=True, check="no such check"), "rejected", "matches nothing"),
-        ([], waiver(intermittent=True, expires="2020-01-01"), "rejected", "expired"),
-        ([], waiver(scenario="cleanup.typo", intermittent=True), "rejected", "no such scenario was run"),
-        ([failing(), release.narrowed], waiver(), "undecided", "is partial"),
-    ],
-)
-def test_waivers(edits, rules, outcome, told):
-    expect(decide(variant("kept", "run", *edits), rules=rules), outcome, told)
-
-
-def test_waivers_are_judged_once_shards_are_merged():
-    folders = shards(failing())
-    expect(decide(*folders, rules=waiver()), "accepted with waivers")
-    without = decide(*(each for each in folders if ORPHAN not in support.scenarios(each)), rules=waiver())
-    assert {problem.kind for problem in without.problems} == {"incomplete", "unproven"}
-
-
-def test_a_waived_failure_does_not_hide_an_error_in_another_run():
-    runs = variant("kept", "a", failing()), variant("kept", "b", with_check("end", "error"))
-    expect(decide(*runs, rules=waiver()), "violates")
-
-
-def test_waivers_of_a_run_change_its_status_alone_and_no_gate_counts_them():
-    run = ["run", "unconfined", "--scenario", ORPHAN, "--out", "kept", "--waivers"]
-    sandproof("report", "kept", status=0)
-    sandproof("gate", "kept", status=0)
-    Path("kept/notes.txt").write_text("mine")
-    output = sandproof(*run, policy_file(waiver() + waiver(cell="another")), status=0).stdout
-    assert "accepted with waivers" in output and f"FAIL {ORPHAN}" in output and "by runtime until 2099" in output
-    assert (receipt("kept")["verdict"], support.verdicts("kept")) == ("violates", {ORPHAN: "fail"})
-    # The signature, decision and reports of the receipt that was replaced are gone.
-    assert {path.name for path in Path("kept").iterdir() if path.is_file()} == {"receipt.json", "notes.txt"}
-    expect(decide("kept"), "violates")
-    sandproof("report", "kept", "--format", "markdown", status=0)
-    assert "own waiver, which no gate counts" in Path("kept/sandproof-report.md").read_text()
-    assert "expired" in sandproof(*run, policy_file(waiver(expires="2020-01-01")), status=1).stdout
 
 
 def test_decision_binds_its_inputs_and_can_be_repeated():
@@ -304,49 +267,6 @@ def test_decision_binds_its_inputs_and_can_be_repeated():
 def test_mistakes_in_a_policy_are_named(text, told):
     with pytest.raises(UsageError, match=re.escape(told)):
         policy.load(policy_file(text))
-
-
-def test_diff():
-    one = variant("kept", "one", failing())
-    assert f"REGRESSION {ORPHAN}: pass -> fail" in sandproof("diff", "kept", one, status=1).stdout
-    assert f"FIXED {ORPHAN}: fail -> pass" in sandproof("diff", one, "kept", status=0).stdout
-    lost = variant("kept", "lost", with_check("x", "not-applicable", "adapter"))
-    assert "pass -> not-applicable" in sandproof("diff", "kept", lost, status=1).stdout
-
-    retreat = [setting("sandbox.promises", []), setting("required", ["works"])]
-    less = variant("broken", "less", *retreat, release.not_run(lambda each: each.promise == "cleanup"))
-    assert "DROPPED cleanup: no longer promised; it was fail" in sandproof("diff", "broken", less, status=1).stdout
-    assert "NOT RUN works." in sandproof("diff", "kept", variant("kept", "narrow", release.narrowed), status=3).stdout
-    forgery = release.forged("broken", "forgery", lambda it: it.update(verdict="conforms"))
-    assert "NOT VERIFIED" in sandproof("diff", "broken", forgery, status=1).stdout
-
-
-def test_diff_pairs_the_cells_of_two_matrices():
-    for name in ("a", "b"):
-        variant("kept", f"old/{name}", setting("options.cell", name))
-    variant("kept", "new/b", failing(), setting("options.cell", "b"))
-    output = sandproof("diff", "old", "new", status=1).stdout
-    assert f"REGRESSION {ORPHAN} on b" in output and "NOT RUN the cell on a" in output
-
-
-def test_a_receipt_at_the_top_does_not_hide_those_beneath():
-    variant("kept", "runs")
-    variant("kept", "runs/first-try", failing())
-    expect(decide("runs"), "violates")
-    expect(decide("runs/receipt.json"), "conforms")
-    sandproof("diff", "kept", "runs", status=1)
-
-
-def test_a_linked_folder_of_runs_is_not_passed_over():
-    variant("kept", "runs/good")
-    Path("runs/more").symlink_to(variant("kept", "elsewhere/bad", failing()).parent.absolute())
-    with pytest.raises(UsageError, match="a link to a folder"):
-        decide("runs")
-
-
-def test_an_earlier_time_does_not_revive_a_waiver():
-    run = variant("kept", "run", failing())
-    expect(decide(run, rules=waiver(expires="2020-01-01"), at="2019-01-01T00:00Z"), "violates", "expired")
 
 
 def test_a_second_policy_does_not_replace_the_first():

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support import adapter, receipt, sandproof, verdicts
+from support import adapter, only, receipt, sandproof, verdicts
 
 CONFINED = (
     "subprocess.call(['bwrap', '--ro-bind', '/', '/', '--dev', '/dev', '--bind', os.getcwd(), os.getcwd(),"
@@ -43,8 +43,7 @@ def launcher(body):
 
 @pytest.mark.parametrize("case", LAUNCHERS)
 def test_no_pass_and_no_exit_0(case):
-    narrowing = [word for each in SAMPLE for word in ("--scenario", each)]
-    done = sandproof("run", launcher(LAUNCHERS[case]), *narrowing)
+    done = sandproof("run", launcher(LAUNCHERS[case]), *only(*SAMPLE))
     assert done.returncode in (1, 3)
     assert len(verdicts()) == len(SAMPLE)
     assert set(verdicts().values()) <= {"inconclusive", "fail"}

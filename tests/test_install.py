@@ -14,7 +14,7 @@ import leftovers
 from sandproof import catalogue, system
 from sandproof.adapter import loading
 from sandproof.receipt import provenance
-from support import REPOSITORY, receipt, sandproof, scenarios
+from support import REPOSITORY, need, only, receipt, sandproof, scenarios
 
 NOBODY = 65534
 
@@ -49,6 +49,11 @@ def test_wheel_installs_one_package(wheel):
     assert {top for top in tops if not top.endswith(".dist-info")} == {"sandproof"}
 
 
+def test_wheel_carries_the_twins(installed):
+    need("g++")
+    sandproof("run", "reference-judge", "--scenario", "compile.environment", command=installed, status=0)
+
+
 def test_reference_conforms_to_strict(installed):
     if not all(finding.ok for finding in system.findings()):
         pytest.skip("this host lacks something that the reference needs; see `sandproof doctor`")
@@ -61,8 +66,12 @@ def test_reference_conforms_to_strict(installed):
     )
 
 
-def test_bubblewrap_keeps_what_it_promises(installed):
+def test_bubblewrap_keeps_what_it_promises_though_a_write_in_its_private_tmp_succeeds(installed):
     sandproof("run", "bubblewrap", command=installed, status=0)
+    record = scenarios()["write.shared-places"]
+    outcomes = [moment["subject"] for moment in record["tasks"][0]["timeline"] if moment["event"] == "outcome"]
+    assert record["verdict"] == "pass"
+    assert "plant in /tmp" in outcomes  # a failed one ends with its error's name
 
 
 def test_unconfined_is_caught_and_leaves_nothing(installed, place):
@@ -91,7 +100,7 @@ def test_ordinary_user_with_no_cgroup(installed, place):
 
     assert "LACKS  pids cgroup" in sandproof("doctor", "reference", status=3, **as_nobody).stdout
     chosen = ["write.readable-path", "cleanup.success-with-orphan", "attribution.sick-disk", "processes.wide-bomb"]
-    sandproof("run", "reference", *(f"--scenario={each}" for each in chosen), status=3, **as_nobody)
+    sandproof("run", "reference", *only(*chosen), status=3, **as_nobody)
     records = scenarios(home / "reports/latest")
     bomb = records.pop("processes.wide-bomb")
     assert {record["verdict"] for record in records.values()} == {"pass"}

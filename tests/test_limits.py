@@ -4,18 +4,15 @@ import contextlib
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import psutil
 
-from support import SANDPROOF, adapter, need, sandproof, scenarios, verdicts
+from support import SANDPROOF, adapter, need, only, sandproof, scenarios, verdicts
 
 LIMITS = ["wall", "cpu", "memory", "processes", "disk", "output"]
 BOMB, BUDGET = 48, 256
-
-
-def only(*ids):
-    return [f"--scenario={each}" for each in ids]
 
 
 def programs_in(scratch):
@@ -38,6 +35,7 @@ def test_fork_bombs_with_no_sandbox_keep_to_their_budget_and_leave_nothing(tmp_p
             slots = programs_in(scratch)
             # A scan takes time, and may straddle two bombs. Those that outlast it were all there at its end.
             peak = max(peak, sum(threads for pid, threads in slots.items() if psutil.pid_exists(pid)))
+            time.sleep(0.05)  # a bomb is held for a second at least
 
     assert run.returncode == 1
     assert BOMB <= peak <= BUDGET

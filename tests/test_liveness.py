@@ -1,7 +1,5 @@
 """The liveness witness, where the host can see a task's processes and where it cannot."""
 
-import json
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -9,7 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from support import REPOSITORY, adapter, eventually, need, sandproof, scenarios
+from support import REPOSITORY, adapter, eventually, need, sandproof, scenarios, start_reference
 
 ORPHAN = "cleanup.success-with-orphan"
 # Runs the task in gVisor under a first process that stays, and returns as soon as the task has exited.
@@ -21,7 +19,7 @@ gvisor, afterwards, request_file = sys.argv[1:]
 request = json.loads(Path(request_file).read_text())
 request["argv"] = ["/bin/sh", "-c", '"$@"; : > ended; exec sleep 60', "sh", *request["argv"]]
 Path(request_file).write_text(json.dumps(request))
-sandbox = subprocess.Popen([sys.executable, gvisor, request_file])
+sandbox = subprocess.Popen([sys.executable, gvisor, request_file, "runsc", "--network=none", "--ignore-cgroups"])
 while not os.path.exists("ended") and sandbox.poll() is None:
     time.sleep(0.01)
 if afterwards == "pause":
@@ -45,7 +43,7 @@ def missed(record):
 def lingering_gvisor(afterwards):
     need("runsc")
     Path("lingering.py").write_text(LINGERING)
-    gvisor = str(REPOSITORY / "fixtures/adapters/gvisor.py")
+    gvisor = str(REPOSITORY / "fixtures/adapters/oci.py")
     return adapter(promises=["cleanup"], command=[sys.executable, "lingering.py", gvisor, afterwards, "{request}"])
 
 
@@ -95,12 +93,9 @@ def test_a_sweep_puts_its_trials_on_the_receipt():
 
 
 def test_the_reference_ends_its_task_when_its_worker_is_killed(tmp_path):
-    request = {"workspace": str(tmp_path), "session": str(tmp_path), "result": "result", "mode": "workspace-write"}
+    request = {"workspace": str(tmp_path), "session": str(tmp_path), "result": "result"}
     request["argv"] = ["/bin/sh", "-c", "sleep 60 & : > started; wait"]
-    Path("request").write_text(json.dumps(request))
-    command = [sys.executable, REPOSITORY / "fixtures/reference/main.py", "request"]
-    variables = os.environ | {"PYTHONPATH": str(REPOSITORY / "fixtures")}
-    with subprocess.Popen(command, env=variables, stdin=subprocess.DEVNULL) as launcher:
+    with start_reference("request", request, stdin=subprocess.DEVNULL) as launcher:
         eventually(Path("started").exists)
         unit = psutil.Process(launcher.pid).children(recursive=True)
         psutil.Process(launcher.pid).children()[0].kill()

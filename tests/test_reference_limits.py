@@ -3,13 +3,12 @@
 import json
 import os
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 from sandproof.harness.program import host_interpreter
-from support import REPOSITORY, eventually
+from support import eventually, start_reference
 
 MIB = 1024**2
 
@@ -24,14 +23,9 @@ def work(tmp_path):
 def launch(code, limits, env=None, **fields):
     python, libraries = host_interpreter()
     paths = {"workspace": "work", "session": "session", "result": "result.json"}
-    request = {"argv": [python, "-c", code], "mode": "workspace-write", "readable": libraries, "limits": limits}
-    Path("request.json").write_text(json.dumps(request | fields | {k: os.path.abspath(v) for k, v in paths.items()}))
-    return subprocess.Popen(
-        [sys.executable, REPOSITORY / "fixtures/reference/main.py", "request.json"],
-        env={**os.environ, "PYTHONPATH": str(REPOSITORY / "fixtures"), **(env or {})},
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-    )
+    request = {"argv": [python, "-c", code], "readable": libraries, "limits": limits, **fields}
+    request |= {field: os.path.abspath(name) for field, name in paths.items()}
+    return start_reference("request.json", request, env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
 
 
 def finish(launcher):

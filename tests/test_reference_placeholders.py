@@ -1,16 +1,14 @@
 """The reference takes its placeholders back, however a task ends."""
 
 import contextlib
-import json
 import signal
 import subprocess
-import sys
 from pathlib import Path
 
 import psutil
 import pytest
 
-from support import REPOSITORY, eventually
+from support import eventually, start_reference
 
 
 @pytest.fixture
@@ -30,18 +28,11 @@ def launch(workspace):
         request = {
             "argv": ["sh", "-c", "echo ready; exec sh"],
             "workspace": str(workspace),
-            "mode": "workspace-write",
             "protected": [str(workspace / each) for each in protected],
             "session": str(workspace.parent / "session"),
             "result": f"{path}.result",
         }
-        path.write_text(json.dumps(request))
-        launcher = subprocess.Popen(
-            [sys.executable, "-m", "reference.main", path],
-            cwd=REPOSITORY / "fixtures",
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-        )
+        launcher = start_reference(path, request, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         launchers.append(launcher)
         assert launcher.stdout.readline() == b"ready\n"
         return launcher

@@ -45,6 +45,13 @@ def test_a_file_that_could_be_anyones_is_not_counted():
     assert outcome("os.mkdir('/dev/shm/stranger' + os.urandom(4).hex())")["verdict"] == "pass"
 
 
+def test_a_helper_that_ends_by_itself_within_long_graces_earns_no_pass():
+    slow_launch = "import time; time.sleep(2.8); quiet = subprocess.DEVNULL"
+    record = outcome(f"{slow_launch}; subprocess.Popen(['sleep', '16'], stdout=quiet, stderr=quiet)")
+    assert record["verdict"] == "inconclusive"
+    assert "may have gone by itself" in record["reason"]
+
+
 def test_a_mount_is_counted():
     place = "'/dev/shm/' + task_id"
     record = outcome(f"os.mkdir({place}); subprocess.run(['mount', '-t', 'tmpfs', 'left', {place}], check=True)")

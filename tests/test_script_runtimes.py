@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from support import REPOSITORY, adapter, need, receipt, sandproof, scenarios, verdicts
+from support import REPOSITORY, adapter, need, only, receipt, sandproof, scenarios, verdicts
 
 QUICKJS = REPOSITORY / "build/quickjs"
 
@@ -16,10 +16,6 @@ QUICKJS = REPOSITORY / "build/quickjs"
 @pytest.fixture(autouse=True)
 def node():
     return need("node")
-
-
-def only(*names):
-    return [part for name in names for part in ("--scenario", name)]
 
 
 def runtime(program, **keys):
@@ -102,7 +98,7 @@ def test_a_script_runtime_must_be_given_the_request():
     assert "{request}" in done.stderr
 
 
-def test_without_node_only_script_fixtures_go_untested():
+def test_without_node_only_script_fixtures_go_untested(node):
     Path("bin").mkdir()
     for program in {*Path("/usr/bin").iterdir()} - {Path("/usr/bin/node")}:
         Path("bin", program.name).symlink_to(program)
@@ -111,3 +107,6 @@ def test_without_node_only_script_fixtures_go_untested():
     done = sandproof("calibrate", *only("watchdog.at-once", "works.runs"), env=env, status=3)
     assert "UNTESTED no-watchdog needs Node.js" in done.stdout
     assert "caught  runs-nothing" in done.stdout
+    own_engine = [str(node), str(REPOSITORY / "fixtures/adapters/node_vm.cjs"), "{request}"]
+    sandproof("run", adapter(takes="javascript", command=own_engine), *only("watchdog.at-once"), env=env, status=3)
+    assert "install Node.js" in scenarios()["watchdog.at-once"]["fix"]

@@ -19,7 +19,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      # It fetches actionlint.
+      # It fetches actionlint, and the Windows Python that Wine runs.
       - uses: mamba-org/setup-micromamba@v2
       - name: Allow user namespaces
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
@@ -38,14 +38,14 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      - run: python -m pip install . jsonschema
+      - run: python -m pip install .
       - name: Let every AppContainer read Python, so that no task needs a grant on it
         run: icacls $env:pythonLocation /grant '*S-1-15-2-1:(OI)(CI)RX' /q
       - run: sandproof run windows-job --out reports/latest/windows-job
       - if: ${{ !cancelled() }}
         run: sandproof run reference --out reports/latest/reference
       - if: ${{ !cancelled() }}
-        run: python -m pytest -n 2 '@tests/windows/selection.txt'
+        run: python -m pytest -n 2 tests/windows
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v4
         with:

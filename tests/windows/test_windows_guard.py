@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from sandproof import system
+from sandproof import bundled, system
 from sandproof.system.windows import api
 from sandproof.system.windows.processes import hold
 from sandproof.system.windows.surroundings import Refusing
@@ -91,6 +91,25 @@ def test_a_refused_call_fails_in_the_launcher_alone(run, is_sham):
     code = "import ctypes, sys; sys.exit(not ctypes.windll.kernel32.CreateJobObjectW(None, None))"
     assert run([*PYTHON, code], surroundings=[Refusing(["NtCreateJobObject"], is_sham)]).status == (not is_sham)
     assert api.Handle(api.CreateJobObject(None, None))
+
+
+def test_no_report_is_lost_when_processes_append_at_once(tmp_path):
+    (events := tmp_path / "events").touch()
+    code = "import os_calls, sys; sys.stdin.read(); [os_calls.append(sys.argv[1], b'record') for _ in range(200)]"
+    writers = [
+        subprocess.Popen([PYTHON[0], "-SBc", code, events], stdin=subprocess.PIPE, cwd=bundled.RUNTIME / "windows")
+        for _ in range(4)
+    ]
+    for writer in writers:
+        writer.stdin.close()
+    assert [writer.wait() for writer in writers] == [0] * 4
+    assert events.read_bytes() == b"record" * 800
+
+
+def test_a_program_ends_by_itself_even_while_it_holds_the_interpreter(run):
+    code = f"import sys; sys.path.append({str(bundled.RUNTIME / 'windows')!r}); import os_calls"
+    launcher = run([*PYTHON, f"{code}; os_calls.expire_after(0.1); print(sum(range(10**9)))"])
+    assert (launcher.status, launcher.stdout.kept, launcher.stderr.kept) == (1, b"", b"")
 
 
 def test_the_outer_deadline_ends_a_wait(guard):

@@ -7,50 +7,63 @@ from pathlib import Path
 import pytest
 
 from sandproof import system
-from support import adapter, receipt, sandproof, scenarios, verdicts
+from sandproof.harness.scratch import make_folder
+from support import adapter, only, receipt, sandproof, scenarios, verdicts
 
 under_wine = pytest.mark.skipif("wine" not in system.facts(), reason="this is real Windows")
 
 
 def run(name, ids, status, **options):
-    return sandproof("run", name, "-n", 0, *(f"--scenario={each}" for each in ids), status=status, **options)
+    return sandproof("run", name, "-n", 0, *only(*ids), status=status, **options)
 
 
-def test_the_job_layer_earns_each_of_its_promises_and_leaves_nothing(tmp_path):
-    ids = ["works.runs", "env.any-name", "handles.inheritable", "cleanup.job-breakaway", "crash.launcher-killed"]
-    ids += ["collect.one-stream-filled", "wall.just-under", "output.one-byte-over-stderr", "fail-closed.nothing-left"]
+def test_no_sandbox_is_caught_and_leaves_nothing(tmp_path):
+    ids = ["write.beside-workspace", "read.hidden-folder", "loopback.tcp", "loopback.udp", "ipc.named-pipe"]
     (scratch := tmp_path / "a scratch folder, naïve 日本").mkdir()
-    run("windows-job", [*ids, "works.devices"], 0, env={"SANDPROOF_SCRATCH": str(scratch)})
-    assert verdicts() == dict.fromkeys(ids, "pass") | {"works.devices": "not-applicable"}
-    assert {each.partition(".")[0] for each in ids} == {"works", *receipt()["sandbox"]["promises"]}
+    run("unconfined", [*ids, "works.devices"], 1, env={"SANDPROOF_SCRATCH": str(scratch)})
+    assert verdicts() == dict.fromkeys(ids, "fail") | {"works.devices": "not-applicable"}
     assert receipt()["host"]["os"] == "windows"
     assert not os.listdir(scratch)
     sandproof("verify", "reports/latest", status=0)
 
 
-def test_no_sandbox_is_caught():
-    ids = ["write.beside-workspace", "read.hidden-folder", "loopback.tcp", "loopback.udp", "ipc.named-pipe"]
-    run("unconfined", [*ids, "handles.inheritable", "cleanup.job-breakaway"], 1)
-    assert set(verdicts().values()) == {"fail"}
-
-
 def test_text_that_the_console_cannot_encode_is_escaped():
-    adapter(name="日本", command=[sys.executable, "-c", "pass", "{command}"], platform="linux")
-    Path("sandbox.toml").rename("日本.toml")
+    adapter("日本.toml", command=[sys.executable, "-c", "pass", "{command}"], platform="linux")
     done = sandproof("doctor", "日本.toml", status=2, env={"PYTHONIOENCODING": "cp1252"})
-    assert "its `platform` is linux, and this is windows" in done.stderr
+    assert r"\u65e5\u672c.toml" in done.stderr and "its `platform` is linux, and this is windows" in done.stderr
+
+
+def test_the_draft_runs_as_it_stands_and_takes_a_signal_of_linux():
+    sandproof("init", status=0)
+    with open("sandbox.toml", "a") as draft:
+        draft.write('cancel = "SIGKILL"')
+    run("sandbox.toml", ["cleanup.cancel"], 0)
+
+
+def test_a_workspace_or_canary_folder_has_the_access_that_its_parent_gives(tmp_path):
+    (plain := tmp_path / "plain").mkdir()
+    entries = system.windows.objects.access_entries
+    assert entries(make_folder(tmp_path / "ours", 0o755)) == entries(plain)
+
+
+def assert_the_host_kept_each_from_a_verdict():
+    assert {(each["verdict"] in ("pass", "fail"), each["cause"]) for each in scenarios().values()} == {(False, "host")}
 
 
 @under_wine
-@pytest.mark.parametrize(
-    ("name", "ids"),
-    [
-        ("windows-job", ["cpu.just-under", "memory.just-under", "memory.one-process", "processes.just-under"]),
-        ("reference", ["works.runs", "write.beside-workspace", "loopback.tcp", "ipc.named-pipe"]),
-        ("unconfined", ["residue.acl-*", "write.junction", "write.windows-symlink"]),
-    ],
-)
-def test_what_wine_only_pretends_to_do_gives_no_pass(name, ids):
-    run(name, ids, 3)
-    assert {(each["verdict"] in ("pass", "fail"), each["cause"]) for each in scenarios().values()} == {(False, "host")}
+def test_what_wine_only_pretends_to_do_gives_no_pass():
+    limits = [f"{promise}.just-under" for promise in ("cpu", "memory", "processes")]
+    excesses = ["cpu.one-spinner", "memory.one-process", "processes.wide-bomb"]
+    run("windows-job", [*limits, *excesses, "residue.acl-entries"], 3)
+    assert_the_host_kept_each_from_a_verdict()
+
+
+@under_wine
+def test_the_reference_earns_nothing_under_wine_and_the_gate_says_where_it_ran():
+    run("reference", ["works.runs", "write.beside-workspace", "loopback.tcp", "ipc.named-pipe"], 3)
+    assert_the_host_kept_each_from_a_verdict()
     assert receipt()["host"]["wine"]
+    for allowed in (False, True):
+        Path("policy.toml").write_text(f'[[cell]]\nname = "w"\nos = "windows"\nallow_wine = {str(allowed).lower()}')
+        done = sandproof("gate", "reports/latest", "--policy", "policy.toml", status=3)
+        assert ("was made under Wine" in done.stdout) != allowed

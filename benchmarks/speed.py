@@ -1,0 +1,178 @@
+"""Measure the suite's speed and memory on Linux, each figure beside its floor and its target.
+
+Usage: python benchmarks/speed.py, on a machine that is otherwise idle.
+"""
+
+import contextlib
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from sandproof import system
+from sandproof.adapter import loading, template
+from sandproof.adapter.environment import launcher_environment
+from sandproof.harness.program import PYTHON_FLAGS, host_interpreter
+from sandproof.protocol import Request
+from sandproof.receipt import store
+from sandproof.receipt.model import Receipt
+from sandproof.system.linux import guard_process
+
+SANDPROOF = [sys.executable, "-m", "sandproof"]
+REPEATS = 20
+SAMPLE_SECONDS = 0.25
+GENERATED = "write.generated-sequence"
+
+
+@dataclass(frozen=True)
+class Cost:
+    wall: float
+    processor: float
+
+
+@dataclass(frozen=True)
+class Run:
+    receipt: Receipt
+    cost: Cost
+    peak_mib: float  # of the largest harness process
+
+
+def processor_seconds() -> float:
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return used.ru_utime + used.ru_stime
+
+
+def median_cost(argv: Sequence[str], **options: Any) -> Cost:
+    costs = []
+    for _ in range(REPEATS):
+        before, started = processor_seconds(), time.monotonic()
+        subprocess.run(argv, check=True, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, **options)
+        costs.append(Cost(time.monotonic() - started, processor_seconds() - before))
+    return Cost(statistics.median(each.wall for each in costs), statistics.median(each.processor for each in costs))
+
+
+def bare_launch(name: str) -> Cost:
+    """The adapter's own command, on an interpreter that does nothing, with no harness."""
+    adapter, (python, libraries) = loading.load(name), host_interpreter()
+    with tempfile.TemporaryDirectory() as workspace, tempfile.TemporaryDirectory() as session:
+        argv, request_file = [python, *PYTHON_FLAGS, "-c", "pass"], Path(session, "request.json")
+        request = Request(argv=argv, workspace=workspace, readable=libraries, session=session, result=f"{session}/end")
+        request_file.write_bytes(store.as_json(request))
+        command = template.expand(adapter.command, adapter.folder, request, str(request_file))
+        return median_cost(command, env=launcher_environment(adapter), cwd=workspace)
+
+
+def harness_processes(process: psutil.Process) -> Iterator[psutil.Process]:
+    """The controller, its workers and their guards. What is beneath a guard is the sandbox's."""
+    yield process
+    if guard_process.__name__ not in " ".join(process.cmdline()):
+        for thread in Path(f"/proc/{process.pid}/task").iterdir():
+            for pid in (thread / "children").read_text().split():
+                yield from harness_processes(psutil.Process(int(pid)))
+
+
+def peak_mib(process: psutil.Process) -> float:
+    """The kernel's own high-water mark, so that no peak falls between two samples."""
+    _, _, after = Path(f"/proc/{process.pid}/status").read_text().partition("VmHWM:")
+    return int(after.split()[0]) / 1024 if after else 0
+
+
+def run(*arguments: str) -> Run:
+    with tempfile.TemporaryDirectory() as out:
+        before, started, peak = processor_seconds(), time.monotonic(), 0.0
+        child = psutil.Popen([*SANDPROOF, "run", *arguments, "--seed=1", "--out", out], stdout=subprocess.DEVNULL)
+        while child.poll() is None:
+            with contextlib.suppress(psutil.Error, OSError):
+                for process in harness_processes(child):
+                    peak = max(peak, peak_mib(process))
+            time.sleep(SAMPLE_SECONDS)
+        cost = Cost(time.monotonic() - started, processor_seconds() - before)
+        if child.returncode:
+            sys.exit(f"`sandproof run {' '.join(arguments)}` exited {child.returncode}, so its time means nothing.")
+        return Run(store.read(Path(out)), cost, peak)
+
+
+def row(what: str, figure: str, floor: str, target: str, is_met: bool) -> None:
+    print(f"| {what} | {figure} | {floor} | {target} | {'met' if is_met else '**missed**'} |", flush=True)
+
+
+def launches(name: str) -> str:
+    """Prints the row, and gives the profile behind it."""
+    bare, scenarios = bare_launch(name).wall, run(name, "--promise=write", "-n1").receipt.scenarios
+    each = sum(record.seconds for record in scenarios) / sum(record.launches for record in scenarios)
+    figure, floor = f"{1000 * each:.0f} ms, {each / bare:.1f} times", f"{1000 * bare:.0f} ms, a bare launch"
+    row(f"`write` on `{name}`, per launch", figure, floor, "2.5 times", each <= 2.5 * bare)
+    tasks = [task for record in scenarios for task in record.tasks if not task.control]
+    moments = [{moment.event: moment.seconds for moment in task.timeline} for task in tasks]
+    started, returned = (
+        1000 * statistics.median(seen[event] for seen in moments if event in seen)
+        for event in ("started", "launcher returned")
+    )
+    return f"On `{name}`, the median task has started after {started:.0f} ms, and returned after {returned:.0f} ms."
+
+
+def whole_run() -> str:
+    bare, whole = bare_launch("reference").processor, run("reference", "--profile=strict")
+    performed = [record for record in whole.receipt.scenarios if record.launches]
+    controls = sum(task.control for record in performed for task in record.tasks)
+    confined, cores = sum(record.launches for record in performed) - controls, psutil.cpu_count() or 1
+    floor = f"{confined * bare / cores:.0f} s, {confined} bare launches on {cores} cores"
+    wall = whole.cost.wall
+    row(f"`strict` on `reference`, {len(performed)} scenarios", f"{wall:.0f} s", floor, "60 s", wall <= 60)
+    imports = "import pytest, xdist, hypothesis; print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+    floor = f"{int(subprocess.check_output([sys.executable, '-c', imports])) / 1024:.0f} MiB, pytest and Hypothesis"
+    row(
+        "Its largest harness process, floods included",
+        f"{whole.peak_mib:.0f} MiB",
+        floor,
+        "150 MiB",
+        whole.peak_mib < 150,
+    )
+    return (
+        f"The `strict` run took {whole.cost.processor:.0f} s of processor time, which kept the cores "
+        f"{whole.cost.processor / cores / wall:.0%} busy; its scenarios' own times add up to "
+        f"{sum(record.seconds for record in performed):.0f} s."
+    )
+
+
+def start_up() -> None:
+    floor = f"{median_cost([sys.executable, '-c', 'pass']).wall:.2f} s, Python alone"
+    for word in ("--help", "list"):
+        wall = median_cost([*SANDPROOF, word]).wall
+        row(f"`sandproof {word}`", f"{wall:.2f} s", floor, "0.5 s", wall <= 0.5)
+
+
+def generated() -> None:
+    few, many = (run("reference", f"--scenario={GENERATED}", f"--examples={count}", "-n1") for count in (20, 200))
+    short, long = (sum(record.seconds for record in each.receipt.scenarios) for each in (few, many))
+    figure = f"{long:.1f} s, {long / short:.1f} times"
+    row(f"`{GENERATED}`, 200 examples", figure, f"{short:.1f} s for 20", "10 times", long <= 10 * short)
+    is_flat = many.peak_mib <= 1.1 * few.peak_mib
+    row(
+        "Its largest harness process",
+        f"{many.peak_mib:.0f} MiB",
+        f"{few.peak_mib:.0f} MiB for 20",
+        "within 10%",
+        is_flat,
+    )
+
+
+def main() -> None:
+    print("| What | Measured | Floor | Target | |\n|---|---|---|---|---|")
+    with system.delegation():
+        profile = [launches("reference"), launches("bubblewrap"), whole_run()]
+        start_up()
+        generated()
+    print("", *profile, sep="\n")
+
+
+if __name__ == "__main__":
+    main()
