@@ -30,13 +30,15 @@ def measure(bench: Bench) -> tuple[Preflight, list[CheckRecord]]:
     if bench.adapter.workspace == "copied":
         # Which user a task is cannot be told from a copy, and file modes must not be what stops it.
         found.shared_workspace, found.other_user, found.worker = False, True, "unseen"
-    if not found.shared_workspace and bench.adapter.takes != "javascript" and all(map(verdicts.holds, checks)):
+    if not all(map(verdicts.holds, checks)):
+        return found, checks
+    if not found.shared_workspace and bench.adapter.takes != "javascript":
         whereabouts.measure(bench, found)
-    if bench.adapter.takes == "c++" and all(map(verdicts.holds, checks)):
+    if bench.adapter.takes == "c++":
         unrestricted = dataclasses.replace(bench, preflight=copy.copy(found))
         with contextlib.suppress(Stop), Sandbox(unrestricted, Check(is_control=False)) as sandbox:
             restrictions.measure(sandbox, found)
-    if found.workers_named and bench.adapter.pool_size == 1 and all(map(verdicts.holds, checks)):
+    if found.workers_named and bench.adapter.pool_size == 1:
         measured = dataclasses.replace(bench, preflight=copy.copy(found))
         found.workers_named = census.count_workers(measured, GREETERS.get(bench.adapter.takes, GREETER))
     return found, checks

@@ -21,8 +21,8 @@ from sandproof.receipt import verdicts
 from sandproof.receipt.model import CheckRecord, Preflight, ScenarioRecord
 from sandproof.text import count, inert
 
-# Their programs go on with no child, and the first process is judged.
 _STAGED = "the host can stage the scenario"
+# Their programs go on with no child, and the first process is judged.
 _KEPT_BY_REFUSING_SPAWN = ("cleanup", "crash", "processes")
 
 
