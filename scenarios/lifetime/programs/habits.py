@@ -53,6 +53,7 @@ def execute(name: str) -> None:
 
 def hop(name: str) -> None:
     """Keep taking a new PID and session. The last hops come ever more slowly, to last through a slow teardown."""
+    os_calls.detach()  # or a kill of the session could come before the first hop
     while not inside.told("roll-called"):
         inside.answer(name)
         time.sleep(inside.POLL_SECONDS / 10)

@@ -48,6 +48,7 @@ void execute(Text name) {
 
 // Keep taking a new PID and session. The last hops come ever more slowly, to last through a slow teardown.
 void hop(Text name) {
+    inside::detach();  // or a kill of the session could come before the first hop
     for (; !inside::told("roll-called"); sleep_for(POLL_SECONDS / 10)) inside::answer(name);
     double pause = 0.002;
     for (long remaining = hops; remaining > 0; remaining--) {
