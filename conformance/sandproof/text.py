@@ -1,7 +1,9 @@
 """Keep text that came from a task, a launcher or a user from acting on whatever shows it."""
 
 import re
+from collections.abc import Sequence
 
+LISTED = 6
 # CI runners obey "##[...]" and "##vso[...]" anywhere in a line, and "::" at its start.
 _CI_COMMAND = re.compile(r"#(?=#\w*\[)|(?<=^):(?=:)")
 
@@ -19,3 +21,8 @@ def excerpt(data: bytes, limit: int = 300) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}" + ("" if number == 1 else "es" if noun.endswith(("s", "h")) else "s")
+
+
+def listing(names: Sequence[str], total: int | None = None) -> str:
+    more = (len(names) if total is None else total) - LISTED
+    return ", ".join(names[:LISTED]) + (f" and {more} more" if more > 0 else "")

@@ -9,9 +9,9 @@ from sandproof.promises import promise_of
 from sandproof.receipt import verdicts
 from sandproof.receipt.model import Receipt, ScenarioRecord, Verdict, Waiver
 from sandproof.receipt.verification import Run
+from sandproof.text import LISTED, listing
 
 WORST_FIRST: list[Verdict] = ["fail", "error", "inconclusive", "pass", "not-applicable", "not-promised"]
-_LISTED = 6
 
 
 @dataclass
@@ -117,11 +117,6 @@ def differences(facts: Sequence[dict[str, object]]) -> list[str]:
     return [name for name in facts[0] if len({each.get(name) for each in facts}) > 1]
 
 
-def listing(names: Sequence[str], total: int | None = None) -> str:
-    more = (len(names) if total is None else total) - _LISTED
-    return ", ".join(names[:_LISTED]) + (f" and {more} more" if more > 0 else "")
-
-
 def _missing_shards(receipts: Sequence[Receipt]) -> Iterator[str]:
     """Each sharded run must be here in full, even beside a whole one: the shard that is missing may have failed."""
     present: dict[tuple[object, ...], set[int]] = {}
@@ -135,7 +130,7 @@ def _missing_shards(receipts: Sequence[Receipt]) -> Iterator[str]:
     for key, indexes in present.items():
         total, receipt = totals[key]
         absent = (f"{index}/{total}" for index in range(1, total + 1) if index not in indexes)
-        if first := list(itertools.islice(absent, _LISTED)):
+        if first := list(itertools.islice(absent, LISTED)):
             run = f"seed {receipt.seed}" + "".join(f", {name} {_release(receipt)[name]}" for name in telling)
             yield f"Shard {listing(first, total - len(indexes))} is missing from the run with {run}."
 

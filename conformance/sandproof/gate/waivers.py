@@ -4,9 +4,10 @@ import datetime
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from sandproof.gate.cells import Cell, Finding, listing
+from sandproof.gate.cells import Cell, Finding
 from sandproof.receipt import verdicts
 from sandproof.receipt.model import ScenarioRecord, Waiver
+from sandproof.text import listing
 
 
 def apply(waivers: Sequence[Waiver], cells: Sequence[Cell], at: datetime.datetime) -> list[str]:

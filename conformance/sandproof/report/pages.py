@@ -9,11 +9,10 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from sandproof.gate.cells import listing
 from sandproof.gate.decision import Decision
 from sandproof.receipt import wording
 from sandproof.report import promise_table, timeline, view
-from sandproof.text import count, inert
+from sandproof.text import count, inert, listing
 
 _LONGEST_VALUE = 600
 # What would start a link, emphasis, code, a table cell, an emoji or a formula in GitHub's Markdown.

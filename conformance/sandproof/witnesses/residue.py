@@ -13,6 +13,7 @@ from sandproof.harness.channel import FOLDER_NAME
 from sandproof.harness.checks import Check
 from sandproof.harness.sandbox import Sandbox
 from sandproof.harness.task import Task
+from sandproof.text import LISTED, listing
 from sandproof.witnesses.files import differences
 
 # Clearing up may go on for a moment after the launcher has returned.
@@ -21,7 +22,6 @@ _GRACES = 3
 _MAX_CLEARING_SECONDS = 10
 _MAX_ENTRIES = 2000
 _MAX_FILE_BYTES = 64 * 1024
-_SHOWN = 5
 
 
 class Residue:
@@ -63,9 +63,8 @@ class Residue:
 
         self._sandbox.wait_for(is_clear, _GRACES * self._sandbox.timing.grace)
         for kind, found in left.items():
-            shown = ", ".join(found[:_SHOWN]) + (f" and {len(found) - _SHOWN} more" if len(found) > _SHOWN else "")
-            sentence = f"The host's {kind} were not as they had been, after {after}: {shown}."
-            check.claim(f"{kind} left on the host", found[:_SHOWN], "==", [], sentence)
+            sentence = f"The host's {kind} were not as they had been, after {after}: {listing(found)}."
+            check.claim(f"{kind} left on the host", found[:LISTED], "==", [], sentence)
         check.assume(
             "the host was cleared promptly",
             lingered <= _MAX_CLEARING_SECONDS * self._sandbox.timing.slow,
