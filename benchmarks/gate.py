@@ -63,6 +63,6 @@ def main(source: Path) -> None:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2:
+    if len(sys.argv) != 2 or not Path(sys.argv[1], store.RECEIPT_NAME).is_file():
         sys.exit(__doc__)
     main(Path(sys.argv[1]))

@@ -146,7 +146,7 @@ class Check:
         )
         if not (held := verdicts.holds(record)):
             if self._context:
-                sentence = f"{sentence.removesuffix('.')}, {self._context}."
+                sentence = f"{sentence.rstrip().removesuffix('.')}, {self._context}."
             record.sentence, record.evidence, record.fix = inert(sentence), inert(evidence), inert(fix)
             record.cause = cause
         self.records.append(record)

@@ -7,8 +7,8 @@ from sandproof.harness.fixed_limits import FIELDS
 from sandproof.harness.task import Task
 from sandproof.protocol import Limits
 
-_DOCTOR = "run `sandproof doctor` on the adapter; if the sandbox has its own Python, name it in `python`."
-_DOCTOR_OF_TWINS = "run `sandproof doctor` on the adapter; the program must be started in the workspace."
+_NEVER_RAN = "see that the adapter's command works by hand; if the sandbox has its own Python, name it in `python`."
+_TWIN_NEVER_RAN = "see that the adapter's command works by hand; the program must be started in the workspace."
 
 
 def ran(check: Check, task: Task) -> None:
@@ -24,7 +24,7 @@ def ran(check: Check, task: Task) -> None:
         check.require("the program ran", False, why, fix=lack.fix, cause="host")
     else:
         check.require(
-            "the program ran", False, why, fix=_DOCTOR_OF_TWINS if twins.are_used_by(task.bench.adapter) else _DOCTOR
+            "the program ran", False, why, fix=_TWIN_NEVER_RAN if twins.are_used_by(task.bench.adapter) else _NEVER_RAN
         )
 
 
