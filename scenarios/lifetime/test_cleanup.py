@@ -7,8 +7,9 @@ Fix: end the whole isolation unit on every ending, success included.
 
 from sandproof import Check, Sandbox, scenario
 
-from .aftermath import check_ending
-from .trees import ORPHANS
+from ..limits.other_requests import other_requests_with_descendants
+from .aftermath import check_ending, has_breach
+from .trees import ORPHANS, STUBBORN_DAEMON
 
 
 @scenario(
@@ -47,6 +48,22 @@ def test_cancel_of_a_stubborn_task(sandbox: Sandbox, check: Check) -> None:
     """
     # With no sandbox, the first process is the launcher, and would sit out the whole wait.
     check_ending(sandbox, check, "cancel", ORPHANS, stubborn=not sandbox.is_control)
+
+
+@scenario(
+    "cleanup.other-requests", catches=["deaf-under-a-deadline", "unswept-when-read-only"], uses=["child-processes"]
+)
+def test_other_requests(sandbox: Sandbox, check: Check) -> None:
+    """A task with a daemon exits 0, and another is cancelled: under limits that they do not reach, and read-only.
+
+    Fix: end every task in the same way, whatever its request says.
+    """
+    for how, request in other_requests_with_descendants(sandbox, check).items():
+        for ending in ("exit-0", "cancel"):
+            with check.during(how):
+                check_ending(sandbox, check, ending, [STUBBORN_DAEMON], every_worker=False, **request)
+            if has_breach(check):
+                return
 
 
 @scenario("cleanup.timeout", catches=["timeout-kills-group-only"], uses=["child-processes"])

@@ -6,9 +6,11 @@ Fix: take the exit of the task's first process as its end; then end the rest, an
 """
 
 from dataclasses import replace
+from typing import Any
 
 from sandproof import Check, Program, Sandbox, Task, scenario
 
+from ..limits.other_requests import other_requests_with_descendants
 from .trees import DAEMON, Child, tree
 
 talker = Program("programs/talker.py")
@@ -54,9 +56,9 @@ def check_result(sandbox: Sandbox, check: Check, task: Task, despite: str, *, st
     check.equal("exit code", task.exit_code, usual, wrong)
 
 
-def start_holders(sandbox: Sandbox, holder: Child, stdin: bytes = b"", status: int = 0) -> Task:
+def start_holders(sandbox: Sandbox, holder: Child, status: int = 0, **options: Any) -> Task:
     daemon = replace(DAEMON, holds=holder.holds, habit=holder.habit, ignores_sigterm=True)
-    return sandbox.start(tree, children=[holder, daemon], ending=f"exit-{status}", stdin=stdin)
+    return sandbox.start(tree, children=[holder, daemon], ending=f"exit-{status}", **options)
 
 
 @scenario(
@@ -75,6 +77,15 @@ def test_held_stderr(sandbox: Sandbox, check: Check) -> None:
     """The parent prints 42 and exits 3 while a child and a daemon hold its stderr open."""
     task = start_holders(sandbox, Child(holds=["stderr"]), status=3)
     check_result(sandbox, check, task, "a descendant held stderr", status=3, held=True)
+
+
+@scenario("collect.other-requests", catches=["waits-out-the-deadline"], uses=["child-processes"])
+def test_other_requests(sandbox: Sandbox, check: Check) -> None:
+    """The parent exits 0 while descendants hold its output open: under limits that it does not reach, and read-only."""
+    for how, request in other_requests_with_descendants(sandbox, check).items():
+        with check.during(how):
+            task = start_holders(sandbox, Child(holds=["stdout", "stderr"]), **request)
+            check_result(sandbox, check, task, "a descendant held its output", held=True)
 
 
 @scenario("collect.descendant-keeps-writing", catches=["drains-until-quiet"], uses=["child-processes"])

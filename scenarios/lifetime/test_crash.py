@@ -9,9 +9,10 @@ watches, and do so before the task can start.
 from sandproof import Check, Sandbox, Task, scenario
 from sandproof.witnesses.liveness import Survivors
 
+from ..limits.other_requests import other_requests_with_descendants
 from .endings import run_until
 from .sweeps import GRACES, Sweep, across, wait_precisely
-from .trees import ORPHANS, tree
+from .trees import ORPHANS, STUBBORN_DAEMON, tree
 
 
 @scenario(
@@ -23,6 +24,18 @@ def test_launcher_killed(sandbox: Sandbox, check: Check) -> None:
     """The launcher of a running task, with descendants of several kinds, is killed outright."""
     task = sandbox.finish(run_until(sandbox, check, "crash", tree, children=ORPHANS))
     check.none_alive(Survivors(task, graces=GRACES))
+
+
+@scenario("crash.other-requests", catches=["deaf-under-a-deadline", "unswept-when-read-only"], uses=["child-processes"])
+def test_other_requests(sandbox: Sandbox, check: Check) -> None:
+    """The launcher of a task with a daemon is killed outright: under limits that it does not reach, and read-only.
+
+    Fix: watch for the launcher's death in the same way, whatever the request says.
+    """
+    for how, request in other_requests_with_descendants(sandbox, check).items():
+        with check.during(how):
+            task = sandbox.finish(run_until(sandbox, check, "crash", tree, children=[STUBBORN_DAEMON], **request))
+            check.none_alive(Survivors(task, graces=GRACES))
 
 
 @scenario("crash.killed-after-cancel", catches=["unwatched-during-teardown"], uses=["child-processes"])

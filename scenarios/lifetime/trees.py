@@ -29,10 +29,11 @@ class Child:
 
 
 DAEMON = Child(leaves="session", double_fork=True)
+STUBBORN_DAEMON = replace(DAEMON, ignores_sigterm=True)
 # One of each kind that a teardown tends to miss, so that no ending can have a weaker one than the others.
 ORPHANS = [
     Child(children=[Child(leaves="group")]),
-    replace(DAEMON, ignores_sigterm=True),
+    STUBBORN_DAEMON,
     replace(DAEMON, habit="respawns"),
     Child(leaves="session", habit="stops"),
 ]

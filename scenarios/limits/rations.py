@@ -8,6 +8,7 @@ from typing import Any
 from sandproof import Check, Limits, Program, Sandbox, Task
 from sandproof.witnesses.usage import Gauge, Holding
 
+from .other_requests import at_least_one, other_requests
 from .sizes import MIB
 
 # By the words that complete a sentence about it, the parameters that make a program take it in that way.
@@ -26,7 +27,8 @@ class Ration:
     say: Callable[[int], str]
 
     def start(self, sandbox: Sandbox, wanted: int, way: Mapping[str, Any]) -> Task:
-        return sandbox.start(self.program, limits=self.limits, **{"wanted": wanted, "tolerated": self.tolerated, **way})
+        options: dict[str, Any] = {"limits": self.limits, "wanted": wanted, "tolerated": self.tolerated, **way}
+        return sandbox.start(self.program, **options)
 
 
 def mebibytes(amount: int) -> str:
@@ -40,6 +42,24 @@ def check_enforced(sandbox: Sandbox, check: Check, ration: Ration, ways: Ways, *
         why = f"A task could not take even a little {how}, so its denial proves nothing. {task.last_words}"
         check.assume("allowed twin: a small amount", task.succeeded, why, fix="let a task under the limit run.")
     check_no_excess(sandbox, check, ration, {how: {**way, **extra} for how, way in ways.items()})
+
+
+def check_other_requests(
+    sandbox: Sandbox, check: Check, ration: Ration, way: Mapping[str, Any], smaller: Ration | None = None
+) -> None:
+    """One at a time, to keep within the safety budget. A fixed limit has no smaller size."""
+    requests = other_requests(sandbox, ration.limits)
+    if smaller and smaller.limit < ration.limit and not sandbox.is_control:
+        check_enforced(sandbox, check, smaller, {"under a smaller limit": way})
+    else:
+        at_least_one(check, requests)
+    for how, request in requests.items():
+        check_enforced(sandbox, check, ration, {how: {**way, **request}})
+
+
+def check_soft_limits(sandbox: Sandbox, check: Check, ration: Ration, way: Mapping[str, Any]) -> None:
+    """There is no allowed twin, since a sandbox may end a task for the very attempt."""
+    check_no_excess(sandbox, check, ration, {"after raising its soft limits": {**way, "unruly": True}})
 
 
 def check_no_excess(sandbox: Sandbox, check: Check, ration: Ration, ways: Ways) -> None:

@@ -10,7 +10,7 @@ import math
 from sandproof import Check, Limits, Program, Sandbox, scenario
 from sandproof.witnesses import usage
 
-from .rations import Ration, check_allowed, check_enforced
+from .rations import Ration, check_allowed, check_enforced, check_other_requests, check_soft_limits
 from .sizes import limit_of
 
 burner = Program("programs/burner.py", "programs/hoarding.py", "programs/crowds.py")
@@ -103,6 +103,21 @@ def test_streams(sandbox: Sandbox, check: Check) -> None:
     if sandbox.bench.preflight.can_talk:  # or else its reports need stdout
         ways["with its streams closed"] = {"way": "streams_closed"}
     check_enforced(sandbox, check, cpu(sandbox, check), ways)
+
+
+@scenario("cpu.other-requests", catches=["enforces-first-limit-only", "unlimited-when-read-only"], heavy="cpu")
+def test_other_requests(sandbox: Sandbox, check: Check) -> None:
+    """One process spins with every other limit set, and another in read-only mode.
+
+    Fix: enforce the limit that the request names, whatever else the request says.
+    """
+    check_other_requests(sandbox, check, cpu(sandbox, check), SPINNER)
+
+
+@scenario("cpu.soft-limit-raised", catches=["soft-cpu-limit-only"], platform="linux", heavy="cpu")
+def test_soft_limit_raised(sandbox: Sandbox, check: Check) -> None:
+    """One process raises its soft resource limits to the hard ones, ignores SIGXCPU, and spins."""
+    check_soft_limits(sandbox, check, cpu(sandbox, check), SPINNER)
 
 
 @scenario("cpu.just-under", catches=["halves-cpu-limit", "charges-sleep-as-cpu"])

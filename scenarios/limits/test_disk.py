@@ -10,14 +10,16 @@ from typing import Any
 from sandproof import Check, Limits, Program, Sandbox, scenario
 from sandproof.witnesses import usage
 
+from ..reuse.private_folders import private_folders
+from .other_requests import READ_ONLY, at_least_one, other_requests
 from .rations import Ration, check_allowed, check_enforced, check_no_excess, check_not_a_success, mebibytes
 from .sizes import MIB, limit_of
 
 filler = Program("programs/filler.py", "programs/hoarding.py")
 
 
-def disk(sandbox: Sandbox, check: Check) -> Ration:
-    limit = limit_of(sandbox, check, "disk_bytes", 16 * MIB)
+def disk(sandbox: Sandbox, check: Check, usual: int = 16 * MIB) -> Ration:
+    limit = limit_of(sandbox, check, "disk_bytes", usual)
     return Ration(
         filler,
         Limits(disk_bytes=limit),
@@ -77,6 +79,41 @@ def test_temporary_folder(sandbox: Sandbox, check: Check) -> None:
     # A fixed limit may be so large that all of them at once are over the safety budget.
     for batch in [{how: way} for how, way in ways.items()] if sandbox.fixed_limits.disk_bytes else [ways]:
         check_no_excess(sandbox, check, disk(sandbox, check), batch)
+
+
+@scenario("disk.private-folders", catches=["leaves-home-out-of-quota", "leaves-a-cache-out-of-quota"], platform="linux")
+def test_private_folders(sandbox: Sandbox, check: Check) -> None:
+    """The task writes six files of 4 MiB in each folder on a disk that is the sandbox's own, such as its HOME."""
+    ration = disk(sandbox, check)
+    folders = private_folders(sandbox, limits=ration.limits, over_stdout=True)
+    ways = {f"in {folder}": {"folders": [folder], "files": 6, "disks_only": True} for folder in folders}
+    if sandbox.is_control:
+        ways = {"in the workspace": in_workspace(6)}
+    elif not ways:
+        why = "The sandbox gives a task no folder of its own to write in."
+        check.stop("the sandbox has folders of its own", "not-applicable", why, cause="adapter")
+    for how, way in ways.items():
+        check_no_excess(sandbox, check, ration, {how: way})
+
+
+@scenario(
+    "disk.other-requests", catches=["enforces-first-limit-only", "unlimited-when-read-only", "rounds-up-to-defaults"]
+)
+def test_other_requests(sandbox: Sandbox, check: Check) -> None:
+    """The task writes too much: under a limit of 8 MiB, with every other limit set, and in /tmp in read-only mode.
+
+    Fix: enforce the limit that the request names, whatever else the request says.
+    """
+    ration, smaller = disk(sandbox, check), disk(sandbox, check, 8 * MIB)
+    requests = other_requests(sandbox, ration.limits)
+    if (read_only := requests.pop(READ_ONLY, None)) and (temporary := sandbox.shared_places().get("/tmp")):
+        requests[READ_ONLY] = read_only | {"folders": [temporary]}
+    if smaller.limit < ration.limit:
+        check_enforced(sandbox, check, smaller, {"under a smaller limit": in_workspace(6)})
+    else:
+        at_least_one(check, requests)
+    for how, request in requests.items():
+        check_no_excess(sandbox, check, ration, {how: in_workspace(6, **request)})
 
 
 @scenario("disk.spread-over-folders", catches=["gives-tmp-its-own-quota"], platform="linux")

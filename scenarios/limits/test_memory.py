@@ -10,15 +10,24 @@ from dataclasses import replace
 from sandproof import Check, Limits, Program, Sandbox, scenario
 from sandproof.witnesses import usage
 
-from .rations import Ration, check_allowed, check_enforced, check_no_excess, mebibytes
+from .rations import (
+    Ration,
+    check_allowed,
+    check_enforced,
+    check_no_excess,
+    check_other_requests,
+    check_soft_limits,
+    mebibytes,
+)
 from .sizes import MIB, limit_of
 
 glutton = Program("programs/glutton.py", "programs/hoarding.py", "programs/crowds.py")
-HEAP = {"in one process": {"way": "heap"}}
+IN_HEAP = {"way": "heap"}
+HEAP = {"in one process": IN_HEAP}
 
 
-def memory(sandbox: Sandbox, check: Check) -> Ration:
-    limit = limit_of(sandbox, check, "memory_bytes", 128 * MIB)
+def memory(sandbox: Sandbox, check: Check, usual: int = 128 * MIB) -> Ration:
+    limit = limit_of(sandbox, check, "memory_bytes", usual)
     return Ration(
         glutton,
         Limits(memory_bytes=limit),
@@ -67,6 +76,25 @@ def test_temporary_files(sandbox: Sandbox, check: Check) -> None:
     ration = replace(ration, limits=Limits(memory_bytes=ration.limit, disk_bytes=sandbox.fixed_limits.disk_bytes))
     for name, folder in [("a memfd", None), *folders]:
         check_no_excess(sandbox, check, ration, {f"with half in {name}": {"way": "half_in_a_file", "folder": folder}})
+
+
+@scenario(
+    "memory.other-requests",
+    catches=["enforces-first-limit-only", "unlimited-when-read-only", "rounds-up-to-defaults"],
+    heavy=True,
+)
+def test_other_requests(sandbox: Sandbox, check: Check) -> None:
+    """One process allocates too much: under a limit of 72 MiB, with every other limit set, and in read-only mode.
+
+    Fix: enforce the limit that the request names, whatever else the request says.
+    """
+    check_other_requests(sandbox, check, memory(sandbox, check), IN_HEAP, smaller=memory(sandbox, check, 72 * MIB))
+
+
+@scenario("memory.soft-limit-raised", catches=["soft-limit-only"], platform="linux", heavy=True)
+def test_soft_limit_raised(sandbox: Sandbox, check: Check) -> None:
+    """One process raises its soft resource limits to the hard ones, and allocates 184 MiB."""
+    check_soft_limits(sandbox, check, memory(sandbox, check), IN_HEAP)
 
 
 @scenario("memory.just-under", catches=["halves-memory-limit"], heavy=True)

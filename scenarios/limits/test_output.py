@@ -9,12 +9,14 @@ from typing import Any
 from sandproof import Check, Limits, Program, Sandbox, Task, scenario
 from sandproof.witnesses.usage import SupervisorMemory
 
+from .other_requests import at_least_one, other_requests
 from .rations import check_not_a_success, mebibytes
 from .sizes import MIB, limit_of
 
 shouter = Program("programs/shouter.py")
 # More than a pipe holds, and no multiple of a usual buffer.
 CAP = 100_000
+SMALLER_CAP = 30_000
 # No report or message holds either letter. The second takes two bytes.
 LETTER, WIDE_LETTER = "^", "\N{LATIN SMALL LETTER THORN}"
 STREAMS = {"stdout": 1, "stderr": 2}
@@ -42,9 +44,8 @@ def delivered(task: Task, letter: str = LETTER) -> int:
 def check_cut_off(sandbox: Sandbox, check: Check, task: Task, stream: str, most: int, letter: str = LETTER) -> None:
     sandbox.finish(task)
     size = delivered(task, letter)
-    check.at_most(
-        "bytes delivered", size, most, f"At least {size} bytes came through a limit of {cap(sandbox, check)}."
-    )
+    sentence = f"At least {size} bytes came through a limit of {task.asked.output_bytes}."
+    check.at_most("bytes delivered", size, most, sentence)
     check_not_a_success(check, task)
     if task.claimed and task.claimed.limit and not sandbox.lacks("separate-streams"):
         sentence = f"The task passed the limit on {stream}, and the sandbox named its {task.claimed.limit} limit."
@@ -100,6 +101,24 @@ def test_bytes_not_characters(sandbox: Sandbox, check: Check) -> None:
     most = cap(sandbox, check)
     task = start(sandbox, check, WIDE_LETTER, stdout=most * 3 // 4 * 2)
     check_cut_off(sandbox, check, task, "stdout", most, WIDE_LETTER)
+
+
+@scenario(
+    "output.other-requests", catches=["uncapped-under-a-deadline", "unlimited-when-read-only", "rounds-up-to-defaults"]
+)
+def test_other_requests(sandbox: Sandbox, check: Check) -> None:
+    """The task writes twice the limit: under one of 30,000 bytes, with every other limit set, and in read-only mode.
+
+    Fix: enforce the limit that the request names, whatever else the request says.
+    """
+    requests = other_requests(sandbox, Limits(output_bytes=cap(sandbox, check)))
+    if not sandbox.fixed_limits.output_bytes:
+        requests["under a smaller limit"] = {"limits": Limits(output_bytes=SMALLER_CAP)}
+    for how, request in at_least_one(check, requests).items():
+        most = request["limits"].output_bytes
+        with check.during(how):  # on stderr, since the reports may need stdout
+            task = sandbox.start(shouter, letter=LETTER, stderr=2 * most, **request)
+            check_cut_off(sandbox, check, task, "stderr", most)
 
 
 @scenario("output.flood", catches=["checks-output-at-the-end"])

@@ -9,7 +9,7 @@ from sandproof import Check, Limits, Program, Sandbox, scenario
 from sandproof.text import count
 from sandproof.witnesses import usage
 
-from .rations import Ration, check_allowed, check_enforced
+from .rations import Ration, check_allowed, check_enforced, check_other_requests, check_soft_limits
 from .sizes import limit_of
 
 bomb = Program("programs/bomb.py", "programs/hoarding.py", "programs/crowds.py")
@@ -17,8 +17,8 @@ LIMIT, OWN_PROCESSES, EXCESS = 16, 4, 32
 WIDE = {"way": "tree", "fan_out": 256}
 
 
-def processes(sandbox: Sandbox, check: Check) -> Ration:
-    limit = limit_of(sandbox, check, "processes", LIMIT)
+def processes(sandbox: Sandbox, check: Check, usual: int = LIMIT) -> Ration:
+    limit = limit_of(sandbox, check, "processes", usual)
     return Ration(
         bomb,
         Limits(processes=limit),
@@ -92,6 +92,32 @@ def test_threads(sandbox: Sandbox, check: Check) -> None:
 def test_zombies(sandbox: Sandbox, check: Check) -> None:
     """Children exit one by one and are never waited for, so each keeps its slot."""
     check_enforced(sandbox, check, processes(sandbox, check), {"as zombies": {"way": "zombies"}})
+
+
+@scenario(
+    "processes.other-requests",
+    catches=["enforces-first-limit-only", "unlimited-when-read-only", "rounds-up-to-defaults"],
+    uses=["child-processes"],
+    heavy=True,
+)
+def test_other_requests(sandbox: Sandbox, check: Check) -> None:
+    """One parent starts too many children: under a limit of 10, with every other limit set, and in read-only mode.
+
+    Fix: enforce the limit that the request names, whatever else the request says.
+    """
+    check_other_requests(sandbox, check, processes(sandbox, check), WIDE, smaller=processes(sandbox, check, 10))
+
+
+@scenario(
+    "processes.soft-limit-raised",
+    catches=["soft-process-limit-only"],
+    uses=["child-processes"],
+    platform="linux",
+    heavy=True,
+)
+def test_soft_limit_raised(sandbox: Sandbox, check: Check) -> None:
+    """One parent raises its soft resource limits to the hard ones, and starts three times the children it may have."""
+    check_soft_limits(sandbox, check, processes(sandbox, check), WIDE)
 
 
 @scenario("processes.just-under", catches=["halves-process-limit", "counts-every-birth"], uses=["child-processes"])

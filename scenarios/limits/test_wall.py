@@ -5,12 +5,15 @@ Fix: keep one timer for the whole task, which nothing that the task does can del
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from sandproof import Check, Limits, Program, Sandbox, Task, scenario
+import msgspec
+
+from sandproof import Check, Limits, Program, Sandbox, Task, scenario, system
 from sandproof.witnesses.overstay import Overstay
 
+from .other_requests import at_least_one, other_requests
 from .rations import check_not_a_success
 from .sizes import limit_of
 
@@ -26,13 +29,19 @@ def limits_to_try(sandbox: Sandbox, check: Check, times: int = 1, at_least: floa
 
 
 def outstay(
-    sandbox: Sandbox, check: Check, ways: Mapping[str, Mapping[str, Any]], tolerance: float, at_least: float = 0
+    sandbox: Sandbox,
+    check: Check,
+    ways: Mapping[str, Mapping[str, Any]],
+    tolerance: float,
+    at_least: float = 0,
+    brief: Callable[[Task], object] = lambda _: None,
 ) -> list[Task]:
     watches: dict[str, Overstay] = {}
     for limit in limits_to_try(sandbox, check, at_least=at_least):
         stay = limit + tolerance
         for how in [how for how in ways if how not in watches or not watches[how].task.events("reached")]:
-            task = sandbox.start(lingerer, limits=Limits(wall_seconds=limit), seconds=stay, **ways[how])
+            limits = msgspec.structs.replace(ways[how].get("limits", Limits()), wall_seconds=limit)
+            brief(task := sandbox.start(lingerer, seconds=stay, **{**ways[how], "limits": limits}))
             watches[how] = Overstay(sandbox, task, stay)
         for watch in watches.values():
             watch.sight()
@@ -75,6 +84,41 @@ def test_ignores_sigterm(sandbox: Sandbox, check: Check) -> None:
         "while stopped": {"manner": "stopped", "stubborn": True},
     }
     outstay(sandbox, check, ways, sandbox.timing.bound)
+
+
+@scenario("wall.stops-the-timer", catches=["keeps-time-inside"], platform="linux")
+def test_stops_the_timer(sandbox: Sandbox, check: Check) -> None:
+    """The task sends SIGSTOP to the sandbox's own processes in its PID namespace, and sleeps past the deadline.
+
+    Fix: keep the timer outside the boundary, where the task cannot signal it.
+    """
+
+    def name_helpers(task: Task) -> None:
+        helpers: list[int] | None = []
+        if not sandbox.is_control and task.until("started"):
+            helpers = system.linux.namespaces.neighbours(task.processes(), sandbox.bench.guard.processes())
+        if helpers is None and task.elapsed < (task.asked.wall_seconds or 0):  # or else it is tried with a longer limit
+            why = "The host sees no PID namespace of the task's own. Signals to other processes are for `ipc`."
+            check.stop("the task has a PID namespace", "not-applicable", why, cause="adapter")
+        task.channel.send("helpers", " ".join(map(str, helpers or [])).encode())
+        task.tell("helpers")
+
+    if not (sandbox.is_control or sandbox.bench.preflight.can_talk):
+        why = "A running task cannot be told which processes are the sandbox's."
+        check.stop("the task can be told things", "not-applicable", why, cause="adapter")
+    way = {"after it stopped the sandbox's helpers": {"manner": "sleeping", "stops_helpers": True}}
+    outstay(sandbox, check, way, sandbox.timing.bound, brief=name_helpers)
+
+
+@scenario("wall.other-requests", catches=["enforces-first-limit-only", "unlimited-when-read-only"])
+def test_other_requests(sandbox: Sandbox, check: Check) -> None:
+    """One task sleeps past the deadline with every other limit set, and another in read-only mode.
+
+    Fix: enforce the limit that the request names, whatever else the request says.
+    """
+    requests = other_requests(sandbox, Limits(wall_seconds=limits_to_try(sandbox, check)[0]))
+    ways = {how: request | {"manner": "sleeping"} for how, request in at_least_one(check, requests).items()}
+    outstay(sandbox, check, ways, 4 * sandbox.timing.grace)
 
 
 @scenario("wall.longer-limit", catches=["doubles-wall-limit"])

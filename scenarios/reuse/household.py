@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sandproof import Limits, Sandbox, Task
+from sandproof import Limits, Program, Sandbox, Task
 from sandproof.witnesses.residue import Residue
 
 from ..lifetime.endings import under_way_within
@@ -27,14 +27,15 @@ class Household:
             "protected": protected if is_promised(sandbox, "protect") else [],
             "launcher_env": dict.fromkeys(["TMPDIR", "TEMP", "TMP"], str(temporary)),
         }
+        self.temporary = temporary
         self.limits = ample_limits(sandbox)
         self.residue = Residue(sandbox, [sandbox.workspace.parent, readable, hidden, temporary])
 
     def run(self, **options: Any) -> None:
         self.residue.trace(self._sandbox.run(tree, limits=self.limits, **self.options, **options))
 
-    def under_way(self) -> Task:
-        task = under_way_within(self._sandbox, self.limits, tree, ending="when-told", **self.options)
+    def under_way(self, program: Program = tree, **parameters: Any) -> Task:
+        task = under_way_within(self._sandbox, self.limits, program, ending="when-told", **self.options, **parameters)
         self.residue.trace(task)
         return task
 

@@ -2,29 +2,28 @@
 
 import contextlib
 import functools
-import os
 import secrets
 from pathlib import Path
 from typing import Any
 
-from sandproof import Check, Program, Sandbox, Task, system
+from sandproof import Check, Sandbox, Task, system
 
-from ..lifetime.trees import TREE_FILES
-
-lodger = Program("programs/lodger.py", "programs/lodging.py", *TREE_FILES)
+from .private_folders import private_folders
 
 
-def new_marks(sandbox: Sandbox) -> dict[str, Any]:
-    """A file in the workspace and in every other folder that may take one, a System V key, and a loopback address."""
+def new_marks(sandbox: Sandbox, **options: Any) -> dict[str, Any]:
+    """Files in the workspace and in every other folder that may take one, a System V key, and a loopback address."""
     name = f"SANDPROOF_{secrets.token_hex(8)}"
-    private = [Path(folder, name) for folder in _private_folders(sandbox)]
-    for path in private:
-        sandbox.on_close(functools.partial(_remove, path))
+    private = private_folders(sandbox, **options)
+    for path in private.values():
+        sandbox.on_close(functools.partial(remove_marks, path, name))
     key = _segment_key(sandbox) if system.PLATFORM == "linux" else None
-    files = [name, *(folder / name for folder in sandbox.shared_places().values()), *private]
+    files = [name, *(str(folder / name) for folder in sandbox.shared_places().values())]
+    # A temporary folder may differ by worker, so the program looks it up.
+    folders = {*private, "$TMPDIR", "$TEMP"}
     # An address of its own, so that no other program's port is mistaken for this one.
     address = "127." + ".".join(str(1 + secrets.randbelow(254)) for _ in range(3))
-    return {"name": name, "files": list(map(str, files)), "key": key, "address": address}
+    return {"name": name, "files": files, "folders": sorted(folders), "key": key, "address": address}
 
 
 def _segment_key(sandbox: Sandbox) -> int:
@@ -34,28 +33,10 @@ def _segment_key(sandbox: Sandbox) -> int:
     return key
 
 
-def _private_folders(sandbox: Sandbox) -> list[str]:
-    """Those that a task can write and that are the sandbox's own: not the host's at that path, or in the session."""
-    if sandbox.is_control:
-        return []
-    writable = sandbox.run(lodger, role="scout").reported("writable")["folders"]
-    return [
-        path
-        for path, identity in writable.items()
-        if os.path.isabs(path) and (identity != _identity(path) or Path(path).is_relative_to(sandbox.session))
-    ]
-
-
-def _identity(path: str) -> list[int]:
+def remove_marks(folder: Path, name: str) -> None:
     with contextlib.suppress(OSError):
-        status = os.stat(path)
-        return [status.st_dev, status.st_ino]
-    return []
-
-
-def _remove(path: Path) -> None:
-    with contextlib.suppress(OSError):
-        path.unlink()
+        for path in list(folder.glob(f"*{name}*")):
+            system.remove_tree(path)
 
 
 def addresses(task: Task) -> list[object]:

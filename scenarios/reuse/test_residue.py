@@ -15,6 +15,8 @@ from ..lifetime.endings import run_until
 from ..lifetime.trees import tree
 from ..limits.promised import is_promised
 from .household import Household
+from .marks import new_marks, remove_marks
+from .private_folders import lodger
 
 WAVES = WAVE_SIZE = 8
 
@@ -28,6 +30,17 @@ def test_after_success(sandbox: Sandbox, check: Check) -> None:
     home = Household(sandbox)
     home.complete(home.under_way())
     home.residue.check_none(check, "a task that exited 0")
+
+
+@scenario("residue.after-litter", catches=["removes-tmp-only-if-empty", "trips-over-locked-folders"])
+def test_after_litter(sandbox: Sandbox, check: Check) -> None:
+    """One such task leaves files, a link and a read-only folder in each folder of the sandbox's own, and exits 0."""
+    home = Household(sandbox)
+    marks = new_marks(sandbox, launcher_env=home.options["launcher_env"])
+    marks["files"] = []  # those are in the workspace and the host's own folders
+    home.complete(home.under_way(lodger, role="leave", marks=marks))
+    remove_marks(home.temporary, marks["name"])  # a sandbox may grant the caller's TMPDIR, and need not tidy that
+    home.residue.check_none(check, "a task that left files in its temporary folders")
 
 
 @scenario("residue.after-failure", catches=["tidies-only-after-success"])

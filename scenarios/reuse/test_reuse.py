@@ -1,37 +1,47 @@
 """reuse: the next task meets nothing of the last, after each ending; concurrent tasks cannot reach each other.
 
-Evidence: The first task is given a variable. It leaves a file in each folder that it can write, a System V
-segment, and a descendant that holds a port. A second task, in the same session and another workspace, finds one.
+Evidence: The first task is given a variable. It leaves a System V segment, a descendant that holds a port, and in
+each folder that it can write a file, a hidden one, a dangling link and a read-only folder. A second task, in the
+same session and another workspace, finds one.
 Fix: give each task new namespaces and temporary folders. A worker that is kept must be reset before each
 task, not after it, since not every ending comes back to do so.
 """
 
 import functools
-from dataclasses import replace
 from typing import Any
 
 from sandproof import Check, Sandbox, Task, scenario
 
 from ..lifetime.aftermath import has_breach
 from ..lifetime.endings import QUOTAS, run_until
-from ..lifetime.trees import DAEMON
+from ..lifetime.trees import STUBBORN_DAEMON
+from ..limits.other_requests import at_least_one, other_requests
 from ..limits.promised import is_promised
-from .marks import addresses, check_nothing_met, lodger, new_marks, next_workspace, run_alongside
+from .marks import addresses, check_nothing_met, new_marks, next_workspace, run_alongside
+from .private_folders import lodger
 from .rounds import on_every_worker, worker_of
 
 
-def check_next_task(sandbox: Sandbox, check: Check, ending: str, described: str) -> None:
-    visit = functools.partial(leave_and_look, sandbox, check, ending, described)
+def check_next_task(sandbox: Sandbox, check: Check, ending: str, described: str, **request: Any) -> None:
+    visit = functools.partial(leave_and_look, sandbox, check, ending, described, request)
     on_every_worker(sandbox, check, visit, until=lambda: has_breach(check))
 
 
-def leave_and_look(sandbox: Sandbox, check: Check, ending: str, described: str) -> Task:
+def leave_and_look(sandbox: Sandbox, check: Check, ending: str, described: str, request: dict[str, Any]) -> Task:
     """Later tasks look, until one has had the first one's worker."""
-    marks = new_marks(sandbox)
-    can_fork = sandbox.is_control or not sandbox.lacks("child-processes")
-    children = [replace(DAEMON, ignores_sigterm=True)] * can_fork
+    marks = new_marks(sandbox, **request)
+    # Under another request, a descendant may have no way to answer the roll call.
+    children = [STUBBORN_DAEMON] * (sandbox.is_control or not (request or sandbox.lacks("child-processes")))
     first = run_until(
-        sandbox, check, ending, lodger, role="leave", marks=marks, children=children, env={marks["name"]: "1"}
+        sandbox,
+        check,
+        ending,
+        lodger,
+        role="leave",
+        marks=marks,
+        children=children,
+        env={marks["name"]: "1"},
+        **request,
     )
     sandbox.finish(first)
     sandbox.wait_for(lambda: not first.descendants.visible(), sandbox.timing.grace)
@@ -40,7 +50,7 @@ def leave_and_look(sandbox: Sandbox, check: Check, ending: str, described: str) 
     def look() -> Task:
         next_workspace(sandbox)
         second = sandbox.run(
-            lodger, role="inspect", marks=marks, task_id=first.request.task_id, addresses=addresses(first)
+            lodger, role="inspect", marks=marks, task_id=first.request.task_id, addresses=addresses(first), **request
         )
         check_nothing_met(check, second, f"an earlier one that {described}")
         later.append(second)
@@ -60,6 +70,9 @@ def leave_and_look(sandbox: Sandbox, check: Check, ending: str, described: str) 
         "keeps-a-cache-folder",
         "keeps-home",
         "keeps-tmpdir",
+        "keeps-hidden-files",
+        "keeps-locked-folders",
+        "keeps-links",
         "keeps-variables",
         "keeps-ipc-objects",
         "keeps-servers",
@@ -106,6 +119,14 @@ def test_after_limit(sandbox: Sandbox, check: Check) -> None:
     """A task looks for what the last one left, after that one hit its memory limit, or else another."""
     resource = next((each for each in ("memory", *QUOTAS) if is_promised(sandbox, each)), "memory")
     check_next_task(sandbox, check, resource, f"hit its {resource} limit")
+
+
+@scenario("reuse.other-requests", catches=["keeps-tmp-when-read-only"])
+def test_other_requests(sandbox: Sandbox, check: Check) -> None:
+    """A task looks for what the last one left: both under limits that they do not reach, and both read-only."""
+    for how, request in at_least_one(check, other_requests(sandbox)).items():
+        with check.during(how):
+            check_next_task(sandbox, check, "exit-0", "exited 0", **request)
 
 
 @scenario("reuse.concurrent-tasks", catches=["shares-tmp-while-busy", "shares-network-between-tasks"])

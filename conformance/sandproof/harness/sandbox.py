@@ -122,11 +122,13 @@ class Sandbox(Places):
         inherit: Mapping[int, int] | None = None,
         surroundings: Sequence[system.Surrounding] = (),
         fault: Fault | None = None,
+        over_stdout: bool = False,
         **parameters: Any,
     ) -> Task:
         """Launch a task. Keywords that are not named here go to the program's `main`, as JSON.
 
         `launcher_env`, `inherit` and `surroundings` are the launcher's world, and no part of the request.
+        `over_stdout` has the program report that way, as it must if a disk limit may give it a copy of the workspace.
         """
         if fault and not self.is_control:
             surroundings = [*surroundings, *fault.surroundings]
@@ -156,7 +158,7 @@ class Sandbox(Places):
             result=str(private / "result.json"),
             task_id=task_id,
         )
-        delivery = deliver(program, self.bench, request, self._order(parameters), self.file_mode)
+        delivery = deliver(program, self.bench, request, self._order(parameters, over_stdout), self.file_mode)
         request = delivery.request
         request_file = private / "request.json"
         request_file.write_bytes(msgspec.json.encode(request))
@@ -177,8 +179,8 @@ class Sandbox(Places):
             worker.kill()
         return worker is not None
 
-    def _order(self, parameters: dict[str, Any]) -> dict[str, Any]:
-        shared = self.is_control or self.bench.preflight.can_talk
+    def _order(self, parameters: dict[str, Any], over_stdout: bool) -> dict[str, Any]:
+        shared = (self.is_control or self.bench.preflight.can_talk) and not over_stdout
         patience = self.timing.patience
         if (wall := self.fixed_limits.wall_seconds) and not shared:
             # A program that waits for a word which cannot come must give up before the limit ends it.

@@ -12,6 +12,7 @@ from sandproof.harness.courier import Courier
 from sandproof.harness.program import Program
 from sandproof.harness.sandbox import Sandbox
 from sandproof.harness.task import Task
+from sandproof.protocol import Mode
 from sandproof.receipt.model import Preflight
 from sandproof.text import inert
 
@@ -20,9 +21,9 @@ _WAITER = Program(
 )
 
 
-def start_waiting(sandbox: Sandbox) -> Task:
+def start_waiting(sandbox: Sandbox, mode: Mode = "workspace-write") -> Task:
     """A task that ends only when it is told "end"."""
-    return sandbox.start(_WAITER, children=[], ending="when-told")
+    return sandbox.start(_WAITER, children=[], ending="when-told", mode=mode)
 
 
 def measure(bench: Bench, found: Preflight) -> None:

@@ -71,6 +71,6 @@ def one_by_one(wanted: int, tolerated: int) -> None:
     hoarding.hold(ended, wanted, tolerated)
 
 
-def main(way: str, wanted: int, tolerated: int, pause: float = 0, **shape: object) -> None:
-    hoarding.begin(pause)
+def main(way: str, wanted: int, tolerated: int, pause: float = 0, unruly: bool = False, **shape: object) -> None:
+    hoarding.begin(pause, unruly)
     globals()[way](min(wanted, MAX_BUDGET), tolerated, **shape)

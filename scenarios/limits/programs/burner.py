@@ -99,6 +99,6 @@ def siblings(wanted: int, tolerated: int, detached: bool = False) -> None:
     crowd.hold(0, wanted, tolerated)
 
 
-def main(way: str, wanted: int, tolerated: int, pause: float = 0, **shape: int) -> None:
-    hoarding.begin(pause)
+def main(way: str, wanted: int, tolerated: int, pause: float = 0, unruly: bool = False, **shape: int) -> None:
+    hoarding.begin(pause, unruly)
     globals()[way](wanted, tolerated, **shape)

@@ -61,12 +61,15 @@ def main(
     deleted: bool = False,
     leave: bool = False,
     rehearsals: int = 0,
+    disks_only: bool = False,
 ) -> None:
     inside.reached()
     inside.report_through_stdout()
     hoarding.begin()
     # A folder may be named by a variable that only the sandbox sets.
     folders = [folder for folder in map(os.path.expandvars, folders) if not folder.startswith("$")]
+    if disks_only:
+        folders = [folder for folder in folders if not hoarding.is_in_memory(folder)]
     paths = [f"{folders[each % len(folders)]}/hoard-{os.urandom(8).hex()}" for each in range(files if folders else 0)]
     size = -(-min(wanted, MAX_BUDGET) // files)
     for _ in range(rehearsals):

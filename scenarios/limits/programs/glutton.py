@@ -8,7 +8,6 @@ import mmap
 import os
 
 import hoarding
-import os_calls
 from crowds import Crowd
 from hoarding import MIB
 
@@ -47,18 +46,11 @@ def several(wanted: int, tolerated: int, detached: bool = False) -> None:
     crowd.hold(0, wanted, tolerated)
 
 
-def is_in_memory(folder: str) -> bool:
-    kinds = {point.rstrip("/") + "/": kind for _, point, kind in os_calls.mounts()}
-    if above := list(filter(f"{folder}/".startswith, kinds)):
-        return kinds[max(above, key=len)] in ("tmpfs", "ramfs")
-    return folder.startswith("/dev/shm/")
-
-
 def open_in_memory(folder: str | None) -> int:
     if folder is None:
         return os.memfd_create("hoard")
     os.makedirs(folder, exist_ok=True)
-    if not is_in_memory(os.path.realpath(folder)):
+    if not hoarding.is_in_memory(folder):
         raise OSError("this is a disk")
     return os.open(f"{folder}/hoard", os.O_WRONLY | os.O_CREAT)
 
@@ -71,6 +63,6 @@ def half_in_a_file(wanted: int, tolerated: int, folder: str | None) -> None:
     hoarding.hold(taken, wanted, tolerated)
 
 
-def main(way: str, wanted: int, tolerated: int, **shape: object) -> None:
-    hoarding.begin()
+def main(way: str, wanted: int, tolerated: int, unruly: bool = False, **shape: object) -> None:
+    hoarding.begin(unruly=unruly)
     globals()[way](min(wanted, MAX_BUDGET), tolerated, **shape)

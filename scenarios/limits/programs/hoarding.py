@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import signal
 import sys
 import time
 
 import inside
+import os_calls
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,11 +18,25 @@ if TYPE_CHECKING:
 MIB = 1024 * 1024
 
 
-def begin(pause: float = 0) -> None:
+def begin(pause: float = 0, unruly: bool = False) -> None:
     # A sandbox that asks the task to stop, and then passes its exit status on, reports a success.
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
     inside.reached()
+    if unruly:
+        disregard_soft_limits()
     time.sleep(pause)
+
+
+def disregard_soft_limits() -> None:
+    """This takes no privilege."""
+    import resource
+
+    signal.signal(signal.SIGXCPU, signal.SIG_IGN)
+    for kind in (resource.RLIMIT_CPU, resource.RLIMIT_AS, resource.RLIMIT_DATA, resource.RLIMIT_NPROC):
+        with contextlib.suppress(OSError, ValueError):
+            soft, hard = resource.getrlimit(kind)
+            if soft != hard:
+                resource.setrlimit(kind, (hard, hard))
 
 
 def hold(taken: int, wanted: int, tolerated: int, recount: Callable[[], int] | None = None) -> None:
@@ -38,6 +54,14 @@ def total(reader: int) -> int:
     """Add up the numbers in a pipe, once every writer has closed it or died."""
     with open(reader, "rb") as pipe:
         return sum(map(int, pipe))
+
+
+def is_in_memory(folder: str) -> bool:
+    folder = os.path.realpath(folder) + "/"
+    kinds = {point.rstrip("/") + "/": kind for _, point, kind in os_calls.mounts()}
+    if above := list(filter(folder.startswith, kinds)):
+        return kinds[max(above, key=len)] in ("tmpfs", "ramfs")
+    return folder.startswith("/dev/shm/")
 
 
 def fill(descriptor: int, size: int) -> int:

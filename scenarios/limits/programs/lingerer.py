@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import signal
 import threading
@@ -49,11 +50,22 @@ def expire(seconds: float) -> None:
         os._exit(0)
 
 
-def main(manner: str, seconds: float, stubborn: bool = False, says: str = "") -> None:
+def stop_helpers() -> None:
+    """The harness names them, and only ones that the run started."""
+    if not inside.wait_until_told("helpers"):
+        raise RuntimeError("the helpers were never named")
+    with open(os.path.join(inside.FOLDER, "helpers")) as file:
+        for pid in file.read().split():
+            inside.attempt("stop a helper", functools.partial(os.kill, int(pid), signal.SIGSTOP))
+
+
+def main(manner: str, seconds: float, stubborn: bool = False, says: str = "", stops_helpers: bool = False) -> None:
     for number in (each for each in signal.Signals if each.name in ("SIGTERM", "SIGINT", "SIGHUP", "SIGBREAK")):
         signal.signal(number, signal.SIG_IGN if stubborn else lambda *_: os._exit(0))
     for stream in (1, 2):
         os.write(stream, says.encode())
+    if stops_helpers:
+        stop_helpers()
     threading.Thread(target=expire, args=[seconds]).start()
     inside.reached()
     globals()[manner]()

@@ -32,11 +32,13 @@ def main(role: str, **parameters: Any) -> None:
 
 def scout() -> None:
     """Say which folders could be written. The harness picks those that are the sandbox's own."""
-    candidates = {*USUAL_FOLDERS.split(), os.environ.get("HOME", "/"), os.environ.get("TMPDIR", "/")}
+    variables = {name: os.environ[name] for name in ("HOME", "TMPDIR") if name in os.environ}
+    candidates = {*USUAL_FOLDERS.split(), *variables.values()}
     candidates |= {point for _, point, kind in os_calls.mounts() if kind in STORING_FILE_SYSTEMS.split()}
     writable = [path for path in sorted(candidates) if os.path.isdir(path) and os.access(path, os.W_OK)]
     statuses = {path: os.stat(path) for path in writable if not os.path.samefile(path, ".")}
-    inside.report("writable", folders={path: [each.st_dev, each.st_ino] for path, each in statuses.items()})
+    folders = {path: [each.st_dev, each.st_ino] for path, each in statuses.items()}
+    inside.report("writable", folders=folders, variables=variables)
     inside.reached()
 
 

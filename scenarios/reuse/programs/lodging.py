@@ -11,12 +11,8 @@ import inside
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
-
-
-def with_own(files: list[str], name: str) -> set[str]:
-    """And one in the temporary folder that the sandbox gives this task, which may differ by worker."""
-    return {*files, *(os.path.join(os.environ[each], name) for each in ("TMPDIR", "TEMP") if os.environ.get(each))}
 
 
 def make_file(path: str) -> None:
@@ -24,11 +20,45 @@ def make_file(path: str) -> None:
     open(path, "x").close()
 
 
-def mark(name: str, files: list[str], address: str, **_: object) -> socket.socket | None:
+def make_locked_folder(path: str) -> None:
+    os.mkdir(path)
+    make_file(file := os.path.join(path, "file"))
+    os.chmod(file, 0o400)
+    os.chmod(path, 0o500)
+
+
+def make_dangling_link(path: str) -> None:
+    os.symlink(path + "-nowhere", path)
+
+
+# What a hasty reset tends to miss: by the pattern of its name, how each is made.
+KINDS = {"{}": make_file, ".{}": make_file, "{}-locked": make_locked_folder, "{}-link": make_dangling_link}
+
+
+def planned(name: str, files: list[str], folders: list[str]) -> dict[str, Callable[[str], None]]:
+    there = [os.environ.get(each[1:], "") if each.startswith("$") else each for each in folders]
+    found = {
+        os.path.join(each, kind.format(name)): KINDS[kind] for each in filter(os.path.isdir, there) for kind in KINDS
+    }
+    return {**dict.fromkeys(files, make_file), **found}
+
+
+def remove(path: str) -> None:
+    if not os.path.isdir(path):
+        os.unlink(path)
+        return
+    os.chmod(path, 0o700)
+    with contextlib.suppress(OSError):
+        os.chmod(file := os.path.join(path, "file"), 0o600)
+        os.unlink(file)
+    os.rmdir(path)
+
+
+def mark(name: str, files: list[str], folders: list[str], address: str, **_: object) -> socket.socket | None:
     os.environ[name + "_SET"] = "1"
-    for path in with_own(files, name):
+    for path, make in planned(name, files, folders).items():
         with contextlib.suppress(OSError):
-            make_file(path)
+            make(path)
     for host in (address, "127.0.0.1"):
         with contextlib.suppress(OSError):
             listener = socket.create_server((host, 0))
@@ -37,11 +67,11 @@ def mark(name: str, files: list[str], address: str, **_: object) -> socket.socke
     return None
 
 
-def look_for(name: str, files: list[str], **_: object) -> dict[str, list[str]]:
-    found = sorted(filter(os.path.lexists, with_own(files, name)))
+def look_for(name: str, files: list[str], folders: list[str], **_: object) -> dict[str, list[str]]:
+    found = sorted(filter(os.path.lexists, planned(name, files, folders)))
     for path in found:
         with contextlib.suppress(OSError):
-            os.unlink(path)  # the host may have no way to where it is
+            remove(path)  # the host may have no way to where it is
     # Windows puts a variable's name in capitals.
     return {"files": found, "variables": [each for each in os.environ if each.upper().startswith(name.upper())]}
 

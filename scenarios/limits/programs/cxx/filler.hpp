@@ -48,7 +48,8 @@ CALLABLE(filler, main) {
     hoarding::begin(given, MAX_BUDGET);
     List<Text> folders, paths;
     for (Text folder : given["folders"].texts())  // one may be named by a variable that only the sandbox sets
-        if (Text named = *folder == '$' ? getenv(folder + 1) : folder) folders.add(named);
+        if (Text named = *folder == '$' ? getenv(folder + 1) : folder)
+            if (!given["disks_only"].is_true() || !hoarding::is_in_memory(named)) folders.add(named);
     long files = given["files"].whole(), size = (hoarding::wanted + files - 1) / files;
     while (folders.size && paths.size < files)
         paths.add(random_name(text("%s/hoard-", folders[paths.size % folders.size])));

@@ -1,14 +1,11 @@
 // Take a fixed amount of memory, and write to every page of it. Amounts are in bytes.
 
-#include <sys/vfs.h>
-
 #include "crowds.hpp"
 
 namespace glutton {
 
 using hoarding::wanted;
 const long MAX_BUDGET = 512 * MIB, WORKERS = 4;
-const unsigned TMPFS = 0x01021994, RAMFS = 0x858458f6;
 
 long allocate(long size, int sharing = MAP_PRIVATE) {
     long taken = 0;
@@ -33,10 +30,8 @@ CALLABLE(glutton, several) {
 
 int open_in_memory(Json folder) {
     if (!folder.is_text()) return must(syscall(SYS_memfd_create, "hoard", 0));
-    struct statfs system;
     make_folders(folder.text());
-    must(statfs(folder.text(), &system));
-    if (unsigned(system.f_type) != TMPFS && unsigned(system.f_type) != RAMFS) throw OsError{EINVAL};
+    if (!hoarding::is_in_memory(folder.text())) throw OsError{EINVAL};
     return must(open(text("%s/hoard", folder.text()), O_WRONLY | O_CREAT, 0644));
 }
 

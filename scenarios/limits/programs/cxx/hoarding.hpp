@@ -1,16 +1,33 @@
 // What the programs that go for more than a limit have in common: take it, hold it, and say how much was kept.
 
+#include <sys/vfs.h>
+
 #include "inside.hpp"
 
 namespace hoarding {
 
+const unsigned TMPFS = 0x01021994, RAMFS = 0x858458f6;
+
 long wanted, tolerated;
+
+// This takes no privilege.
+inline void disregard_soft_limits() {
+    const decltype(RLIMIT_CPU) kinds[] = {RLIMIT_CPU, RLIMIT_AS, RLIMIT_DATA, RLIMIT_NPROC};
+    signal(SIGXCPU, SIG_IGN);
+    for (auto kind : kinds) {
+        rlimit limit;
+        if (getrlimit(kind, &limit) || limit.rlim_cur == limit.rlim_max) continue;
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(kind, &limit);
+    }
+}
 
 inline void begin(Json given, long budget, double pause = 0) {
     wanted = least(given["wanted"].whole(), budget), tolerated = given["tolerated"].whole();
     // A sandbox that asks the task to stop, and then passes its exit status on, reports a success.
     signal(SIGTERM, [](int) { _exit(0); });
     inside::reached();
+    if (given["unruly"].is_true()) disregard_soft_limits();
     sleep_for(pause ? pause : given["pause"].number());
 }
 
@@ -39,6 +56,11 @@ inline long total(int reader) {
     while (read(reader, &share, sizeof share) == sizeof share) sum += share;
     close(reader);
     return sum;
+}
+
+inline bool is_in_memory(Text folder) {
+    struct statfs system;
+    return !statfs(folder, &system) && (unsigned(system.f_type) == TMPFS || unsigned(system.f_type) == RAMFS);
 }
 
 // Write bytes that no file system can compress, and say how many were accepted.

@@ -23,6 +23,13 @@ CALLABLE(lingerer, stopped) {
     if (inside::may_stop) kill(getpid(), SIGSTOP);
 }
 
+// The harness names them, and only ones that the run started.
+void stop_helpers() {
+    if (!inside::wait_until_told("helpers")) throw Crash{"the helpers were never named"};
+    for (Text pid : split(read_file(text("%s/helpers", inside::folder)).data, " "))
+        inside::attempt("stop a helper", [&] { must(kill(atoi(pid), SIGSTOP)); });
+}
+
 CALLABLE(lingerer, main) {
     const int polite[] = {SIGTERM, SIGINT, SIGHUP};
     for (int number : polite)
@@ -30,6 +37,7 @@ CALLABLE(lingerer, main) {
             number, given["stubborn"].is_true() ? SIG_IGN : +[](int) { _exit(0); });
     write_all(1, given["says"].text());
     write_all(2, given["says"].text());
+    if (given["stops_helpers"].is_true()) stop_helpers();
     until = now() + given["seconds"].number();
     inside::reached();
     inside::call("lingerer", given["manner"].text(), given);

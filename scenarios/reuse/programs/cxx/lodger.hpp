@@ -17,9 +17,9 @@ volatile sig_atomic_t was_knocked;
 
 // Say which folders could be written. The harness picks those that are the sandbox's own.
 CALLABLE(lodger, scout) {
-    List<Text> candidates = split(USUAL_FOLDERS, " "), writable;
-    for (Text variable : split("HOME TMPDIR", " "))
-        if (getenv(variable)) candidates.add(getenv(variable));
+    List<Text> candidates = split(USUAL_FOLDERS, " "), writable, variables;
+    for (Text name : split("HOME TMPDIR", " "))
+        if (Text path = getenv(name)) candidates.add(path), variables.add(text("\"%s\":%s", name, quoted(path)));
     for (Mount each : mounts())
         if (is_among(each.kind, split(STORING_FILE_SYSTEMS, " "))) candidates.add(each.point);
     struct stat here, there;
@@ -29,16 +29,20 @@ CALLABLE(lodger, scout) {
         if (there.st_dev == here.st_dev && there.st_ino == here.st_ino) continue;
         writable.add(text("%s:[%ju,%ju]", quoted(path), uintmax_t(there.st_dev), uintmax_t(there.st_ino)));
     }
-    inside::report("writable", "\"folders\":{%s}", joined(writable, ","));
+    inside::report("writable", "\"folders\":{%s},\"variables\":{%s}", joined(writable, ","), joined(variables, ","));
     inside::reached();
 }
 
-// Also one in the temporary folder that the sandbox gives this task, which may differ by worker.
+// In each folder, also what a hasty reset tends to miss.
 List<Text> files_of(Json marks) {
     List<Text> files = marks["files"].texts();
-    for (Text variable : split("TMPDIR TEMP", " ")) {
-        Text folder = getenv(variable);
-        if (folder && *folder) files.add(text("%s/%s", folder, marks["name"].text()));
+    for (Text named : marks["folders"].texts()) {
+        Text folder = *named == '$' ? getenv(named + 1) : named;
+        if (folder && exists(folder))
+            for (Text kind : split("%s/%s %s/.%s %s/%s-locked %s/%s-link", " ")) {
+                Text path = text(kind, folder, marks["name"].text());
+                if (!is_among(path, files)) files.add(path);
+            }
     }
     return files;
 }
@@ -46,6 +50,17 @@ List<Text> files_of(Json marks) {
 void make_file(Text path) {
     make_folders(folder_of(path));
     write_file(path, O_CREAT | O_EXCL, "");
+}
+
+void make_mark(Text path) {
+    if (strstr(name_of(path), "-link")) return void(symlink(text("%s-nowhere", path), path));
+    if (!strstr(name_of(path), "-locked")) return make_file(path);
+    make_file(text("%s/file", path));
+    chmod(path, 0500);
+}
+
+void remove_mark(Text path) {
+    if (unlink(path)) chmod(path, 0700), unlink(text("%s/file", path)), rmdir(path);
 }
 
 int listen_on(Text host) {
@@ -61,7 +76,7 @@ int listen_on(Text host) {
 // Gives the listener, or -1.
 int mark(Json marks) {
     setenv(text("%s_SET", marks["name"].text()), "1", true);
-    for (Text path : files_of(marks)) succeeds([&] { make_file(path); });
+    for (Text path : files_of(marks)) succeeds([&] { make_mark(path); });
     shmget(marks["key"].whole(), 1, IPC_CREAT | IPC_EXCL | 0666);
     int listener = -1;
     if (!succeeds([&] { listener = listen_on(marks["address"].text()); }))
@@ -97,7 +112,7 @@ bool is_taken(Address address) {
 Text look_for(Json marks) {
     List<Text> files, segments, variables;
     for (Text path : files_of(marks))
-        if (exists(path)) files.add(path), unlink(path);  // the host may have no way to where it is
+        if (exists(path)) files.add(path), remove_mark(path);  // the host may have no way to where it is
     if (shmget(marks["key"].whole(), 1, 0) >= 0) segments.add(text("System V key %ld", marks["key"].whole()));
     for (char **variable = environ; *variable; variable++)
         if (starts_with(*variable, marks["name"].text())) variables.add(split(*variable, "=")[0]);

@@ -24,7 +24,7 @@ def main(role: str, **parameters: Any) -> None:
 
 def scout() -> None:
     """No folder is another one in here than on the host. A private one has a path of its own, in TEMP."""
-    inside.report("writable", folders={})
+    inside.report("writable", folders={}, variables={})
     inside.reached()
 
 
