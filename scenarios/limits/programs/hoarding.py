@@ -29,6 +29,8 @@ def begin(pause: float = 0, unruly: bool = False) -> None:
 
 def disregard_soft_limits() -> None:
     """This takes no privilege."""
+    if sys.platform == "win32":
+        return
     import resource
 
     signal.signal(signal.SIGXCPU, signal.SIG_IGN)
