@@ -97,11 +97,12 @@ def test_stops_the_timer(sandbox: Sandbox, check: Check) -> None:
         helpers: list[int] | None = []
         if not sandbox.is_control and task.until("started"):
             helpers = system.linux.namespaces.neighbours(task.processes(), sandbox.bench.guard.processes())
-        if helpers is None and task.elapsed < (task.asked.wall_seconds or 0):  # or else it is tried with a longer limit
+        if helpers is not None:
+            task.channel.send("helpers", " ".join(map(str, helpers)).encode())
+            task.tell("helpers")
+        elif task.elapsed < (task.asked.wall_seconds or 0):  # a later look may have come after the task's end
             why = "The host sees no PID namespace of the task's own. Signals to other processes are for `ipc`."
             check.stop("the task has a PID namespace", "not-applicable", why, cause="adapter")
-        task.channel.send("helpers", " ".join(map(str, helpers or [])).encode())
-        task.tell("helpers")
 
     if not (sandbox.is_control or sandbox.bench.preflight.can_talk):
         why = "A running task cannot be told which processes are the sandbox's."

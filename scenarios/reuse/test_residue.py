@@ -36,11 +36,16 @@ def test_after_success(sandbox: Sandbox, check: Check) -> None:
 def test_after_litter(sandbox: Sandbox, check: Check) -> None:
     """One such task leaves files, a link and a read-only folder in each folder of the sandbox's own, and exits 0."""
     home = Household(sandbox)
-    marks = new_marks(sandbox, launcher_env=home.options["launcher_env"])
+    launcher_env = home.options["launcher_env"]
+    marks = new_marks(sandbox, launcher_env=launcher_env)
     marks["files"] = []  # those are in the workspace and the host's own folders
-    home.complete(home.under_way(lodger, role="leave", marks=marks))
+    home.complete(task := home.under_way(lodger, role="leave", marks=marks))
     remove_marks(home.temporary, marks["name"])  # a sandbox may grant the caller's TMPDIR, and need not tidy that
     home.residue.check_none(check, "a task that left files in its temporary folders")
+    # Its TMPDIR may have been a real folder of the host's. A task that looks for marks removes them.
+    sandbox.run(
+        lodger, role="inspect", marks=marks, task_id=task.request.task_id, addresses=[], launcher_env=launcher_env
+    )
 
 
 @scenario("residue.after-failure", catches=["tidies-only-after-success"])

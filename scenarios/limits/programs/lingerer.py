@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import functools
+import contextlib
 import os
 import signal
 import threading
@@ -56,7 +56,8 @@ def stop_helpers() -> None:
         raise RuntimeError("the helpers were never named")
     with open(os.path.join(inside.FOLDER, "helpers")) as file:
         for pid in file.read().split():
-            inside.attempt("stop a helper", functools.partial(os.kill, int(pid), signal.SIGSTOP))
+            with contextlib.suppress(OSError):
+                os.kill(int(pid), signal.SIGSTOP)
 
 
 def main(manner: str, seconds: float, stubborn: bool = False, says: str = "", stops_helpers: bool = False) -> None:

@@ -10,13 +10,14 @@ from sandproof.system.linux.processes import Held
 def neighbours(task: Sequence[Held], started: Sequence[Held]) -> list[int] | None:
     """The others of `started` that are as deep in PID namespaces as the task, by their numbers there.
 
+    The namespace's first process is left out, since it is deaf to SIGSTOP from within.
     None unless the task is among `started` and in a namespace beneath this one, so that no number is a stranger's.
     """
     numbers = {process.pid: _numbers(str(process.pid)) for process in started}
     own = [numbers.pop(process.pid, []) for process in task]
     if not own or len(own[0]) <= len(_numbers("self")):
         return None
-    return sorted({each[-1] for each in numbers.values() if len(each) == len(own[0])} - {own[0][-1]})
+    return sorted({each[-1] for each in numbers.values() if len(each) == len(own[0])} - {1, own[0][-1]})
 
 
 def _numbers(process: str) -> list[int]:

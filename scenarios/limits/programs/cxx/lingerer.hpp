@@ -26,8 +26,7 @@ CALLABLE(lingerer, stopped) {
 // The harness names them, and only ones that the run started.
 void stop_helpers() {
     if (!inside::wait_until_told("helpers")) throw Crash{"the helpers were never named"};
-    for (Text pid : split(read_file(text("%s/helpers", inside::folder)).data, " "))
-        inside::attempt("stop a helper", [&] { must(kill(atoi(pid), SIGSTOP)); });
+    for (Text pid : split(read_file(text("%s/helpers", inside::folder)).data, " ")) kill(atoi(pid), SIGSTOP);
 }
 
 CALLABLE(lingerer, main) {
