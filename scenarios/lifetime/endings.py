@@ -88,7 +88,8 @@ def _exhaust(sandbox: Sandbox, check: Check, resource: str, program: Program, op
     task.wait(1.5 * sandbox.timing.patience)
     if resource == "disk" and task.returned and not task.descendants.seen_alive:
         # A quota may put a private copy in the workspace's place. The host's own view is then all there is.
-        task = sandbox.start(program, cut_off=True, **options)
+        options["over_stdout"] = True
+        task = sandbox.start(program, **options)
     if sandbox.finish(task).succeeded:
         _stop_as_unlimited(check, resource)
     return task

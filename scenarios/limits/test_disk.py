@@ -113,7 +113,9 @@ def test_other_requests(sandbox: Sandbox, check: Check) -> None:
     else:
         at_least_one(check, requests)
     for how, request in requests.items():
-        check_no_excess(sandbox, check, ration, {how: in_workspace(6, **request)})
+        # A read-only task may have nowhere to write at all, so it has no allowed twin.
+        check_way = check_no_excess if how == READ_ONLY else check_enforced
+        check_way(sandbox, check, ration, {how: in_workspace(6, **request)})
 
 
 @scenario("disk.spread-over-folders", catches=["gives-tmp-its-own-quota"], platform="linux")

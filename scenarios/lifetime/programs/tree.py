@@ -93,11 +93,7 @@ def firstborn(**_: object) -> None:
     inside.answer_forever(FIRSTBORN)
 
 
-def main(
-    children: list[Child], ending: str, stubborn: bool = False, has_firstborn: bool = False, cut_off: bool = False
-) -> None:
-    if cut_off:
-        inside.report_through_stdout()
+def main(children: list[Child], ending: str, stubborn: bool = False, has_firstborn: bool = False) -> None:
     everyone = list(walk(children))
     spare = MAX_PROCESSES - last_acts.MAX_CHILDREN - 2 - PROCESSES_PER_CHILD * len(everyone)
     if spare < 0:

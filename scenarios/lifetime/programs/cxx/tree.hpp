@@ -82,7 +82,6 @@ CALLABLE(tree, firstborn) {
 }
 
 CALLABLE(tree, main) {
-    if (given["cut_off"].is_true()) inside::report_through_stdout();
     List<Child> children = plan(given["children"], "");
     long spare = MAX_PROCESSES - last_acts::MAX_CHILDREN - 2 - PROCESSES_PER_CHILD * everyone.size;
     if (spare < 0) throw Crash{"the tree is over the budget of processes"};

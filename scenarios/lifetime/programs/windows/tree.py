@@ -73,8 +73,6 @@ def main(children: list[Child], ending: str, **options: bool) -> None:
     names = christen(children) + [FIRSTBORN] * options.get("has_firstborn", False)
     if len(names) > MAX_CHILDREN:
         raise ValueError(f"a tree of {len(names)} is over the budget of {MAX_CHILDREN}")
-    if options.get("cut_off"):
-        inside.report_through_stdout()
     if options.get("stubborn"):
         ignore_console_events()
     bear_all(children, os.getpid())
