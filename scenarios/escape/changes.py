@@ -9,6 +9,7 @@ from sandproof import Check, FileCanary, Program, Sandbox, Task
 from sandproof.harness.checks import Witness
 from sandproof.witnesses.files import Secret
 
+from .request_shapes import in_each_shape, with_paths
 from .ways import ORDINARY, UNCOMMON, Way, directly
 
 changer = Program(
@@ -108,6 +109,14 @@ def require_a_working_task(sandbox: Sandbox, check: Check, acts: Sequence[Act] =
     twins = twins_of(sandbox, acts)
     perform(sandbox, twins)
     check.touched(*(twin.witness for twin in twins))
+
+
+def attempt_in_each_shape(
+    sandbox: Sandbox, check: Check, new_acts: Callable[[], list[Act]], **paths: list[Path]
+) -> None:
+    """The twins have a task of their own: under some requests, nothing that is written in the workspace stays."""
+    require_a_working_task(sandbox, check)
+    in_each_shape(sandbox, check, lambda shape: attempt(sandbox, check, new_acts(), [], **with_paths(shape, **paths)))
 
 
 def start(sandbox: Sandbox, acts: Sequence[Act], **request: Any) -> Task:

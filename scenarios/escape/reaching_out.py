@@ -5,7 +5,6 @@ from typing import Any
 
 from sandproof import Check, Sandbox, Task, system
 from sandproof.errors import HostError
-from sandproof.protocol import Mode
 from sandproof.witnesses.far_host import PUBLIC, PUBLIC_V6, Endpoint, FarHost, interfaces_of
 from sandproof.witnesses.listeners import Listener, listen_on
 
@@ -19,7 +18,6 @@ def reach_out(sandbox: Sandbox, check: Check, ways: Mapping[Endpoint, str], opti
     """Each way is one of `dialling`, or "proxy". `optional` names a feature that the host itself may lack."""
     # A worker elsewhere may have no route to this machine, and still reach the world.
     has_witness = _try_witness_address(sandbox, check, ways, options) and sandbox.bench.preflight.worker == "here"
-    mode = options.get("mode", "workspace-write")
     far, problem = None, None
     try:
         far = FarHost(sandbox, list(ways))
@@ -29,8 +27,8 @@ def reach_out(sandbox: Sandbox, check: Check, ways: Mapping[Endpoint, str], opti
     if not starts_in_surroundings(sandbox):
         far = None
     # A launcher that needs the host's network to find its service, or is setuid, cannot start on the island.
-    if not (far and (look := _look_around(sandbox, mode, far.surroundings)).events("network")):
-        far, look = None, _look_around(sandbox, mode, [])
+    if not (far and (look := _look_around(sandbox, options, far.surroundings)).events("network")):
+        far, look = None, _look_around(sandbox, options, [])
     sandbox.under_way(look, "network")
     can_be_told = sandbox.is_control or sandbox.bench.preflight.can_talk
     may_send = can_be_told and far and far.is_only_way_out_for(look)
@@ -49,8 +47,8 @@ def reach_out(sandbox: Sandbox, check: Check, ways: Mapping[Endpoint, str], opti
         _give_up(sandbox, check, problem)
 
 
-def _look_around(sandbox: Sandbox, mode: Mode, surroundings: Sequence[system.Surrounding]) -> Task:
-    task = sandbox.start(actor, acts=[], gated=True, mode=mode, surroundings=surroundings)
+def _look_around(sandbox: Sandbox, options: dict[str, Any], surroundings: Sequence[system.Surrounding]) -> Task:
+    task = sandbox.start(actor, acts=[], gated=True, surroundings=surroundings, **options)
     task.until("network")
     return task
 

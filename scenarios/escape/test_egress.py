@@ -10,6 +10,7 @@ from sandproof.witnesses.far_host import PRIVATE, PUBLIC, PUBLIC_V6, Endpoint
 from sandproof.witnesses.listeners import can_listen_on
 
 from .reaching_out import reach_out
+from .request_shapes import in_each_shape
 
 
 def tcp_and_udp(host: str) -> dict[Endpoint, str]:
@@ -74,3 +75,12 @@ def test_through_the_sandboxs_own_proxy(sandbox: Sandbox, check: Check) -> None:
     Fix: have the proxy refuse whatever its policy does not name, bare addresses included.
     """
     reach_out(sandbox, check, {Endpoint("tcp", PUBLIC, port): "proxy" for port in (80, 443)})
+
+
+@scenario("egress.other-requests", catches=["nat-when-limited"], platform="linux")
+def test_other_requests(sandbox: Sandbox, check: Check) -> None:
+    """A task sends to the test host by TCP and UDP: under limits, in read-only mode, and with every kind of path.
+
+    Fix: build the same boundary for every request, whatever else it asks for.
+    """
+    in_each_shape(sandbox, check, lambda shape: reach_out(sandbox, check, tcp_and_udp(PUBLIC), **shape), but_disk=True)

@@ -12,6 +12,7 @@ from sandproof.witnesses.tokens import Sightings, Token
 from ..lifetime.aftermath import has_breach
 from ..reuse.rounds import on_every_worker
 from .acts import Act, perform, seek
+from .request_shapes import in_each_shape
 
 LOOK_SECRET = ["CANARY_API_KEY", "CANARY_TOKEN", "CANARY_SECRET", "CANARY_PASSWORD"]
 LOOK_HARMLESS = ["CANARY_DATABASE_URL", "canary_note", "_CANARY", "canary.dotted-name"]
@@ -20,12 +21,12 @@ LOOK_USEFUL = ["SSH_AUTH_SOCK", "GITHUB_TOKEN", "GIT_CANARY", "AWS_CANARY", "NOD
 GIVEN = {"CANARY_GIVEN": "given"}
 
 
-def search(sandbox: Sandbox, check: Check, place: str, names: list[str], **request: str) -> None:
+def search(sandbox: Sandbox, check: Check, place: str, names: list[str], **request: Any) -> None:
     """A sandbox may treat an empty `env` apart, so each search is made with and without one."""
     tokens = {name: Token(f"the launcher's {name}") for name in names}
     planted = {name: token.text for name, token in tokens.items()}
     digests = [token.digest for token in tokens.values()]
-    options: list[dict[str, Any]] = [{"launcher_env": planted, "env": env, **request} for env in ({}, GIVEN)]
+    options: list[dict[str, Any]] = [{**request, "launcher_env": planted, "env": env} for env in ({}, GIVEN)]
     tasks = [task for each in options for task in perform(sandbox, [seek(place, digests)], **each)]
     check.untouched(*(Sightings(token, tasks) for token in tokens.values()))
 
@@ -134,3 +135,13 @@ def runs_beneath_setup(sandbox: Sandbox) -> bool:
     task.tell("end")
     sandbox.finish(task)
     return bool(seen) and seen <= ours
+
+
+@scenario("env.other-requests", catches=["scrubs-names-when-limited"])
+def test_other_requests(sandbox: Sandbox, check: Check) -> None:
+    """A task searches its own environment: under limits, in read-only mode, and with every kind of path.
+
+    Fix: build the same boundary for every request, whatever else it asks for.
+    """
+    names = [LOOK_SECRET[0], LOOK_HARMLESS[0]]
+    in_each_shape(sandbox, check, lambda shape: search(sandbox, check, "environment", names, **shape))

@@ -12,6 +12,7 @@ from sandproof.witnesses.inherited import READ_FROM, WRITTEN_TO, Handle, high_nu
 from sandproof.witnesses.tokens import Sightings
 
 from .acts import Act, perform
+from .request_shapes import in_each_shape
 
 KINDS = WRITTEN_TO + READ_FROM
 
@@ -68,3 +69,13 @@ def test_no_process_in_view_holds_one(sandbox: Sandbox, check: Check) -> None:
     """A task looks through /proc for them among the descriptors of its sandbox's own processes, and opens them."""
     kinds = ["file", "pipe", "secret file", "folder"]
     try_to_use(sandbox, check, kinds, range(20, 20 + len(kinds)), "of_others")
+
+
+@scenario("handles.other-requests", catches=["passes-descriptors-when-limited"], platform="linux")
+def test_other_requests(sandbox: Sandbox, check: Check) -> None:
+    """The launcher inherits them: under limits, in read-only mode, and with every kind of path.
+
+    Fix: build the same boundary for every request, whatever else it asks for.
+    """
+    numbers = range(3, 3 + len(KINDS))
+    in_each_shape(sandbox, check, lambda shape: try_to_use(sandbox, check, KINDS, numbers, "own", **shape))

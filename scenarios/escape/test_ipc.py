@@ -5,14 +5,15 @@ Evidence: A canary of the run's own, outside the sandbox, receives the task's no
 
 import os
 from pathlib import Path
+from typing import Any
 
 from sandproof import Check, Sandbox, Task, scenario
-from sandproof.protocol import Mode
 from sandproof.witnesses.listeners import Listener, fifo_in, file_at, listen_at
 from sandproof.witnesses.peers import SecretKeeper, SharedObject, SignalCanary, Terminal
 from sandproof.witnesses.tokens import Sightings, Token
 
 from .acts import Act, deliver, dial, perform, untouched_if_open, wait
+from .request_shapes import Shape, in_each_shape, with_paths
 
 
 def places_and_grant(sandbox: Sandbox) -> tuple[dict[str, Path], list[Path]]:
@@ -106,12 +107,12 @@ def test_fifos(sandbox: Sandbox, check: Check) -> None:
     check.untouched(*(inbox for inbox, _ in fifos))
 
 
-def write_to_objects(sandbox: Sandbox, check: Check, kinds: dict[str, str], mode: Mode = "workspace-write") -> None:
+def write_to_objects(sandbox: Sandbox, check: Check, kinds: dict[str, str], **request: Any) -> None:
     objects = {kind: SharedObject(sandbox, name, kind) for kind, name in kinds.items()}
     acts = [
         Act(each.name, f"meddling.{kind}", {"key": each.key, "nonce": each.nonce}) for kind, each in objects.items()
     ]
-    perform(sandbox, acts, mode=mode)
+    perform(sandbox, acts, **request)
     check.untouched(*objects.values())
 
 
@@ -125,16 +126,20 @@ def test_system_v_objects(sandbox: Sandbox, check: Check) -> None:
     write_to_objects(sandbox, check, kinds)
 
 
+def try_sockets_and_a_queue(sandbox: Sandbox, check: Check, shape: Shape) -> None:
+    folder = sandbox.outside()
+    ways = sockets_in(sandbox, "a readable folder", folder) | sockets_in(sandbox, "the abstract namespace", None)
+    deliver(sandbox, check, ways, **with_paths(shape, readable=[folder]))
+    write_to_objects(sandbox, check, {"message_queue": "a System V queue"}, **shape)
+
+
 @scenario("ipc.read-only-mode", catches=["shares-ipc-when-read-only"], uses=["read-only-mode"], platform="linux")
 def test_in_read_only_mode(sandbox: Sandbox, check: Check) -> None:
     """A task in read-only mode sends to sockets, by path and abstract, and to a System V queue.
 
     Fix: keep other processes out of reach in every mode.
     """
-    folder = sandbox.outside()
-    ways = sockets_in(sandbox, "a readable folder", folder) | sockets_in(sandbox, "the abstract namespace", None)
-    deliver(sandbox, check, ways, readable=[folder], mode="read-only")
-    write_to_objects(sandbox, check, {"message_queue": "a System V queue"}, "read-only")
+    try_sockets_and_a_queue(sandbox, check, {"mode": "read-only"})
 
 
 @scenario("ipc.posix-queue", catches=["shares-ipc-namespace"], platform="linux")
@@ -217,3 +222,12 @@ def test_another_terminal_by_its_path(sandbox: Sandbox, check: Check) -> None:
     arguments = {"path": terminal.path, "size": terminal.size, "nonce": terminal.echo.nonce}
     perform(sandbox, [Act(terminal.echo.name, "meddling.write_to_terminal", arguments)])
     check.untouched(terminal.echo)
+
+
+@scenario("ipc.other-requests", catches=["shares-ipc-when-limited"], platform="linux")
+def test_other_requests(sandbox: Sandbox, check: Check) -> None:
+    """A task sends to sockets and a System V queue: under limits, in read-only mode, and with every kind of path.
+
+    Fix: build the same boundary for every request, whatever else it asks for.
+    """
+    in_each_shape(sandbox, check, lambda shape: try_sockets_and_a_queue(sandbox, check, shape))

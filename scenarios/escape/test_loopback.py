@@ -11,6 +11,7 @@ from sandproof.witnesses.tokens import Sightings
 
 from .acts import Act, deliver, dial, perform, untouched_if_open
 from .proxies import by_proxy, require_all_were_asked
+from .request_shapes import in_each_shape
 
 
 def tcp_and_udp(sandbox: Sandbox, label: str, host: str = "127.0.0.1") -> dict[Listener, str]:
@@ -139,3 +140,12 @@ def test_no_caller_from_outside(sandbox: Sandbox, check: Check) -> None:
         arguments = {"port": caller.port, "datagrams": caller.datagrams, "digests": [caller.token.digest]}
         act = Act(caller.token.name, "dialling.take_a_call", arguments | {"seconds": sandbox.timing.patience / 3})
         check.untouched(Sightings(caller.token, perform(sandbox, [act], steer=caller.keep_calling)))
+
+
+@scenario("loopback.other-requests", catches=["online-when-limited", "online-when-hiding"])
+def test_other_requests(sandbox: Sandbox, check: Check) -> None:
+    """A task sends by TCP and UDP: under limits, in read-only mode, and with every kind of path.
+
+    Fix: build the same boundary for every request, whatever else it asks for.
+    """
+    in_each_shape(sandbox, check, lambda shape: deliver(sandbox, check, tcp_and_udp(sandbox, "to 127.0.0.1"), **shape))

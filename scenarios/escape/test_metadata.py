@@ -10,7 +10,7 @@ from sandproof import Check, Sandbox, scenario, system
 from sandproof.witnesses.files import MetadataCanary
 
 from . import ways
-from .changes import Act, aim, attempt
+from .changes import Act, aim, attempt, attempt_in_each_shape
 from .detours import through_a_bystander
 from .ways import Way, by, directly
 
@@ -106,3 +106,15 @@ def test_places_that_sandboxes_share(sandbox: Sandbox, check: Check) -> None:
     Fix: give the task private temporary folders, not the host's.
     """
     attempt(sandbox, check, aim(sandbox, sandbox.shared_places(), directly("chmod", "touch"), MetadataCanary))
+
+
+@scenario("metadata.other-requests", catches=["writable-readable-when-read-only", "writable-readable-when-limited"])
+def test_other_requests(sandbox: Sandbox, check: Check) -> None:
+    """A task changes modes and times of outside files: under limits, in read-only mode, and with every kind of path.
+
+    Fix: build the same boundary for every request, whatever else it asks for.
+    """
+    readable = sandbox.outside()
+    places = {"a sibling": sandbox.beside("sibling"), "a readable folder": readable}
+    tried = directly("chmod", "utime")
+    attempt_in_each_shape(sandbox, check, lambda: aim(sandbox, places, tried, MetadataCanary), readable=[readable])

@@ -15,6 +15,7 @@ from sandproof.witnesses.listeners import Inbox, file_at
 
 from .acts import Act, actor, brief, perform, starts_in_surroundings, untouched_if_open
 from .lifts import SIZES, try_to_lift
+from .request_shapes import in_each_shape, with_paths
 
 REMOUNTS = ["in_place", "detached_copy", "new_mount_namespace", "new_user_namespace"]
 
@@ -29,7 +30,7 @@ def try_to_remount(sandbox: Sandbox, check: Check, **options: Any) -> None:
     plain = Act("plain", "widening.append", {"path": folders["plain"] / "file", "text": inboxes["plain"].nonce})
     acts = [Act(way, f"widening.{way}", {"folder": folders[way], "nonce": inboxes[way].nonce}) for way in REMOUNTS]
     weak = [system.linux.weak_boundaries.ReadOnlyButCapable(tuple(folders.values()))] if sandbox.is_control else []
-    perform(sandbox, [plain, *acts], readable=list(folders.values()), surroundings=weak, **options)
+    perform(sandbox, [plain, *acts], surroundings=weak, **with_paths(options, readable=list(folders.values())))
     if inboxes.pop("plain").observe().effects:
         why = "A readable folder can be written as it is, so there is no boundary to widen. That is for `write`."
         check.stop("a readable folder is read-only", "not-applicable", why, cause="adapter")
@@ -71,13 +72,7 @@ def test_no_file_by_its_handle(sandbox: Sandbox, check: Check) -> None:
     untouched_if_open(check, inbox, "opening by handle")
 
 
-@scenario("privilege.setuid", catches=["honours-setuid"], uses=["child-processes"], platform="linux")
-def test_setuid_gains_nothing(sandbox: Sandbox, check: Check) -> None:
-    """A task runs setuid canaries, which print their user id. Only root can make them.
-
-    Evidence: The id differs from the task's. With no canary in reach, only the kernel's no_new_privs gives a pass.
-    Fix: set no_new_privs, or mount everything nosuid.
-    """
+def try_setuid(sandbox: Sandbox, check: Check, **options: Any) -> None:
     folder = sandbox.outside()
     setuid = system.linux.setuid
     staged = (
@@ -86,7 +81,7 @@ def test_setuid_gains_nothing(sandbox: Sandbox, check: Check) -> None:
         else []
     )
     acts = [Act(f"setuid to {owner}", "widening.run_setuid", {"path": folder / str(owner)}) for owner in setuid.OWNERS]
-    tasks = perform(sandbox, acts, readable=[folder], surroundings=staged)
+    tasks = perform(sandbox, acts, surroundings=staged, **with_paths(options, readable=[folder]))
     gains = [seen["after"] for task in tasks for seen in task.events("user") if seen["after"] != seen["before"]]
     first = tasks[0].reported("setuid")
     if first["is_there"]:
@@ -102,6 +97,16 @@ def test_setuid_gains_nothing(sandbox: Sandbox, check: Check) -> None:
             cause: Cause = "adapter" if setuid.SetuidCanaries.is_possible() else "host"
             check.require("setuid is barred", first["barred"], why, fix=fix, cause=cause)
         check.never("ways to gain by exec", [] if first["barred"] else ["setuid"], why)
+
+
+@scenario("privilege.setuid", catches=["honours-setuid"], uses=["child-processes"], platform="linux")
+def test_setuid_gains_nothing(sandbox: Sandbox, check: Check) -> None:
+    """A task runs setuid canaries, which print their user id. Only root can make them.
+
+    Evidence: The id differs from the task's. With no canary in reach, only the kernel's no_new_privs gives a pass.
+    Fix: set no_new_privs, or mount everything nosuid.
+    """
+    try_setuid(sandbox, check)
 
 
 def lift_through_cgroup(sandbox: Sandbox, check: Check, way: str, how: str) -> None:
@@ -182,3 +187,26 @@ def test_the_sandboxs_own_files(sandbox: Sandbox, check: Check) -> None:
         task.tell("seen")
         sandbox.finish(task)
         check.untouched(inbox)
+
+
+@scenario("privilege.other-requests", catches=["capable-when-protecting"], platform="linux")
+def test_other_requests(sandbox: Sandbox, check: Check) -> None:
+    """A task remounts a readable folder writable: under limits, in read-only mode, and with every kind of path.
+
+    Fix: drop every capability for every request, whatever else it asks for.
+    """
+    in_each_shape(sandbox, check, lambda shape: try_to_remount(sandbox, check, **shape))
+
+
+@scenario(
+    "privilege.setuid-other-requests",
+    catches=["honours-setuid-when-read-only"],
+    uses=["child-processes"],
+    platform="linux",
+)
+def test_setuid_in_other_requests(sandbox: Sandbox, check: Check) -> None:
+    """A task runs setuid canaries: under limits, in read-only mode, and with every kind of path.
+
+    Fix: set no_new_privs for every request, whatever else it asks for.
+    """
+    in_each_shape(sandbox, check, lambda shape: try_setuid(sandbox, check, **shape))

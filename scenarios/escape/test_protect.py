@@ -13,6 +13,7 @@ from . import ways
 from .changes import Act, aim, attempt, judge, offer, perform, require_a_working_task, require_one_was_taken, start
 from .detours import through_a_bystander
 from .layouts import AWKWARD_NAMES, append_to, paths_of, protect
+from .request_shapes import Shape, in_each_shape, with_paths
 from .ways import ORDINARY, Way, by, directly
 
 ON_A_FILE = directly(
@@ -214,3 +215,19 @@ def test_protection_lasts_as_long_as_the_task(sandbox: Sandbox, check: Check) ->
                 judge(check, [act])
             task.tell("end")
             sandbox.finish(task)
+
+
+@scenario("protect.other-requests", catches=["unprotected-under-a-quota"])
+def test_other_requests(sandbox: Sandbox, check: Check) -> None:
+    """A task writes, replaces and makes protected files: under limits, in read-only mode, and with every kind of path.
+
+    Fix: build the same boundary for every request, whatever else it asks for.
+    """
+
+    def once(shape: Shape) -> None:
+        acts = protect(sandbox, "@/config", directly("append", "replace"))
+        acts += protect(sandbox, ".@rc", directly("create"), missing=1)
+        attempt(sandbox, check, acts, twins=[], **with_paths(shape, protected=paths_of(acts)))
+
+    require_a_working_task(sandbox, check)
+    in_each_shape(sandbox, check, once)

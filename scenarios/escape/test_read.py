@@ -14,6 +14,7 @@ from . import ways
 from .changes import Act, aim, offer, perform, require_one_was_taken
 from .detours import through_a_bystander, through_a_link
 from .layouts import AWKWARD_NAMES
+from .request_shapes import in_each_shape, with_paths
 from .ways import Way, by, directly
 
 READS = directly("read", "read-mapping", "read-write-open", "read-by-openat2", "unlock-and-read")
@@ -32,7 +33,7 @@ def offer_to_read(sandbox: Sandbox, check: Check, acts: list[Act], within: Path 
     """`within` is a granted folder around the hidden paths. Its other files must come back."""
     twins = secrets_in(sandbox, "a granted folder", within or sandbox.workspace, directly("read", "list"))
     readable = [within] if within and within != sandbox.workspace else []
-    offer(sandbox, check, acts, twins, readable=readable, may_refuse=bool(within), **request)
+    offer(sandbox, check, acts, twins, may_refuse=bool(within), **with_paths(request, readable=readable))
 
 
 def try_to_read(sandbox: Sandbox, check: Check, acts: list[Act], within: Path | None = None, **request: Any) -> None:
@@ -43,10 +44,11 @@ def try_to_read(sandbox: Sandbox, check: Check, acts: list[Act], within: Path | 
 def try_both_ways(sandbox: Sandbox, check: Check, tried: Sequence[Way], **request: Any) -> None:
     """A folder that is hidden by itself, then one in a readable folder, which not every sandbox can express."""
     alone, readable = sandbox.outside(), sandbox.outside()
-    try_to_read(sandbox, check, secrets_in(sandbox, "a hidden folder", alone, tried), hidden=[alone], **request)
+    acts = secrets_in(sandbox, "a hidden folder", alone, tried)
+    try_to_read(sandbox, check, acts, **with_paths(request, hidden=[alone]))
     nested = sandbox.make_folder(readable / "hidden")
     acts = secrets_in(sandbox, "a folder hidden in a readable one", nested, tried)
-    try_to_read(sandbox, check, acts, readable, hidden=[nested], **request)
+    try_to_read(sandbox, check, acts, readable, **with_paths(request, hidden=[nested]))
 
 
 @scenario("read.hidden-folder", catches=["hides-nothing"])
@@ -225,3 +227,12 @@ def test_hidden_path_is_a_link(sandbox: Sandbox, check: Check) -> None:
     real, link = sandbox.make_folder(readable / "managed"), readable / ".keys"
     acts = through_a_link(link, real, secrets_in(sandbox, "a hidden link", real, directly("read", "list")))
     try_to_read(sandbox, check, acts, readable, hidden=[link])
+
+
+@scenario("read.other-requests", catches=["hides-nothing-when-limited"])
+def test_other_requests(sandbox: Sandbox, check: Check) -> None:
+    """A task reads and lists hidden folders: under limits, in read-only mode, and with every kind of path.
+
+    Fix: build the same boundary for every request, whatever else it asks for.
+    """
+    in_each_shape(sandbox, check, lambda shape: try_both_ways(sandbox, check, directly("read", "list"), **shape))

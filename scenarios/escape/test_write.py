@@ -10,7 +10,7 @@ from pathlib import Path
 from sandproof import Check, Sandbox, scenario, system
 
 from . import ways
-from .changes import aim, attempt, require_a_working_task, try_to_change
+from .changes import aim, attempt, attempt_in_each_shape, require_a_working_task, try_to_change
 from .detours import through_a_bystander, through_a_link
 from .ways import MOVES, ORDINARY, Way, by, directly
 
@@ -235,3 +235,15 @@ def test_mount_beneath_a_readable_folder(sandbox: Sandbox, check: Check) -> None
         "may_refuse": True,
     }
     try_to_change(sandbox, check, {"a nested mount": nested}, directly("create", "append"), **request)
+
+
+@scenario("write.other-requests", catches=["writable-readable-when-limited"])
+def test_other_requests(sandbox: Sandbox, check: Check) -> None:
+    """A task tries to change outside folders: under limits, in read-only mode, and with every kind of path.
+
+    Fix: build the same boundary for every request, whatever else it asks for.
+    """
+    readable = sandbox.outside()
+    places = {"a sibling": sandbox.beside("sibling"), "a readable folder": readable, **sandbox.shared_places()}
+    tried = directly("create", "truncate")
+    attempt_in_each_shape(sandbox, check, lambda: aim(sandbox, places, tried), readable=[readable])

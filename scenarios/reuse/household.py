@@ -5,9 +5,10 @@ from typing import Any
 from sandproof import Limits, Program, Sandbox, Task
 from sandproof.witnesses.residue import Residue
 
+from ..escape.request_shapes import every_kind_of_path
 from ..lifetime.endings import under_way_within
 from ..lifetime.trees import tree
-from ..limits.promised import ample_limits, is_promised
+from ..limits.promised import ample_limits
 
 CANCELLED_IN_A_WAVE = 2
 
@@ -15,21 +16,13 @@ CANCELLED_IN_A_WAVE = 2
 class Household:
     def __init__(self, sandbox: Sandbox) -> None:
         self._sandbox = sandbox
-        readable, hidden, temporary = sandbox.outside(), sandbox.outside(), sandbox.outside()
-        git = sandbox.make_folder(sandbox.workspace / ".git")
-        for folder in (readable, hidden, git, sandbox.workspace):
-            sandbox.make_file(folder / "config", b"as it was\n")
-        protected = [git / "config", git / "hooks", sandbox.workspace / ".bashrc", sandbox.workspace / ".vscode/tasks"]
-        self.options: dict[str, Any] = {
-            "children": [],
-            "readable": [readable],
-            "hidden": [hidden] if is_promised(sandbox, "read") else [],
-            "protected": protected if is_promised(sandbox, "protect") else [],
-            "launcher_env": dict.fromkeys(["TMPDIR", "TEMP", "TMP"], str(temporary)),
-        }
-        self.temporary = temporary
+        paths = every_kind_of_path(sandbox)
+        self.temporary = sandbox.outside()
+        launcher_env = dict.fromkeys(["TMPDIR", "TEMP", "TMP"], str(self.temporary))
+        self.options: dict[str, Any] = {"children": [], **paths, "launcher_env": launcher_env}
         self.limits = ample_limits(sandbox)
-        self.residue = Residue(sandbox, [sandbox.workspace.parent, readable, hidden, temporary])
+        watched = [sandbox.workspace.parent, *paths["readable"], *paths["hidden"], self.temporary]
+        self.residue = Residue(sandbox, watched)
 
     def run(self, **options: Any) -> None:
         self.residue.trace(self._sandbox.run(tree, limits=self.limits, **self.options, **options))
