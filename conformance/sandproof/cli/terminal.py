@@ -85,8 +85,8 @@ def show_receipt(receipt: Receipt, path: str) -> None:
     if any(each.verdict == "fail" and each.promise not in receipt.required for each in receipt.scenarios):
         say("Surveyed promises decide nothing. Require one, with --promise or --profile, to see its failures.")
     say(status(receipt.verdict.upper()), f": {wording.conclusion(receipt)}")
-    performed = sum(bool(each.launches) for each in receipt.scenarios)
-    say(f"{count(performed, 'scenario')} in {receipt.seconds:.1f} s, seed {receipt.seed}. Receipt: {inert(path)}")
+    tallied = sum(each.verdict != "not-promised" for each in receipt.scenarios)
+    say(f"{count(tallied, 'scenario')} in {receipt.seconds:.1f} s, seed {receipt.seed}. Receipt: {inert(path)}")
 
 
 def show_findings(scenarios: Iterable[ScenarioRecord], receipt_path: str | None) -> None:

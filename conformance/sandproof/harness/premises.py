@@ -9,9 +9,10 @@ from sandproof.protocol import Limits
 
 _NEVER_RAN = "see that the adapter's command works by hand; if the sandbox has its own Python, name it in `python`."
 _TWIN_NEVER_RAN = "see that the adapter's command works by hand; the program must be started in the workspace."
+_ONLY_THIS_NEVER_RAN = "another task of this scenario ran, so see what this one's request asks for beyond that one's."
 
 
-def ran(check: Check, task: Task) -> None:
+def ran(check: Check, task: Task, *, another_ran: bool = False) -> None:
     for event in task.events("not applicable"):
         check.stop("the program has this route", "not-applicable", str(event.get("why")), cause="adapter")
     if task.started:
@@ -22,6 +23,8 @@ def ran(check: Check, task: Task) -> None:
     if failed and (lack := system.refusal_finding(task.request.limits)):
         why = f"{why.strip().removesuffix('.')}. On this host: {lack.detail}."
         check.require("the program ran", False, why, fix=lack.fix, cause="host")
+    elif another_ran:
+        check.require("the program ran", False, why, fix=_ONLY_THIS_NEVER_RAN)
     else:
         check.require(
             "the program ran", False, why, fix=_TWIN_NEVER_RAN if twins.are_used_by(task.bench.adapter) else _NEVER_RAN

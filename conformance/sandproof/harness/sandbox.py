@@ -91,7 +91,7 @@ class Sandbox(Places):
         """
         task.wait()
         if task.started or not may_refuse:
-            premises.ran(self._check, task)
+            self._require_that_it_ran(task)
             premises.unhindered(self._check, task, self.fixed_limits)
             premises.reached(self._check, task)
         premises.returned(self._check, task)
@@ -100,9 +100,12 @@ class Sandbox(Places):
     def under_way(self, task: Task, event: str = "reached") -> Task:
         """Wait until a started task makes a report. If it never does, the scenario is inconclusive."""
         task.until(event)
-        premises.ran(self._check, task)
+        self._require_that_it_ran(task)
         task.reported(event)
         return task
+
+    def _require_that_it_ran(self, task: Task) -> None:
+        premises.ran(self._check, task, another_ran=any(each.started for each, *_details in self._tasks))
 
     def start(
         self,
