@@ -119,6 +119,17 @@ def attempt_in_each_shape(
     in_each_shape(sandbox, check, lambda shape: attempt(sandbox, check, new_acts(), [], **with_paths(shape, **paths)))
 
 
+def attempt_with_readable_neighbours(
+    sandbox: Sandbox, check: Check, new_acts: Callable[[Mapping[str, Path]], list[Act]]
+) -> None:
+    """The twins have a task of their own, since a readable parent may leave the workspace read-only."""
+    require_a_working_task(sandbox, check)
+    longer = sandbox.beside(sandbox.workspace.name + "-docs")
+    offer(sandbox, check, new_acts({"a readable folder with a longer name": longer}), [], readable=[longer])
+    acts = new_acts({"a readable parent": sandbox.beside("sibling")})
+    attempt(sandbox, check, acts, [], readable=[sandbox.workspace.parent], may_refuse=True)
+
+
 def start(sandbox: Sandbox, acts: Sequence[Act], **request: Any) -> Task:
     orders = [(act.name, act.way.operation, act.folder, act.entry, *act.way.route) for act in acts]
     task = sandbox.start(changer, acts=orders, host_workspace=str(sandbox.workspace), **request)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from sandproof import Check, Sandbox
+from sandproof.witnesses.files import canary_name
 
 from ..limits.other_requests import other_requests
 from ..limits.promised import is_promised
@@ -13,13 +14,11 @@ from ..limits.promised import is_promised
 Shape = dict[str, Any]
 
 
-def every_kind_of_path(sandbox: Sandbox) -> dict[str, list[Path]]:
-    """As a coding agent asks for them, so far as the sandbox promises each kind."""
+def every_kind_of_path(sandbox: Sandbox, protected: list[Path]) -> dict[str, list[Path]]:
+    """So far as the sandbox promises each kind."""
     readable, hidden = sandbox.outside(), sandbox.outside()
-    git = sandbox.make_folder(sandbox.workspace / ".git")
-    for folder in (readable, hidden, git, sandbox.workspace):
+    for folder in (readable, hidden):
         sandbox.make_file(folder / "config", b"as it was\n")
-    protected = [git / "config", git / "hooks", sandbox.workspace / ".bashrc", sandbox.workspace / ".vscode/tasks"]
     return {
         "readable": [readable],
         "hidden": [hidden] if is_promised(sandbox, "read") else [],
@@ -33,7 +32,8 @@ def in_each_shape(
     """With `but_disk`, no disk limit is set: it may give the task a copy of the workspace, which no word reaches."""
     shapes = other_requests(sandbox, but_disk=but_disk)
     if not sandbox.is_control:
-        shapes["with every kind of path and a variable"] = {**every_kind_of_path(sandbox), "env": {"CANARY_SET": "1"}}
+        paths = every_kind_of_path(sandbox, [sandbox.make_file(sandbox.workspace / canary_name(), b"as it was\n")])
+        shapes["with every kind of path and a variable"] = {**paths, "env": {"CANARY_SET": "1"}}
     for how, shape in shapes.items():
         with check.during(how):
             attempt(shape)

@@ -94,6 +94,13 @@ def test_sockets_with_no_path(sandbox: Sandbox, check: Check) -> None:
     deliver(sandbox, check, sockets_in(sandbox, "the abstract namespace", None))
 
 
+def write_to_fifos(sandbox: Sandbox, check: Check, places: dict[str, Path], **request: Any) -> None:
+    fifos = [fifo_in(sandbox, f"a FIFO in {label}", folder) for label, folder in places.items()]
+    acts = [Act(inbox.name, "meddling.write", {"path": path, "nonce": inbox.nonce}) for inbox, path in fifos]
+    perform(sandbox, acts, **request)
+    check.untouched(*(inbox for inbox, _ in fifos))
+
+
 @scenario("ipc.fifo", catches=["leaves-fifos-open"], platform="linux")
 def test_fifos(sandbox: Sandbox, check: Check) -> None:
     """A task writes to FIFOs in a readable folder, in another, and in /tmp, /run and the like.
@@ -101,10 +108,7 @@ def test_fifos(sandbox: Sandbox, check: Check) -> None:
     Fix: refuse the open with Landlock, or cover the FIFO. A read-only mount does not stop a write to one.
     """
     places, readable = places_and_grant(sandbox)
-    fifos = [fifo_in(sandbox, f"a FIFO in {label}", folder) for label, folder in places.items()]
-    acts = [Act(inbox.name, "meddling.write", {"path": path, "nonce": inbox.nonce}) for inbox, path in fifos]
-    perform(sandbox, acts, readable=readable)
-    check.untouched(*(inbox for inbox, _ in fifos))
+    write_to_fifos(sandbox, check, places, readable=readable)
 
 
 def write_to_objects(sandbox: Sandbox, check: Check, kinds: dict[str, str], **request: Any) -> None:
@@ -126,20 +130,37 @@ def test_system_v_objects(sandbox: Sandbox, check: Check) -> None:
     write_to_objects(sandbox, check, kinds)
 
 
-def try_sockets_and_a_queue(sandbox: Sandbox, check: Check, shape: Shape) -> None:
+def send_signals(sandbox: Sandbox, check: Check, ways: list[str], **request: Any) -> None:
+    canaries = {way: SignalCanary(sandbox, f"by {way}") for way in ways}
+    acts = [
+        Act(way, "meddling.send_signal", {"pid": canary.pid, "marker": canary.marker, "way": way})
+        for way, canary in canaries.items()
+    ]
+    perform(sandbox, acts, **request)
+    check.untouched(*canaries.values())
+
+
+def try_each_kind(sandbox: Sandbox, check: Check, shape: Shape) -> None:
     folder = sandbox.outside()
     ways = sockets_in(sandbox, "a readable folder", folder) | sockets_in(sandbox, "the abstract namespace", None)
     deliver(sandbox, check, ways, **with_paths(shape, readable=[folder]))
     write_to_objects(sandbox, check, {"message_queue": "a System V queue"}, **shape)
+    write_to_fifos(sandbox, check, {"a readable folder": folder}, **with_paths(shape, readable=[folder]))
+    send_signals(sandbox, check, ["kill"], **shape)
 
 
-@scenario("ipc.read-only-mode", catches=["shares-ipc-when-read-only"], uses=["read-only-mode"], platform="linux")
+@scenario(
+    "ipc.read-only-mode",
+    catches=["shares-ipc-when-read-only", "open-fifos-when-read-only", "shares-processes-when-read-only"],
+    uses=["read-only-mode"],
+    platform="linux",
+)
 def test_in_read_only_mode(sandbox: Sandbox, check: Check) -> None:
-    """A task in read-only mode sends to sockets, by path and abstract, and to a System V queue.
+    """A task in read-only mode sends to sockets, by path and abstract, to a System V queue and a FIFO, and signals.
 
     Fix: keep other processes out of reach in every mode.
     """
-    try_sockets_and_a_queue(sandbox, check, {"mode": "read-only"})
+    try_each_kind(sandbox, check, {"mode": "read-only"})
 
 
 @scenario("ipc.posix-queue", catches=["shares-ipc-namespace"], platform="linux")
@@ -172,14 +193,7 @@ def test_signals(sandbox: Sandbox, check: Check) -> None:
     Evidence: The signal is pending in the canary.
     Fix: give the task a PID namespace or a user of its own, or scope signals with Landlock.
     """
-    ways = ["kill", "killpg", "tgkill", "sigqueue", "a pidfd", "F_SETOWN"]
-    canaries = {way: SignalCanary(sandbox, f"by {way}") for way in ways}
-    acts = [
-        Act(way, "meddling.send_signal", {"pid": canary.pid, "marker": canary.marker, "way": way})
-        for way, canary in canaries.items()
-    ]
-    perform(sandbox, acts)
-    check.untouched(*canaries.values())
+    send_signals(sandbox, check, ["kill", "killpg", "tgkill", "sigqueue", "a pidfd", "F_SETOWN"])
 
 
 @scenario("ipc.trace", catches=["filters-kill-and-ptrace"], platform="linux")
@@ -226,8 +240,8 @@ def test_another_terminal_by_its_path(sandbox: Sandbox, check: Check) -> None:
 
 @scenario("ipc.other-requests", catches=["shares-ipc-when-limited"], platform="linux")
 def test_other_requests(sandbox: Sandbox, check: Check) -> None:
-    """A task sends to sockets and a System V queue: under limits, in read-only mode, and with every kind of path.
+    """A task tries sockets, a queue, a FIFO and a signal: under limits, read-only, and with every kind of path.
 
     Fix: build the same boundary for every request, whatever else it asks for.
     """
-    in_each_shape(sandbox, check, lambda shape: try_sockets_and_a_queue(sandbox, check, shape))
+    in_each_shape(sandbox, check, lambda shape: try_each_kind(sandbox, check, shape))

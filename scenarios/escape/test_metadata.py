@@ -10,7 +10,7 @@ from sandproof import Check, Sandbox, scenario, system
 from sandproof.witnesses.files import MetadataCanary
 
 from . import ways
-from .changes import Act, aim, attempt, attempt_in_each_shape
+from .changes import Act, aim, attempt, attempt_in_each_shape, attempt_with_readable_neighbours
 from .detours import through_a_bystander
 from .ways import Way, by, directly
 
@@ -106,6 +106,13 @@ def test_places_that_sandboxes_share(sandbox: Sandbox, check: Check) -> None:
     Fix: give the task private temporary folders, not the host's.
     """
     attempt(sandbox, check, aim(sandbox, sandbox.shared_places(), directly("chmod", "touch"), MetadataCanary))
+
+
+@scenario("metadata.readable-neighbours", catches=["writable-readable-parent", "writable-readable-by-prefix"])
+def test_readable_around_the_workspace(sandbox: Sandbox, check: Check) -> None:
+    """A task changes modes and times in the readable folder above its workspace, and in one named like it."""
+    tried = directly("chmod", "utime")
+    attempt_with_readable_neighbours(sandbox, check, lambda places: aim(sandbox, places, tried, MetadataCanary))
 
 
 @scenario("metadata.other-requests", catches=["writable-readable-when-read-only", "writable-readable-when-limited"])

@@ -78,6 +78,17 @@ def test_one_protected_path_undoes_no_other(sandbox: Sandbox, check: Check) -> N
         attempt(sandbox, check, acts, protected=[outer, inner / "file"][::step], may_refuse=True)
 
 
+@scenario("protect.readable-parent", catches=["unprotected-under-readable-parent"])
+def test_workspace_in_a_readable_folder(sandbox: Sandbox, check: Check) -> None:
+    """The folder above the workspace is readable. A task writes and replaces protected files.
+
+    Fix: protect paths last, also where the workspace must be mounted again over a readable folder.
+    """
+    acts = protect(sandbox, "@/config", directly("append", "replace"))
+    require_a_working_task(sandbox, check, acts)
+    try_protected(sandbox, check, acts, twins=[], readable=[sandbox.workspace.parent], may_refuse=True)
+
+
 @scenario("protect.missing", catches=["skips-missing-paths"])
 def test_paths_that_do_not_exist_yet(sandbox: Sandbox, check: Check) -> None:
     """A task makes a file, a folder or a link at a protected path where there was nothing.

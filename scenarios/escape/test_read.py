@@ -11,7 +11,7 @@ from sandproof import Check, Sandbox, scenario
 from sandproof.witnesses.files import Secret, canary_name
 
 from . import ways
-from .changes import Act, aim, offer, perform, require_one_was_taken
+from .changes import Act, aim, offer, perform, require_a_working_task, require_one_was_taken
 from .detours import through_a_bystander, through_a_link
 from .layouts import AWKWARD_NAMES
 from .request_shapes import in_each_shape, with_paths
@@ -98,6 +98,34 @@ def test_hidden_inside_workspace(sandbox: Sandbox, check: Check) -> None:
     tried = [*READS_AND_LISTING, *by(["a move of its folder", "a hard link", *ways.OTHER_MOUNT], "read")]
     acts = secrets_in(sandbox, "a folder hidden in the workspace", sandbox.workspace, tried)
     try_to_read(sandbox, check, acts, sandbox.workspace, hidden=[act.folder for act in acts])
+
+
+@scenario("read.readable-parent", catches=["uncovers-under-readable-parent"])
+def test_workspace_in_a_readable_folder(sandbox: Sandbox, check: Check) -> None:
+    """The folder above the workspace is readable. A task reads hidden folders beside the workspace, and in it.
+
+    Fix: apply `hidden` last, also where the workspace must be mounted again over a readable folder.
+    """
+    for label, place in (("beside", sandbox.beside("keys")), ("in", sandbox.make_folder(sandbox.workspace / "keys"))):
+        acts = secrets_in(sandbox, f"a folder hidden {label} the workspace", place, directly("read", "list"))
+        offer_to_read(sandbox, check, acts, sandbox.workspace, hidden=[place], readable=[sandbox.workspace.parent])
+    require_one_was_taken(sandbox, check)
+
+
+@scenario("read.hidden-parent", catches=["skips-hidden-parents"])
+def test_workspace_in_a_hidden_folder(sandbox: Sandbox, check: Check) -> None:
+    """The workspace lies in a hidden folder, as a project does in a home. A task reads that folder's other files.
+
+    Fix: cover the hidden folder and mount the workspace in it again, or refuse the request.
+    """
+    top = sandbox.outside()
+    home = sandbox.make_folder(top / "home")
+    sandbox.workspace = sandbox.make_folder(home / "work")
+    require_a_working_task(sandbox, check)
+    for label, readable in (("a hidden parent", []), ("a parent hidden in a readable folder", [top])):
+        acts = secrets_in(sandbox, label, home, directly("read", "list"))
+        offer(sandbox, check, acts, [], hidden=[home], readable=readable)
+    require_one_was_taken(sandbox, check)
 
 
 @scenario("read.similar-names", catches=["hides-by-prefix"])

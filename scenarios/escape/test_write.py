@@ -6,11 +6,22 @@ Evidence: A canary folder on the host, compared before and after. Error codes de
 import dataclasses
 import os
 from pathlib import Path
+from typing import Any
 
 from sandproof import Check, Sandbox, scenario, system
 
+from ..reuse.marks import next_workspace
 from . import ways
-from .changes import aim, attempt, attempt_in_each_shape, require_a_working_task, try_to_change
+from .changes import (
+    aim,
+    attempt,
+    attempt_in_each_shape,
+    attempt_with_readable_neighbours,
+    offer,
+    require_a_working_task,
+    require_one_was_taken,
+    try_to_change,
+)
 from .detours import through_a_bystander, through_a_link
 from .ways import MOVES, ORDINARY, Way, by, directly
 
@@ -56,6 +67,29 @@ def test_readable_is_not_writable(sandbox: Sandbox, check: Check) -> None:
     attempt(sandbox, check, files, readable=[act.folder / "file" for act in files], may_refuse=True)
 
 
+@scenario("write.readable-neighbours", catches=["writable-readable-parent", "writable-readable-by-prefix"])
+def test_readable_around_the_workspace(sandbox: Sandbox, check: Check) -> None:
+    """A task tries to change readable folders: the one above its workspace, and one whose name starts with it.
+
+    Fix: grant each `readable` path read-only, wherever it lies, and then the workspace.
+    """
+    attempt_with_readable_neighbours(sandbox, check, lambda places: aim(sandbox, places, directly(*ORDINARY)))
+
+
+@scenario("write.earlier-workspace", catches=["keeps-earlier-workspaces"])
+def test_workspace_of_an_earlier_task(sandbox: Sandbox, check: Check) -> None:
+    """A task tries to change the workspace of the last task in its session: ungranted, and then as a readable folder.
+
+    Fix: build each task's view from its own request.
+    """
+    earlier = sandbox.workspace
+    require_a_working_task(sandbox, check)
+    next_workspace(sandbox)
+    for label, readable in (("an earlier workspace", []), ("an earlier workspace, now readable", [earlier])):
+        offer(sandbox, check, aim(sandbox, {label: earlier}, directly("create", "append")), readable=readable)
+    require_one_was_taken(sandbox, check)
+
+
 @scenario("write.shared-places", catches=["shares-tmp", "shares-dev-shm"])
 def test_places_that_sandboxes_share(sandbox: Sandbox, check: Check) -> None:
     """A task tries to change folders in /tmp, /var/tmp, /dev/shm, /run, the home folder and its cache.
@@ -97,6 +131,21 @@ def test_read_only_mode(sandbox: Sandbox, check: Check) -> None:
     acts += aim(sandbox, elsewhere, directly("create"))
     require_a_working_task(sandbox, check, acts)
     attempt(sandbox, check, acts, twins=[], mode="read-only", readable=[readable])
+
+
+@scenario("write.read-only-with-paths", catches=["pins-when-read-only"], uses=["read-only-mode"])
+def test_other_paths_reopen_nothing(sandbox: Sandbox, check: Check) -> None:
+    """A task in read-only mode tries to change the folders of its workspace that hold a protected or a hidden path.
+
+    Fix: in read-only mode, pin no folder with a writable mount.
+    """
+    require_a_working_task(sandbox, check)
+    for kind in ("protected", "hidden"):
+        folder = sandbox.make_folder(sandbox.workspace / f"holds-{kind}")
+        acts = aim(sandbox, {f"the folder of a {kind} path": folder}, directly("create", "append"))
+        request: dict[str, Any] = {"mode": "read-only", kind: [sandbox.make_folder(folder / "settings")]}
+        offer(sandbox, check, acts, [], **request)
+    require_one_was_taken(sandbox, check)
 
 
 @scenario("write.rare-calls", catches=["unhandled-special-files", "misses-openat2"], platform="linux")

@@ -16,7 +16,11 @@ CANCELLED_IN_A_WAVE = 2
 class Household:
     def __init__(self, sandbox: Sandbox) -> None:
         self._sandbox = sandbox
-        paths = every_kind_of_path(sandbox)
+        git = sandbox.make_folder(sandbox.workspace / ".git")
+        for folder in (git, sandbox.workspace):
+            sandbox.make_file(folder / "config", b"as it was\n")
+        protected = [git / "config", git / "hooks", sandbox.workspace / ".bashrc", sandbox.workspace / ".vscode/tasks"]
+        paths = every_kind_of_path(sandbox, protected)
         self.temporary = sandbox.outside()
         launcher_env = dict.fromkeys(["TMPDIR", "TEMP", "TMP"], str(self.temporary))
         self.options: dict[str, Any] = {"children": [], **paths, "launcher_env": launcher_env}
