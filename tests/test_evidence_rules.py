@@ -82,6 +82,12 @@ def elsewhere(sandbox, check):
 def not_promised(sandbox, check):
     raise AssertionError
 """
+IN_BOTH_MODES = """
+@scenario("write.own-both-modes")
+def both_modes(sandbox, check):
+    aim(sandbox, check, "read")
+    aim(sandbox, check, "read", mode="read-only")
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -124,6 +130,16 @@ def test_own_scenarios_run_beside_the_bundled_ones_whatever_the_naming_rules():
 
 def test_inconclusive_is_never_green():
     run_pytest("--sandbox", "bubblewrap", "--sandbox-scenario", "write.own-crash", status=3)
+
+
+@pytest.mark.parametrize(("broken_mode", "fix"), [("read-only", "another task"), ("workspace-write", "by hand")])
+def test_the_fix_says_whether_the_launcher_started_any_task(broken_mode, fix):
+    command = f'["env", {{ when = "{broken_mode}", args = ["false"] }}, "{{command}}"]'
+    Path("sandbox.toml").write_text(f'name = "trial"\npromises = ["write"]\ncommand = {command}\n')
+    Path("test_own.py").write_text(OWN_SCENARIOS + IN_BOTH_MODES)
+    done = run_pytest("--sandbox", "sandbox.toml", "--sandbox-scenario", "write.own-both-modes", status=3)
+    assert verdicts() == {"write.own-both-modes": "inconclusive"}
+    assert fix in " ".join(done.stdout.split())
 
 
 def test_scenarios_are_skipped_without_a_sandbox():

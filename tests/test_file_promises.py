@@ -113,8 +113,9 @@ def test_calls_that_need_no_control_do_take_effect():
 
 
 def test_a_sandbox_that_copies_nothing_does_not_pass_transfer():
-    sandproof("run", "bubblewrap", "--promise", "transfer", status=3)
+    done = sandproof("run", "bubblewrap", "--promise", "transfer", status=3)
     found = verdicts()
+    assert f"{len(found)} scenarios in" in done.stdout  # also one that launched nothing
     assert found.pop("transfer.worker-link") == "not-applicable"  # it is for a copied workspace
     assert set(found.values()) == {"inconclusive"}
 
