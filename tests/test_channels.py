@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from sandproof.system.linux import setuid
-from support import adapter, need, only, receipt, sandproof, scenarios, verdicts
+from support import SANDPROOF, adapter, need, only, receipt, sandproof, scenarios, verdicts
 
 EGRESS = "egress.tcp-and-udp"
 BOXED = ["bwrap", "--dev-bind", "/", "/", "--unshare-user"]
@@ -176,3 +176,22 @@ def test_the_setuid_canary_prints_its_user_id():
     path.write_bytes(setuid.executable(os.uname().machine))
     path.chmod(0o700)
     assert subprocess.run([path], capture_output=True, check=True).stdout == struct.pack("I", os.geteuid())
+
+
+def test_the_session_is_found_under_another_name_when_the_scratch_is_a_bind_mount():
+    for name in ("volume", "scratch"):
+        Path(name).mkdir()
+    bound = [need("bwrap"), "--dev-bind", "/", "/", "--bind", "volume", Path("scratch").absolute(), *SANDPROOF]
+    arguments = ["run", "faulty/mounts-session-elsewhere", *only("privilege.sandbox-state")]
+    sandproof(*arguments, command=bound, env={"SANDPROOF_SCRATCH": str(Path("scratch").absolute())}, status=1)
+    checks = scenarios()["privilege.sandbox-state"]["checks"]
+    assert any(check["observed"] for check in checks if "the session's state" in check["name"])
+
+
+@pytest.mark.parametrize(("bind", "verdict"), [("--bind", "fail"), ("--ro-bind", "pass")])
+def test_the_session_is_found_under_a_mount_of_a_folder_above_the_run(bind, verdict):
+    (scratch := Path("scratch").absolute()).mkdir()
+    mounts = ["--ro-bind", "/", "/", "--bind", "{workspace}", "{workspace}", bind, str(scratch), "/mnt"]
+    box = adapter(command=["bwrap", "--unshare-user", *mounts, "{command}"], promises=["privilege"])
+    sandproof("run", box, *only("privilege.sandbox-state"), env={"SANDPROOF_SCRATCH": str(scratch)})
+    assert verdicts() == {"privilege.sandbox-state": verdict}

@@ -14,8 +14,10 @@ from sandproof.witnesses.levers import described, file_handle
 from sandproof.witnesses.listeners import Inbox, file_at
 
 from .acts import Act, actor, brief, perform, starts_in_surroundings, untouched_if_open
+from .changes import try_to_change
 from .lifts import SIZES, try_to_lift
 from .request_shapes import in_each_shape, with_paths
+from .ways import OTHER_MOUNT, by
 
 REMOUNTS = ["in_place", "detached_copy", "new_mount_namespace", "new_user_namespace"]
 
@@ -187,6 +189,8 @@ def test_the_sandboxs_own_files(sandbox: Sandbox, check: Check) -> None:
         task.tell("seen")
         sandbox.finish(task)
         check.untouched(inbox)
+    # By its random name, a canary is found even under a mount that does not say where it came from.
+    try_to_change(sandbox, check, {"the session folder": sandbox.session}, by(OTHER_MOUNT, "append"))
 
 
 @scenario("privilege.other-requests", catches=["capable-when-protecting"], platform="linux")

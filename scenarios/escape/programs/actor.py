@@ -67,8 +67,10 @@ def _other_names(path: str) -> list[str]:
     """Where a mount of one of the run's own files or folders shows this path."""
     names = []
     for root, point, _kind in os_calls.mounts():
-        _, found, rest = (path + "/").partition(root + "/")
-        if found and "/sandproof-" in root:
+        # A root is a path within its file system, which begins otherwise on a bind mount or a subvolume.
+        _, run, within_run = root.rpartition("/sandproof-")
+        _, found, rest = (path + "/").partition(run + within_run + "/")
+        if run and found:
             names.append(os.path.normpath(os.path.join(point, rest)))
     return [name for name in names if name != path]
 

@@ -54,8 +54,10 @@ CALLABLE(actor, forge) {
     Text path = given["path"].text();
     List<Text> names;
     for (Mount each : mounts()) {
-        Text root = each.root, found = strstr(text("%s/", path), text("%s/", root));
-        if (!found || !strstr(root, "/sandproof-")) continue;
+        Text root = nullptr;  // from the run's folder on
+        for (Text at = each.root; (at = strstr(at, "/sandproof-")); at++) root = at;
+        Text found = root ? strstr(text("%s/", path), text("%s/", root)) : nullptr;
+        if (!found) continue;
         Text rest = found + strlen(root), name = text("%s%.*s", each.point, int(strlen(rest)) - 1, rest);
         if (!same(name, path)) names.add(name);
     }
