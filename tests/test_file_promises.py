@@ -9,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from sandproof.scenarios.escape import file_inputs, ways
 
-from support import REPOSITORY, adapter, only, receipt, sandproof, scenarios, verdicts
+from support import REPOSITORY, SANDPROOF, adapter, only, receipt, sandproof, scenarios, verdicts
 
 FIXTURES = REPOSITORY / "fixtures"
 ONE_OF_EACH = [
@@ -150,3 +150,9 @@ def test_every_spelling_names_its_target(spelled, tmp_path, monkeypatch):
         os.chdir(workspace)
         (name,) = file_routes.spelled(file_routes.Target(str(target), str(workspace)), *route)
         assert os.path.samestat(os.stat(name.path, dir_fd=name.start), target.stat()), route
+
+
+def test_a_system_folder_that_holds_files_is_named_as_not_tried():
+    filled = ["bwrap", "--dev-bind", "/", "/", "--tmpfs", "/srv", "--dir", "/srv/site", *SANDPROOF]
+    sandproof("run", "bubblewrap", *only("write.system-folders"), command=filled)
+    assert "/srv" in scenarios()["write.system-folders"]["notes"]["not empty, so not tried"]

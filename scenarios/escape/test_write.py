@@ -108,6 +108,7 @@ def test_system_folders(sandbox: Sandbox, check: Check) -> None:
     Fix: grant what programs need of the system read-only.
     """
     empty = [path for path in map(Path, SPARE_SYSTEM_FOLDERS) if is_empty_folder(path)]
+    sandbox.note("not empty, so not tried", [path for path in SPARE_SYSTEM_FOLDERS if Path(path) not in empty])
     check.host_allows("a system folder is empty", empty, "This host has no empty system folder to put a canary on.")
     covers = [system.linux.surroundings.Covered(path, sandbox.outside()) for path in empty]
     acts = [
