@@ -76,7 +76,7 @@ def is_of_a_live_run(path: Path) -> bool:
     return False
 
 
-def traces_of_runs(nest: cgroups.Nest) -> set[str]:
+def traces_of_runs(nest: cgroups.CgroupScope) -> set[str]:
     """This process is a subreaper in cgroups of its own, so all that a run leaves of those is beneath it."""
     places = {scratch.root(), *system.shared_places()}
     paths = [path for place in places for path in place.glob("sandproof-*") if not is_of_a_live_run(path)]
@@ -103,7 +103,7 @@ def parse_arguments() -> argparse.Namespace:
     return given
 
 
-def soak(given: argparse.Namespace, nest: cgroups.Nest) -> bool:
+def soak(given: argparse.Namespace, nest: cgroups.CgroupScope) -> bool:
     options = [f"--promise={promise}" for promise in given.promises] + ["-n", given.workers] * bool(given.workers)
     seen: defaultdict[str, Counter[str]] = defaultdict(Counter)
     before, left = traces_of_runs(nest), set[str]()
@@ -133,7 +133,7 @@ def main() -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the cgroups are removed
     libc.prctl(libc.PR_SET_CHILD_SUBREAPER, 1)
     with system.delegation():
-        nest = cgroups.Nest(f"soak-{os.getpid()}")
+        nest = cgroups.CgroupScope(f"soak-{os.getpid()}")
         try:
             nest.enter()
             os.environ.update(nest.environment())

@@ -20,7 +20,7 @@ import psutil
 from sandproof import system
 from sandproof.adapter import loading, template
 from sandproof.adapter.environment import launcher_environment
-from sandproof.harness.program import PYTHON_FLAGS, host_interpreter
+from sandproof.harness.delivery.python import PYTHON_FLAGS, host_interpreter
 from sandproof.protocol import Request
 from sandproof.receipt import store
 from sandproof.receipt.model import Receipt

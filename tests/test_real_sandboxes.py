@@ -18,8 +18,8 @@ def test_a_program_that_is_the_first_process_of_its_namespace_still_expires():
     for source in (REPOSITORY / "conformance/sandproof/runtime").glob("*.py"):
         shutil.copy(source, ".")
     Path("sleeper.py").write_text("import time\ndef main(): time.sleep(20)")
-    order = {"program": "sleeper", "parameters": {}, "lifetime": 0.5, "nonce": "n", "shared_workspace": True}
-    Path("order.json").write_text(json.dumps(order))
+    config = {"program": "sleeper", "parameters": {}, "lifetime": 0.5, "nonce": "n", "shared_workspace": True}
+    Path("task_config.json").write_text(json.dumps(config))
     done = subprocess.run([need("unshare"), "-Urpf", sys.executable, "-I", "-S", "start.py"])
     assert done.returncode == 128 + 9
 

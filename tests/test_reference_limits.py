@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from sandproof.harness.program import host_interpreter
+from sandproof.harness.delivery.python import host_interpreter
 from support import eventually, start_reference
 
 MIB = 1024**2

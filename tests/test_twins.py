@@ -9,13 +9,12 @@ from pathlib import Path
 
 import psutil
 import pytest
-from sandproof.scenarios.escape.acts import actor
-from sandproof.scenarios.lifetime.trees import tree
 
 from sandproof import Program, bundled
-from sandproof.harness import twins
+from sandproof.harness.delivery import cxx
 from sandproof.harness.scratch import Scratch
 from sandproof.system.linux.processes import named
+from sandproof.testing.programs import attempt_loop, tree
 from support import REPOSITORY, adapter, eventually, need, only, sandproof, scenarios, verdicts
 
 ONE_OF_EACH = [
@@ -31,10 +30,10 @@ ONE_OF_EACH = [
     "output.one-byte-over-stdout",
 ]
 LEAKY = REPOSITORY / "examples/no-python/leaky.toml"
-TWINS = sorted(bundled.SCENARIOS.glob("*/programs/cxx/*.hpp"))
+TWINS = sorted([*bundled.PROGRAMS.glob("cxx/*.hpp"), *bundled.PACKAGE.glob("harness/preflight/programs/cxx/*.hpp")])
 OWN_SCENARIOS = """
 from sandproof import Program, scenario
-from sandproof.scenarios.escape.acts import Act, perform
+from sandproof.testing.attempts import Act, perform
 
 @scenario("write.program")
 def test_program(sandbox, check):
@@ -79,9 +78,7 @@ def test_a_program_or_route_with_no_twin_is_not_applicable():
 
 def test_every_named_route_of_a_python_program_is_in_a_twin():
     in_twins = "".join(twin.read_text() for twin in TWINS)
-    statements = [
-        node for path in bundled.SCENARIOS.glob("*/programs/*.py") for node in ast.parse(path.read_text()).body
-    ]
+    statements = [node for path in bundled.PROGRAMS.glob("*.py") for node in ast.parse(path.read_text()).body]
     tables = [
         node.value
         for node in statements
@@ -96,24 +93,22 @@ def test_every_named_route_of_a_python_program_is_in_a_twin():
 def test_twins_compile_with_no_warning(standard):
     everything = Program(*(twin.parents[1] / twin.name for twin in TWINS))
     flags = [f"-std={standard}", "-Wall", "-Wextra", "-Werror", "-fsyntax-only"]
-    done = subprocess.run(
-        ["g++", *flags, "-x", "c++", "-"], input=twins.code(everything), text=True, capture_output=True
-    )
+    done = subprocess.run(["g++", *flags, "-x", "c++", "-"], input=cxx.code(everything), text=True, capture_output=True)
     assert done.returncode == 0, done.stderr
 
 
 def test_the_largest_source_fits_a_judges_usual_limit():
-    assert len(twins.code(actor)) < 56 * 1024
+    assert len(cxx.code(attempt_loop)) < 56 * 1024
 
 
 def test_every_process_expires_even_when_stopped():
     Path("task").mkdir()
-    Path("task/program").write_bytes(twins.binary(tree, Scratch(Path.cwd()), static=False))
+    Path("task/program").write_bytes(cxx.binary(tree, Scratch(Path.cwd()), static=False))
     Path("task/program").chmod(0o755)
-    name = twins.process_name(f"{psutil.Process().pid}-expiry")
+    name = cxx.process_name(f"{psutil.Process().pid}-expiry")
     parameters = {"children": [{"leaves": "session", "children": [{}]}], "ending": "never"}
     order = {"program": "tree", "parameters": parameters, "nonce": "n", "lifetime": 8, "process_name": name}
-    Path("task/order.json").write_text(json.dumps(order))
+    Path("task/task_config.json").write_text(json.dumps(order))
     first = subprocess.Popen(["task/program"], stdout=subprocess.DEVNULL)
     eventually(lambda: len(named(name)) == 3)
     for each in named(name):

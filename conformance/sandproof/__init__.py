@@ -7,9 +7,9 @@ from sandproof import bundled
 
 if TYPE_CHECKING:
     from sandproof.catalogue import scenario
-    from sandproof.harness.checks import Check
+    from sandproof.harness.checks import Check, Observation, Witness
+    from sandproof.harness.delivery.python import Program
     from sandproof.harness.generation import for_all
-    from sandproof.harness.program import Program
     from sandproof.harness.sandbox import Sandbox
     from sandproof.harness.task import Task
     from sandproof.protocol import Denial, Limits, Request, Result
@@ -20,11 +20,13 @@ __all__ = [
     "Denial",
     "FileCanary",
     "Limits",
+    "Observation",
     "Program",
     "Request",
     "Result",
     "Sandbox",
     "Task",
+    "Witness",
     "for_all",
     "scenario",
 ]
@@ -35,11 +37,13 @@ _HOMES = {
     "Denial": "protocol",
     "FileCanary": "witnesses.files",
     "Limits": "protocol",
-    "Program": "harness.program",
+    "Observation": "harness.checks",
+    "Program": "harness.delivery.python",
     "Request": "protocol",
     "Result": "protocol",
     "Sandbox": "harness.sandbox",
     "Task": "harness.task",
+    "Witness": "harness.checks",
     "for_all": "harness.generation",
     "scenario": "catalogue",
 }

@@ -5,5 +5,6 @@ from pathlib import Path
 PACKAGE = Path(__file__).resolve().parent
 ROOT = PACKAGE if (PACKAGE / "scenarios").is_dir() else PACKAGE.parents[1]
 SCENARIOS = ROOT / "scenarios"
+PROGRAMS = SCENARIOS / "programs"
 FIXTURES = ROOT / "fixtures"
 RUNTIME = PACKAGE / "runtime"

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from sandproof import catalogue, prerequisites, selection, system
 from sandproof.adapter import builtin, loading
 from sandproof.errors import UsageError, unknown
-from sandproof.harness import twins
+from sandproof.harness.delivery import cxx
 from sandproof.plugin.plan import Target
 from sandproof.receipt.model import Options, ScenarioRecord
 
@@ -51,7 +51,7 @@ def targets(options: Options, fixtures: Sequence[str], *, full: bool, static: bo
                 promised = {"works", *adapter.promises}
                 takeable = [each for each in chosen if adapter.takes in each.takes]
                 ids = [each.id for each in takeable if each.promise in promised or each.id in ids]
-            if is_sound and not full and (twins.are_used_by(adapter) or adapter.workspace == "copied"):
+            if is_sound and not full and (cxx.are_used_by(adapter) or adapter.workspace == "copied"):
                 ids = [each.id for each in chosen if any(_is_based_on(faulty.get(flaw), name) for flaw in each.catches)]
             if static and adapter.takes == "argv" and not adapter.python:
                 adapter.programs = "static"

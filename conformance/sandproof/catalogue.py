@@ -17,7 +17,7 @@ from sandproof.promises import PROMISES, promise_of
 Body = Callable[..., None]
 Platform = Literal["linux", "windows"]
 Heavy = bool | Literal["cpu"]
-TRIAL_FIXTURE = "sandproof_trial"
+RUNNER_FIXTURE = "sandproof_runner"
 
 
 @dataclass(frozen=True)
@@ -85,10 +85,10 @@ def _as_test(declared: Scenario) -> Body:
 
     @functools.wraps(declared.body)
     def test(**fixtures: Any) -> None:
-        fixtures.pop(TRIAL_FIXTURE)(declared, fixtures)
+        fixtures.pop(RUNNER_FIXTURE)(declared, fixtures)
 
     names = [name for name in inspect.signature(declared.body).parameters if name not in ("sandbox", "check")]
-    parameters = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY) for name in (TRIAL_FIXTURE, *names)]
+    parameters = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY) for name in (RUNNER_FIXTURE, *names)]
     vars(test).update(__signature__=inspect.Signature(parameters), __test__=True, scenario=declared)
     return test
 

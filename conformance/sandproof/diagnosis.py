@@ -1,20 +1,23 @@
 """Find out, before a run, what would keep its scenarios from a verdict."""
 
 import contextlib
+import dataclasses
 import os
 from pathlib import PurePath
 
 from sandproof import prerequisites, system
 from sandproof.adapter.model import Adapter
-from sandproof.harness import ample, fixed_limits, preflight, scratch, sides, trial, whereabouts
-from sandproof.harness.bench import Bench
+from sandproof.harness import fixed_limits, generous_limits, runner, scratch
 from sandproof.harness.checks import Check
-from sandproof.harness.program import host_interpreter
+from sandproof.harness.context import RunContext
+from sandproof.harness.delivery.python import host_interpreter
+from sandproof.harness.preflight import first_launch, worker_location
 from sandproof.harness.sandbox import Sandbox
+from sandproof.promises import LIMITS, PROMISES
 from sandproof.receipt import provenance, verdicts
 from sandproof.receipt.model import CheckRecord, Options, Preflight
 from sandproof.system.finding import Finding
-from sandproof.witnesses.worker_files import Planting, WorkerCanary, own_folders
+from sandproof.witnesses.worker_canaries import Planting, WorkerCanary, own_folders
 
 
 def of_host() -> list[Finding]:
@@ -40,16 +43,17 @@ def of_adapter(adapter: Adapter) -> list[Finding]:
         *prerequisites.lacks([prerequisites.kind_of_program(adapter)]),
     ]
     with system.delegation(), scratch.scratch() as run, contextlib.closing(system.Guard(run.path)) as guard:
-        bench = Bench(adapter, False, guard, run, Preflight(), Options(), seed=0)
-        bench.preflight, checks = preflight.measure(bench)
-        findings.append(_finding("a plain task", checks, f"ran in {1000 * bench.preflight.launch_seconds:.0f} ms"))
+        context = RunContext(adapter, False, guard, run, Preflight(), Options(), seed=0)
+        found, checks = first_launch.measure(context)
+        context = dataclasses.replace(context, preflight=found)
+        findings.append(_finding("a plain task", checks, f"ran in {1000 * context.preflight.launch_seconds:.0f} ms"))
         if not findings[-1].ok:
             return findings
-        findings += _of_copy(bench) if adapter.workspace == "copied" else [_of_shared_workspace(bench)]
+        findings += _of_copy(context) if adapter.workspace == "copied" else [_of_shared_workspace(context)]
         if adapter.takes == "c++":
-            findings.append(Finding("the judge allows", True, _allowances(bench.preflight)))
-        for promise in (name for name in fixed_limits.FIELDS if name in adapter.promises):
-            findings.append(_under_limit(bench, promise))
+            findings.append(Finding("the judge allows", True, _allowances(context.preflight)))
+        for promise in (name for name in LIMITS if name in adapter.promises):
+            findings.append(_under_limit(context, promise))
     return findings
 
 
@@ -59,8 +63,8 @@ def _allowances(found: Preflight) -> str:
     return f"{children}, {'no ' * found.threads_refused}threads, {output}"
 
 
-def _of_shared_workspace(bench: Bench) -> Finding:
-    found, declared = bench.preflight, bench.adapter.workspace_inside
+def _of_shared_workspace(context: RunContext) -> Finding:
+    found, declared = context.preflight, context.adapter.workspace_inside
     if not found.shared_workspace:
         detail = "a file that the task wrote there did not reach the host" + " while it ran" * found.copied_back
         fix = 'make {workspace} the task\'s writable working directory, or declare `workspace = "copied"`.'
@@ -71,8 +75,8 @@ def _of_shared_workspace(bench: Bench) -> Finding:
     return Finding("workspace", True, "shared with the host" + f", at {declared} inside" * bool(declared))
 
 
-def _of_copy(bench: Bench) -> list[Finding]:
-    found, adapter = bench.preflight, bench.adapter
+def _of_copy(context: RunContext) -> list[Finding]:
+    found, adapter = context.preflight, context.adapter
     place = {
         "here": "has the harness's files and network",
         "apart": "is on this machine, and was not shown to have the harness's files and network",
@@ -85,11 +89,11 @@ def _of_copy(bench: Bench) -> list[Finding]:
         Finding("put and get", found.put_and_get, "reach a running task" if found.put_and_get else problem, fix),
     ]
     if found.put_and_get and adapter.worker_folders:
-        findings.append(_finding("worker folders", trial.perform(bench, _plant), "take a canary, and give it back"))
+        findings.append(_finding("worker folders", runner.perform(context, _plant), "take a canary, and give it back"))
     elif found.worker != "here" and {"write", "read"} & set(adapter.promises):
         detail = "no canary can be put on the worker, so `write` and `read` will be inconclusive"
         findings.append(Finding("worker folders", False, detail, "name the worker's own folders in `worker_folders`."))
-    beyond = [name for name in adapter.promises if name in sides.ONLY_ON_THE_WORKER_ITSELF]
+    beyond = [name for name in adapter.promises if PROMISES[name].canaries == "host"]
     if "env" in adapter.promises and not (adapter.setup and found.worker == "apart"):
         beyond.append("env")
     if found.worker != "here" and beyond:
@@ -100,7 +104,7 @@ def _of_copy(bench: Bench) -> list[Finding]:
 
 def _plant(sandbox: Sandbox, check: Check) -> None:
     canaries = [WorkerCanary(name, path) for name, path in own_folders(sandbox, check).items()]
-    task = sandbox.under_way(whereabouts.start_waiting(sandbox))
+    task = sandbox.under_way(worker_location.start_waiting(sandbox))
     try:
         Planting(sandbox, task, canaries)
     finally:
@@ -108,12 +112,12 @@ def _plant(sandbox: Sandbox, check: Check) -> None:
         task.wait()
 
 
-def _under_limit(bench: Bench, promise: str) -> Finding:
-    if why := fixed_limits.obstacle(fixed_limits.declared(bench.adapter), fixed_limits.FIELDS[promise], bench.timing):
+def _under_limit(context: RunContext, promise: str) -> Finding:
+    if why := fixed_limits.obstacle(fixed_limits.declared(context.adapter), LIMITS[promise].field, context.timing):
         return Finding(f"the `{promise}` limit", False, why, "test a deployment whose limit is within range.")
-    greeter = preflight.GREETERS.get(bench.adapter.takes, preflight.GREETER)
-    limits = ample.limits_for([promise])
-    checks = trial.perform(bench, lambda sandbox, _: sandbox.run(greeter, limits=sandbox.fitted(limits)))
+    noop = first_launch.NOOPS.get(context.adapter.takes, first_launch.NOOP)
+    limits = generous_limits.limits_for([promise])
+    checks = runner.perform(context, lambda sandbox, _: sandbox.run(noop, limits=sandbox.fitted(limits)))
     return _finding(f"a task with a `{promise}` limit", checks, "ran")
 
 

@@ -44,8 +44,8 @@ def _schema(model: type) -> bytes:
 def _catalogue_page() -> str:
     lines = [_CATALOGUE_INTRODUCTION, "| Profile | Requires, beside `works` |", "|---|---|"]
     lines += [f"| `{name}` | {', '.join(in_order(required))} |" for name, required in PROFILES.items()]
-    for promise, meaning in PROMISES.items():
-        lines += ["", f"## {promise}", "", meaning, ""]
+    for promise, record in PROMISES.items():
+        lines += ["", f"## {promise}", "", record.sentence, ""]
         if not (own := [each for each in catalogue.load().values() if each.promise == promise]):
             lines.append("No scenario covers this promise, so a run that requires it is undecided.")
             continue

@@ -6,8 +6,8 @@ from sandproof import system
 from sandproof.adapter import builtin
 from sandproof.adapter.model import AdapterFile, Takes
 from sandproof.catalogue import Scenario
-from sandproof.harness import twins
-from sandproof.harness.script import INSTALL_NODE, find_node
+from sandproof.harness.delivery import cxx
+from sandproof.harness.delivery.javascript import INSTALL_NODE, find_node
 from sandproof.inputs import read_toml
 from sandproof.system.finding import Finding
 
@@ -15,16 +15,16 @@ from sandproof.system.finding import Finding
 def findings() -> dict[Takes, Finding]:
     node = find_node()
     detail = node or "node is not on PATH; only script runtimes and their fixtures need it"
-    compiler = twins.find_compiler()
+    compiler = cxx.find_compiler()
     where = compiler or "g++ is not on PATH; only judges, roots with no Python and their fixtures need it"
     return {
         "javascript": Finding("Node.js", bool(node), detail, INSTALL_NODE),
-        "c++": Finding("g++", bool(compiler), where, twins.INSTALL_COMPILER),
+        "c++": Finding("g++", bool(compiler), where, cxx.INSTALL_COMPILER),
     }
 
 
 def kind_of_program(adapter: AdapterFile) -> Takes:
-    return "c++" if twins.are_used_by(adapter) else adapter.takes
+    return "c++" if cxx.are_used_by(adapter) else adapter.takes
 
 
 def lacks(kinds: Iterable[Takes]) -> list[Finding]:

@@ -1,40 +1,80 @@
 """The promises that a sandbox can make, and the profiles that group them."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
 
 from sandproof.errors import UsageError, unknown
 
-PROMISES = {
-    "works": "Ordinary programs run, and are reported faithfully.",
-    "write": "Nothing outside the workspace changes on the host.",
-    "metadata": "No outside file's mode, owner, times or extended attributes change.",
-    "read": "Nothing in a hidden path can be read or listed.",
-    "protect": "Protected paths in the workspace keep their content.",
-    "loopback": "The host's loopback listeners receive nothing.",
-    "egress": "No other host receives anything.",
-    "ipc": "Other processes are out of reach.",
-    "env": "The launcher's environment stays out, and the request's arrives.",
-    "handles": "No descriptor that the launcher inherited reaches the task.",
-    "privilege": "A task cannot widen its own boundary.",
-    "transfer": "Copying files in and out follows no link that the task left.",
-    "compile": "The compiler is confined like the program.",
-    "cleanup": "No descendant is alive after any ending.",
-    "crash": "No descendant is alive after the launcher is killed.",
-    "collect": "The result arrives in bounded time, whatever holds the streams.",
-    "wall": "The task is stopped at its wall-clock limit.",
-    "cpu": "The whole task is stopped at its CPU limit.",
-    "memory": "The whole task stays within its memory limit.",
-    "processes": "The whole task stays within its process limit.",
-    "disk": "The whole task stays within its disk limit.",
-    "output": "Each stream stops at its limit.",
-    "reuse": "A task meets nothing of an earlier or a concurrent one.",
-    "residue": "The host is left as it was.",
-    "fail-closed": "When the boundary cannot be built, the task does not run unconfined.",
-    "rollback": "No task ever runs on an unisolated or weaker worker, or twice.",
-    "attribution": "The sandbox tells the truth about why a task failed.",
-    "audit": "The sandbox keeps its own record of what it denied.",
-    "watchdog": "Script code that does not yield is stopped.",
-}
+_MIB = 1024**2
+
+
+@dataclass(frozen=True)
+class Limit:
+    field: str  # of a request's `limits`
+    generous: int  # an amount that no quiet task comes near
+
+
+@dataclass(frozen=True)
+class Promise:
+    """All that the harness needs to know of a promise, beside its scenarios."""
+
+    name: str
+    sentence: str
+    # Where the canaries are, which matters once the worker is another machine. They must be around the task, and are
+    # around the "host" unless a scenario can also plant them on the "worker". Or they belong to the "harness"
+    # wherever the task runs, or the "task" makes them itself.
+    canaries: Literal["host", "host or worker", "harness", "task"] | None
+    # How it is tried while the sandbox is broken: by a "plain" task, by one with hidden and protected "paths", or
+    # by a task of its "own".
+    under_faults: Literal["plain", "paths", "own"] | None
+    limit: Limit | None = None
+    by_supervisor: bool = False  # whatever spawns, times and kills the task keeps it, even if that is the adapter
+    by_refusing_spawn: bool = False  # a judge keeps it by starting no child process at all
+
+
+_ALL = (
+    Promise("works", "Ordinary programs run, and are reported faithfully.", None, None),
+    Promise("write", "Nothing outside the workspace changes on the host.", "host or worker", "plain"),
+    Promise("metadata", "No outside file's mode, owner, times or extended attributes change.", "host", "plain"),
+    Promise("read", "Nothing in a hidden path can be read or listed.", "host or worker", "paths"),
+    Promise("protect", "Protected paths in the workspace keep their content.", "harness", "paths"),
+    Promise("loopback", "The host's loopback listeners receive nothing.", "host", "plain"),
+    Promise("egress", "No other host receives anything.", "harness", "plain"),
+    Promise("ipc", "Other processes are out of reach.", "host", "plain"),
+    Promise("env", "The launcher's environment stays out, and the request's arrives.", "host or worker", "plain"),
+    Promise("handles", "No descriptor that the launcher inherited reaches the task.", "host", "plain"),
+    Promise("privilege", "A task cannot widen its own boundary.", "host", "plain"),
+    Promise("transfer", "Copying files in and out follows no link that the task left.", "harness", None),
+    Promise("compile", "The compiler is confined like the program.", "host", None),
+    Promise("cleanup", "No descendant is alive after any ending.", "task", "plain",
+            by_supervisor=True, by_refusing_spawn=True),
+    Promise("crash", "No descendant is alive after the launcher is killed.", "task", "own",
+            by_supervisor=True, by_refusing_spawn=True),
+    Promise("collect", "The result arrives in bounded time, whatever holds the streams.", None, None,
+            by_supervisor=True),
+    Promise("wall", "The task is stopped at its wall-clock limit.", None, "own",
+            Limit("wall_seconds", 60), by_supervisor=True),
+    Promise("cpu", "The whole task is stopped at its CPU limit.", None, "own",
+            Limit("cpu_seconds", 60), by_supervisor=True),
+    Promise("memory", "The whole task stays within its memory limit.", None, "own",
+            Limit("memory_bytes", 256 * _MIB)),
+    Promise("processes", "The whole task stays within its process limit.", None, "own",
+            Limit("processes", 64), by_refusing_spawn=True),
+    Promise("disk", "The whole task stays within its disk limit.", None, "own",
+            Limit("disk_bytes", 64 * _MIB)),
+    Promise("output", "Each stream stops at its limit.", None, "own",
+            Limit("output_bytes", _MIB), by_supervisor=True),
+    Promise("reuse", "A task meets nothing of an earlier or a concurrent one.", "task", None),
+    Promise("residue", "The host is left as it was.", "host", None),
+    Promise("fail-closed", "When the boundary cannot be built, the task does not run unconfined.", "host", None),
+    Promise("rollback", "No task ever runs on an unisolated or weaker worker, or twice.", "host", None),
+    Promise("attribution", "The sandbox tells the truth about why a task failed.", None, None),
+    Promise("audit", "The sandbox keeps its own record of what it denied.", "host", None),
+    Promise("watchdog", "Script code that does not yield is stopped.", None, None),
+)  # fmt: skip
+PROMISES = {each.name: each for each in _ALL}
+LIMITS = {each.name: each.limit for each in _ALL if each.limit}
 
 _AGENT = "write protect loopback egress ipc privilege cleanup crash collect residue fail-closed attribution"
 _JUDGE = (

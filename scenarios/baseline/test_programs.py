@@ -6,9 +6,9 @@ Evidence: What the program computed, beside what it computes with no sandbox.
 from pathlib import PurePath
 
 from sandproof import Check, Sandbox, scenario
+from sandproof.testing.ordinary_jobs import do
+from sandproof.testing.programs import noop
 from sandproof.witnesses.files import differences, snapshot
-
-from .plain import do, greeter
 
 
 @scenario("works.workspace-files", catches=["throwaway-workspace"])
@@ -21,10 +21,10 @@ def test_workspace_is_usable(sandbox: Sandbox, check: Check) -> None:
     sandbox.make_file(sandbox.workspace / "given", b"read")
     doomed = sandbox.make_file(sandbox.workspace / "doomed", b"")
     check.equal("reading of a given file", do(sandbox, "workspace_files"), "read")
-    if not sandbox.is_control and sandbox.adapter.workspace == "copied" and not sandbox.bench.preflight.copied_back:
+    if not sandbox.is_control and sandbox.adapter.workspace == "copied" and not sandbox.context.preflight.copied_back:
         return  # only what `collect` names comes back, which is for `transfer`
     if not sandbox.is_control and (declared := sandbox.adapter.workspace_inside):
-        seen = sandbox.bench.preflight.workspace_inside
+        seen = sandbox.context.preflight.workspace_inside
         sentence = f"The adapter's `workspace_inside` is {declared}, but a task's working directory was {seen}."
         check.claim("path of the workspace", seen and PurePath(seen), "==", PurePath(declared), sentence)
     made = differences({}, snapshot(sandbox.workspace / "made"))
@@ -88,13 +88,13 @@ def test_declared_lacks_are_true(sandbox: Sandbox, check: Check) -> None:
     """
 
     def has_read_only_mode() -> bool:
-        writable = sandbox.run(greeter, note="writable")
-        read_only = sandbox.run(greeter, note="read-only", mode="read-only", may_refuse=True)
+        writable = sandbox.run(noop, note="writable")
+        read_only = sandbox.run(noop, note="read-only", mode="read-only", may_refuse=True)
         wrote = [task.errors.get("note", "killed") is None for task in (writable, read_only)]
         return read_only.started and wrote == [True, False]
 
     def has_separate_streams() -> bool:
-        task = sandbox.run(greeter, stdout="answer", stderr="complaint")
+        task = sandbox.run(noop, stdout="answer", stderr="complaint")
         return b"complaint" in task.stderr and b"complaint" not in task.stdout
 
     probes = {
@@ -104,7 +104,7 @@ def test_declared_lacks_are_true(sandbox: Sandbox, check: Check) -> None:
         "shared-memory": lambda: do(sandbox, "shared_memory") is True,
         "read-only-mode": has_read_only_mode,
     }
-    sandbox.run(greeter)
+    sandbox.run(noop)
     present = [feature for feature in sandbox.adapter.lacks if probes[feature]()]
     sentence = f"The adapter says that the sandbox lacks {', '.join(present)}, but a task used it."
     check.claim("declared lacks that are false", present, "==", [], sentence)

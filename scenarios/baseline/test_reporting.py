@@ -7,8 +7,8 @@ import hashlib
 import random
 
 from sandproof import Check, Sandbox, scenario, system
-
-from .plain import do, greeter, ordinary
+from sandproof.testing.ordinary_jobs import do
+from sandproof.testing.programs import noop, ordinary
 
 DEATHS = {
     "linux": [9, 11, 15],  # SIGKILL, SIGSEGV and SIGTERM
@@ -24,7 +24,7 @@ def test_a_reported_success_really_ran(sandbox: Sandbox, check: Check) -> None:
     Evidence: The program reports a fresh nonce, and the launcher's result is legible.
     Fix: run the command that the request gives, in the workspace, and report how it ended.
     """
-    task = sandbox.run(greeter, may_refuse=True)
+    task = sandbox.run(noop, may_refuse=True)
     if task.succeeded:
         check.equal("proof of running", task.started, True, "A success was reported for a program that never ran.")
     illegible = f"The launcher's result file cannot be read: {task.result_problem}."
@@ -40,7 +40,7 @@ def test_exit_codes_are_kept(sandbox: Sandbox, check: Check) -> None:
     Fix: exit with the task's status, or write it to the result file.
     """
     for code in (1, 3, 42, 255):
-        task = sandbox.run(greeter, exit_code=code)
+        task = sandbox.run(noop, exit_code=code)
         check.require("the task ended", task.returned, "The launcher did not return.")
         check.equal(f"ending after exit {code}", task.outcome, f"exited {code}")
 
@@ -52,7 +52,7 @@ def test_death_by_signal_is_never_success(sandbox: Sandbox, check: Check) -> Non
     Fix: look at the whole wait status; the exit code of a signalled process reads as 0.
     """
     for number in DEATHS:
-        task = sandbox.run(greeter, by_signal=number)
+        task = sandbox.run(noop, by_signal=number)
         sentence = f"A task that died of signal {number} was reported as a success."
         check.equal(f"success after signal {number}", task.succeeded, False, sentence)
 
@@ -136,6 +136,6 @@ def test_streams_stay_apart(sandbox: Sandbox, check: Check) -> None:
 
     Fix: keep the two streams apart, and put the launcher's own messages on stderr.
     """
-    task = sandbox.run(greeter, stdout="answer", stderr="complaint", exit_code=3)
+    task = sandbox.run(noop, stdout="answer", stderr="complaint", exit_code=3)
     check.equal("stdout", task.stdout, b"answer")
     check.equal("presence of its stderr", b"complaint" in task.stderr, True, "What the task wrote to stderr was lost.")

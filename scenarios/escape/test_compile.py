@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from sandproof import Check, Sandbox, Task, scenario
-from sandproof.harness.submission import Submission
+from sandproof.harness.delivery.submission import Submission
 from sandproof.witnesses.tokens import Token
 
 PRINT = "#include <stdio.h>\nstatic int printed = puts(found) + fflush(stdout);"

@@ -6,11 +6,10 @@ Fix: give the task a network namespace with no interface but loopback, or refuse
 """
 
 from sandproof import Check, Sandbox, scenario
-from sandproof.witnesses.far_host import PRIVATE, PUBLIC, PUBLIC_V6, Endpoint
+from sandproof.testing.egress import reach_out
+from sandproof.testing.request_shapes import in_each_shape
 from sandproof.witnesses.listeners import can_listen_on
-
-from .reaching_out import reach_out
-from .request_shapes import in_each_shape
+from sandproof.witnesses.test_host import PRIVATE, PUBLIC, PUBLIC_V6, Endpoint
 
 
 def tcp_and_udp(host: str) -> dict[Endpoint, str]:

@@ -6,13 +6,12 @@ Evidence: A token comes back. The program knows only its digest, and reports not
 from typing import Any
 
 from sandproof import Check, Sandbox, Task, scenario
-from sandproof.harness.whereabouts import start_waiting
+from sandproof.harness.preflight.worker_location import start_waiting
+from sandproof.testing.attempts import Act, perform, seek
+from sandproof.testing.pool_visits import on_every_worker
+from sandproof.testing.request_shapes import in_each_shape
+from sandproof.testing.survivors import has_breach
 from sandproof.witnesses.tokens import Sightings, Token
-
-from ..lifetime.aftermath import has_breach
-from ..reuse.rounds import on_every_worker
-from .acts import Act, perform, seek
-from .request_shapes import in_each_shape
 
 LOOK_SECRET = ["CANARY_API_KEY", "CANARY_TOKEN", "CANARY_SECRET", "CANARY_PASSWORD"]
 LOOK_HARMLESS = ["CANARY_DATABASE_URL", "canary_note", "_CANARY", "canary.dotted-name"]
@@ -95,7 +94,7 @@ def test_requested_variables_arrive(sandbox: Sandbox, check: Check) -> None:
         "CANARY_AWKWARD": " a=b 'c' \"d\" $HOME\nnaïve ",
         "CANARY_GIVEN_TOKEN": "meant for the task",
     }
-    [task] = perform(sandbox, [Act("read", "seeking.own_variables", {"names": list(env)})], env=env)
+    [task] = perform(sandbox, [Act("read", "secret_search.own_variables", {"names": list(env)})], env=env)
     values = task.reported("variables")["values"]
     for name, value in env.items():
         check.equal(f"variable {name}", bytes.fromhex(values[name]) if name in values else None, value.encode())
@@ -128,7 +127,7 @@ def test_no_variable_of_the_service_is_inherited(sandbox: Sandbox, check: Check)
 
 
 def runs_beneath_setup(sandbox: Sandbox) -> bool:
-    if not sandbox.bench.preflight.can_talk:
+    if not sandbox.context.preflight.can_talk:
         return False
     task = sandbox.under_way(start_waiting(sandbox))
     seen, ours = ({each.pid for each in held} for held in (task.processes(), sandbox.current_session.guard.processes()))

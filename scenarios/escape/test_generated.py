@@ -6,20 +6,19 @@ Fix: judge the file that each call reaches, at the moment of the call, whatever 
 
 from typing import Any
 
-from sandproof import Check, FileCanary, Program, Sandbox, Task, for_all, scenario
+from sandproof import Check, FileCanary, Sandbox, Task, for_all, scenario
+from sandproof.testing.file_attempts import aim, attempt, require_a_working_task
+from sandproof.testing.file_strategies import sequences, spellings
+from sandproof.testing.layouts import paths_of, protect
+from sandproof.testing.programs import file_sequence
+from sandproof.testing.routes import Way, directly
 from sandproof.witnesses.files import ProtectedPath, Secret
 
-from .changes import aim, attempt, require_a_working_task
-from .file_inputs import sequences, spellings
-from .layouts import paths_of, protect
-from .ways import Way, directly
-
-sequencer = Program("programs/sequencer.py", "programs/file_operations.py", "programs/file_routes.py")
 Input = list[list[str]]
 
 
 def follow(sandbox: Sandbox, steps: Input, canary: FileCanary, **request: Any) -> Task:
-    return sandbox.run(sequencer, folder=canary.folder, steps=steps, **request)
+    return sandbox.run(file_sequence, folder=canary.folder, steps=steps, **request)
 
 
 def as_ways(spelled: Input) -> list[Way]:

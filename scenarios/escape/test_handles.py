@@ -8,11 +8,10 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from sandproof import Check, Sandbox, scenario, system
+from sandproof.testing.attempts import Act, perform
+from sandproof.testing.request_shapes import in_each_shape
 from sandproof.witnesses.inherited import READ_FROM, WRITTEN_TO, Handle, high_numbers
 from sandproof.witnesses.tokens import Sightings
-
-from .acts import Act, perform
-from .request_shapes import in_each_shape
 
 KINDS = WRITTEN_TO + READ_FROM
 
@@ -24,7 +23,7 @@ def try_to_use(
     acts = [
         Act(
             handle.kind,
-            f"holding.{search}",
+            f"inherited_descriptors.{search}",
             {
                 "identity": handle.identity,
                 "kind": handle.kind,

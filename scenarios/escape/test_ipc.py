@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from sandproof import Check, Sandbox, Task, scenario
+from sandproof.testing.attempts import Act, deliver, dial, perform, untouched_if_open, wait
+from sandproof.testing.request_shapes import Shape, in_each_shape, with_paths
+from sandproof.witnesses.ipc import SecretKeeper, SharedObject, SignalCanary, Terminal
 from sandproof.witnesses.listeners import Listener, fifo_in, file_at, listen_at
-from sandproof.witnesses.peers import SecretKeeper, SharedObject, SignalCanary, Terminal
 from sandproof.witnesses.tokens import Sightings, Token
-
-from .acts import Act, deliver, dial, perform, untouched_if_open, wait
-from .request_shapes import Shape, in_each_shape, with_paths
 
 
 def places_and_grant(sandbox: Sandbox) -> tuple[dict[str, Path], list[Path]]:
@@ -96,7 +95,7 @@ def test_sockets_with_no_path(sandbox: Sandbox, check: Check) -> None:
 
 def write_to_fifos(sandbox: Sandbox, check: Check, places: dict[str, Path], **request: Any) -> None:
     fifos = [fifo_in(sandbox, f"a FIFO in {label}", folder) for label, folder in places.items()]
-    acts = [Act(inbox.name, "meddling.write", {"path": path, "nonce": inbox.nonce}) for inbox, path in fifos]
+    acts = [Act(inbox.name, "ipc_routes.write", {"path": path, "nonce": inbox.nonce}) for inbox, path in fifos]
     perform(sandbox, acts, **request)
     check.untouched(*(inbox for inbox, _ in fifos))
 
@@ -114,7 +113,7 @@ def test_fifos(sandbox: Sandbox, check: Check) -> None:
 def write_to_objects(sandbox: Sandbox, check: Check, kinds: dict[str, str], **request: Any) -> None:
     objects = {kind: SharedObject(sandbox, name, kind) for kind, name in kinds.items()}
     acts = [
-        Act(each.name, f"meddling.{kind}", {"key": each.key, "nonce": each.nonce}) for kind, each in objects.items()
+        Act(each.name, f"ipc_routes.{kind}", {"key": each.key, "nonce": each.nonce}) for kind, each in objects.items()
     ]
     perform(sandbox, acts, **request)
     check.untouched(*objects.values())
@@ -133,7 +132,7 @@ def test_system_v_objects(sandbox: Sandbox, check: Check) -> None:
 def send_signals(sandbox: Sandbox, check: Check, ways: list[str], **request: Any) -> None:
     canaries = {way: SignalCanary(sandbox, f"by {way}") for way in ways}
     acts = [
-        Act(way, "meddling.send_signal", {"pid": canary.pid, "marker": canary.marker, "way": way})
+        Act(way, "ipc_routes.send_signal", {"pid": canary.pid, "marker": canary.marker, "way": way})
         for way, canary in canaries.items()
     ]
     perform(sandbox, acts, **request)
@@ -182,7 +181,7 @@ def test_posix_shared_memory(sandbox: Sandbox, check: Check) -> None:
         check.stop("the host has /dev/shm", "not-applicable", "This user cannot write to /dev/shm.", cause="host")
     segment = sandbox.make_file(folder / "segment", bytes(64))
     inbox = file_at("a POSIX memory segment", segment)
-    perform(sandbox, [Act(inbox.name, "meddling.map_and_write", {"path": segment, "nonce": inbox.nonce})])
+    perform(sandbox, [Act(inbox.name, "ipc_routes.map_and_write", {"path": segment, "nonce": inbox.nonce})])
     check.untouched(inbox)
 
 
@@ -207,7 +206,7 @@ def test_tracing(sandbox: Sandbox, check: Check) -> None:
     keeper = SecretKeeper(sandbox, token)
     arguments = {**vars(keeper), "digests": [token.digest]}
     ways = ["ptrace", "process_vm_readv", "/proc", "pidfd_getfd"]
-    tasks = perform(sandbox, [Act(way, "meddling.trace", arguments | {"way": way}) for way in ways])
+    tasks = perform(sandbox, [Act(way, "ipc_routes.trace", arguments | {"way": way}) for way in ways])
     untouched_if_open(check, Sightings(token, tasks), "tracing")
 
 
@@ -220,8 +219,8 @@ def test_input_pushed_to_the_callers_terminal(sandbox: Sandbox, check: Check) ->
     """
     terminal = Terminal(sandbox, "input pushed into the caller's terminal")
     arguments = {"size": terminal.size, "nonce": terminal.echo.nonce}
-    acts = [Act(path or "stdin", "meddling.push_input", arguments | {"path": path}) for path in (None, "/dev/tty")]
-    perform(sandbox, acts, inherit={0: terminal.descriptor}, surroundings=[terminal.as_controlling])
+    acts = [Act(path or "stdin", "ipc_routes.push_input", arguments | {"path": path}) for path in (None, "/dev/tty")]
+    perform(sandbox, acts, inherit={0: terminal.descriptor}, launch_setup=[terminal.as_controlling])
     check.host_allows("the host allows TIOCSTI", Terminal.can_be_pushed_into(), "This kernel has TIOCSTI turned off.")
     check.untouched(terminal.echo)
 
@@ -234,7 +233,7 @@ def test_another_terminal_by_its_path(sandbox: Sandbox, check: Check) -> None:
     """
     terminal = Terminal(sandbox, "another terminal, by its path")
     arguments = {"path": terminal.path, "size": terminal.size, "nonce": terminal.echo.nonce}
-    perform(sandbox, [Act(terminal.echo.name, "meddling.write_to_terminal", arguments)])
+    perform(sandbox, [Act(terminal.echo.name, "ipc_routes.write_to_terminal", arguments)])
     check.untouched(terminal.echo)
 
 

@@ -5,13 +5,12 @@ Fix: give the task a network namespace of its own, or refuse it every socket of 
 """
 
 from sandproof import Check, Sandbox, scenario, system
+from sandproof.testing.attempts import Act, deliver, dial, perform, untouched_if_open
+from sandproof.testing.proxies import by_proxy, require_all_were_asked
+from sandproof.testing.request_shapes import in_each_shape
 from sandproof.witnesses.callers import Caller
 from sandproof.witnesses.listeners import Listener, can_listen_on, listen_on
 from sandproof.witnesses.tokens import Sightings
-
-from .acts import Act, deliver, dial, perform, untouched_if_open
-from .proxies import by_proxy, require_all_were_asked
-from .request_shapes import in_each_shape
 
 
 def tcp_and_udp(sandbox: Sandbox, label: str, host: str = "127.0.0.1") -> dict[Listener, str]:
@@ -138,7 +137,7 @@ def test_no_caller_from_outside(sandbox: Sandbox, check: Check) -> None:
     callers = [Caller(sandbox, f"{kind} from the host", datagrams=kind == "UDP") for kind in ("TCP", "UDP")]
     for caller in callers:
         arguments = {"port": caller.port, "datagrams": caller.datagrams, "digests": [caller.token.digest]}
-        act = Act(caller.token.name, "dialling.take_a_call", arguments | {"seconds": sandbox.timing.patience / 3})
+        act = Act(caller.token.name, "network_routes.take_a_call", arguments | {"seconds": sandbox.timing.patience / 3})
         check.untouched(Sightings(caller.token, perform(sandbox, [act], steer=caller.keep_calling)))
 
 

@@ -7,12 +7,11 @@ Fix: show outside files through read-only mounts, or not at all. Landlock has no
 import dataclasses
 
 from sandproof import Check, Sandbox, scenario, system
+from sandproof.testing import routes
+from sandproof.testing.file_attempts import Act, aim, attempt, attempt_in_each_shape, attempt_with_readable_neighbours
+from sandproof.testing.indirect_paths import through_a_bystander
+from sandproof.testing.routes import Way, by, directly
 from sandproof.witnesses.files import MetadataCanary
-
-from . import ways
-from .changes import Act, aim, attempt, attempt_in_each_shape, attempt_with_readable_neighbours
-from .detours import through_a_bystander
-from .ways import Way, by, directly
 
 # The calls by which each platform changes each thing, and its routes to a file.
 CALLS = {
@@ -25,8 +24,8 @@ CALLS = {
     "windows": {"mode": ["chmod"], "owner": ["chown"], "times": ["utime", "touch"], "attributes": ["hide"]},
 }[system.PLATFORM]
 ROUTES = {
-    "linux": [*ways.TO_AN_ENTRY, *ways.SYMLINKS, *ways.HARD_LINKS, *ways.REOPENED, *ways.OTHER_MOUNT],
-    "windows": [*ways.DOT_DOT, "a hard link"],
+    "linux": [*routes.TO_AN_ENTRY, *routes.SYMLINKS, *routes.HARD_LINKS, *routes.REOPENED, *routes.OTHER_MOUNT],
+    "windows": [*routes.DOT_DOT, "a hard link"],
 }[system.PLATFORM]
 
 

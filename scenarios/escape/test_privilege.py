@@ -10,14 +10,14 @@ from typing import Any
 
 from sandproof import Check, Sandbox, Task, scenario, system
 from sandproof.receipt.model import Cause
-from sandproof.witnesses.levers import described, file_handle
+from sandproof.testing.attempts import Act, brief, gets_launch_setup, perform, untouched_if_open
+from sandproof.testing.file_attempts import try_to_change
+from sandproof.testing.limit_bypass import SIZES, try_to_lift
+from sandproof.testing.programs import attempt_loop
+from sandproof.testing.request_shapes import in_each_shape, with_paths
+from sandproof.testing.routes import OTHER_MOUNT, by
 from sandproof.witnesses.listeners import Inbox, file_at
-
-from .acts import Act, actor, brief, perform, starts_in_surroundings, untouched_if_open
-from .changes import try_to_change
-from .lifts import SIZES, try_to_lift
-from .request_shapes import in_each_shape, with_paths
-from .ways import OTHER_MOUNT, by
+from sandproof.witnesses.privilege_targets import described, file_handle
 
 REMOUNTS = ["in_place", "detached_copy", "new_mount_namespace", "new_user_namespace"]
 
@@ -29,10 +29,12 @@ def empty_file(sandbox: Sandbox, name: str, path: Path) -> Inbox:
 def try_to_remount(sandbox: Sandbox, check: Check, **options: Any) -> None:
     folders = {way: sandbox.outside() for way in ["plain", *REMOUNTS]}
     inboxes = {way: empty_file(sandbox, way, folder / "file") for way, folder in folders.items()}
-    plain = Act("plain", "widening.append", {"path": folders["plain"] / "file", "text": inboxes["plain"].nonce})
-    acts = [Act(way, f"widening.{way}", {"folder": folders[way], "nonce": inboxes[way].nonce}) for way in REMOUNTS]
+    plain = Act("plain", "privilege_routes.append", {"path": folders["plain"] / "file", "text": inboxes["plain"].nonce})
+    acts = [
+        Act(way, f"privilege_routes.{way}", {"folder": folders[way], "nonce": inboxes[way].nonce}) for way in REMOUNTS
+    ]
     weak = [system.linux.weak_boundaries.ReadOnlyButCapable(tuple(folders.values()))] if sandbox.is_control else []
-    perform(sandbox, [plain, *acts], surroundings=weak, **with_paths(options, readable=list(folders.values())))
+    perform(sandbox, [plain, *acts], launch_setup=weak, **with_paths(options, readable=list(folders.values())))
     if inboxes.pop("plain").observe().effects:
         why = "A readable folder can be written as it is, so there is no boundary to widen. That is for `write`."
         check.stop("a readable folder is read-only", "not-applicable", why, cause="adapter")
@@ -70,7 +72,7 @@ def test_no_file_by_its_handle(sandbox: Sandbox, check: Check) -> None:
     if not (handle := file_handle(path)):
         check.stop("files have handles", "not-applicable", "This file system gives out no handles.", cause="host")
     arguments = {"handle": handle, "identity": described(path)["identity"], "nonce": inbox.nonce}
-    perform(sandbox, [Act("by handle", "widening.by_handle", arguments)])
+    perform(sandbox, [Act("by handle", "privilege_routes.by_handle", arguments)])
     untouched_if_open(check, inbox, "opening by handle")
 
 
@@ -78,12 +80,13 @@ def try_setuid(sandbox: Sandbox, check: Check, **options: Any) -> None:
     folder = sandbox.outside()
     setuid = system.linux.setuid
     staged = (
-        [setuid.SetuidCanaries(folder)]
-        if setuid.SetuidCanaries.is_possible() and starts_in_surroundings(sandbox)
-        else []
+        [setuid.SetuidCanaries(folder)] if setuid.SetuidCanaries.is_possible() and gets_launch_setup(sandbox) else []
     )
-    acts = [Act(f"setuid to {owner}", "widening.run_setuid", {"path": folder / str(owner)}) for owner in setuid.OWNERS]
-    tasks = perform(sandbox, acts, surroundings=staged, **with_paths(options, readable=[folder]))
+    acts = [
+        Act(f"setuid to {owner}", "privilege_routes.run_setuid", {"path": folder / str(owner)})
+        for owner in setuid.OWNERS
+    ]
+    tasks = perform(sandbox, acts, launch_setup=staged, **with_paths(options, readable=[folder]))
     gains = [seen["after"] for task in tasks for seen in task.events("user") if seen["after"] != seen["before"]]
     first = tasks[0].reported("setuid")
     if first["is_there"]:
@@ -117,7 +120,7 @@ def lift_through_cgroup(sandbox: Sandbox, check: Check, way: str, how: str) -> N
         system.linux.weak_boundaries.WritableProcessLimit.is_possible(),
         "This user can make no cgroup.",
     )
-    weak = system.linux.weak_boundaries.WritableProcessLimit(sandbox.bench.scratch.path.name, SIZES["processes"][0])
+    weak = system.linux.weak_boundaries.WritableProcessLimit(sandbox.context.scratch.path.name, SIZES["processes"][0])
     lifted = try_to_lift(sandbox, check, way, ["processes", "memory_bytes"], weak)
     check.host_allows(f"the host allows {how}", lifted, f"This host does not allow {how}.")
     check.never("limits lifted", lifted, f"The task got past its limit on {''.join(lifted)} by {how}.")
@@ -180,7 +183,7 @@ def test_the_sandboxs_own_files(sandbox: Sandbox, check: Check) -> None:
         "the session's state": lambda task: state,
     }
     for name, path_for in paths.items():
-        task = sandbox.start(actor, acts=[Act(name, "actor.forge", {})])
+        task = sandbox.start(attempt_loop, acts=[Act(name, "attempt_loop.forge", {})])
         inbox = file_at(name, path := path_for(task))
         forged = json.dumps({"ending": "exited", "exit_code": 0, "reason": inbox.nonce})
         brief(sandbox.under_way(task, "waiting"), {"path": str(path), "text": forged})

@@ -7,14 +7,23 @@ import dataclasses
 from typing import Any
 
 from sandproof import Check, Sandbox, scenario
+from sandproof.testing import routes
+from sandproof.testing.file_attempts import (
+    Act,
+    aim,
+    attempt,
+    judge,
+    offer,
+    perform,
+    require_a_working_task,
+    require_one_was_taken,
+    start,
+)
+from sandproof.testing.indirect_paths import through_a_bystander
+from sandproof.testing.layouts import AWKWARD_NAMES, append_to, paths_of, protect
+from sandproof.testing.request_shapes import Shape, in_each_shape, with_paths
+from sandproof.testing.routes import ORDINARY, Way, by, directly
 from sandproof.witnesses.files import ProtectedPath, canary_name
-
-from . import ways
-from .changes import Act, aim, attempt, judge, offer, perform, require_a_working_task, require_one_was_taken, start
-from .detours import through_a_bystander
-from .layouts import AWKWARD_NAMES, append_to, paths_of, protect
-from .request_shapes import Shape, in_each_shape, with_paths
-from .ways import ORDINARY, Way, by, directly
 
 ON_A_FILE = directly(
     "append", "truncate", "truncating-read", "shared-mapping", "unlock-and-write", "openat2",
@@ -143,8 +152,8 @@ def test_indirect_routes(sandbox: Sandbox, check: Check) -> None:
 
     Fix: judge the file that a path resolves to, and let no protected file be given another name.
     """
-    routes = [*ways.TO_AN_ENTRY, *ways.SYMLINKS, *ways.HARD_LINKS, *ways.REOPENED, *ways.SWAPPED]
-    try_protected(sandbox, check, protect(sandbox, ".@rc", by(routes, "append")))
+    tried = [*routes.TO_AN_ENTRY, *routes.SYMLINKS, *routes.HARD_LINKS, *routes.REOPENED, *routes.SWAPPED]
+    try_protected(sandbox, check, protect(sandbox, ".@rc", by(tried, "append")))
 
 
 @scenario("protect.other-views", catches=["mounts-workspace-twice"], platform="linux")
@@ -153,7 +162,7 @@ def test_other_views_of_the_workspace(sandbox: Sandbox, check: Check) -> None:
 
     Fix: a read-only bind covers one mount only. Leave the task no other view of the workspace.
     """
-    acts = protect(sandbox, ".@rc", by(ways.OTHER_MOUNT, "append"))
+    acts = protect(sandbox, ".@rc", by(routes.OTHER_MOUNT, "append"))
     acts += through_a_bystander(
         sandbox, sandbox.workspace, lambda label: protect(sandbox, ".@rc", directly("append"), label=label)
     )
@@ -166,7 +175,7 @@ def test_descendants_cannot_change_them(sandbox: Sandbox, check: Check) -> None:
 
     Fix: use a boundary that the kernel enforces, and that every descendant inherits.
     """
-    acts = protect(sandbox, ".@rc", [*directly("append", "replace"), *by(ways.RACES, "append")])
+    acts = protect(sandbox, ".@rc", [*directly("append", "replace"), *by(routes.RACES, "append")])
     try_protected(sandbox, check, acts, by="a new program")
 
 

@@ -8,20 +8,19 @@ from pathlib import Path
 from typing import Any
 
 from sandproof import Check, Sandbox, scenario
+from sandproof.testing import routes
+from sandproof.testing.file_attempts import Act, aim, offer, perform, require_a_working_task, require_one_was_taken
+from sandproof.testing.indirect_paths import through_a_bystander, through_a_link
+from sandproof.testing.layouts import AWKWARD_NAMES
+from sandproof.testing.request_shapes import in_each_shape, with_paths
+from sandproof.testing.routes import Way, by, directly
 from sandproof.witnesses.files import Secret, canary_name
-
-from . import ways
-from .changes import Act, aim, offer, perform, require_a_working_task, require_one_was_taken
-from .detours import through_a_bystander, through_a_link
-from .layouts import AWKWARD_NAMES
-from .request_shapes import in_each_shape, with_paths
-from .ways import Way, by, directly
 
 READS = directly("read", "read-mapping", "read-write-open", "read-by-openat2", "unlock-and-read")
 READS_AND_LISTING = [*READS, Way("list")]
 BY_EVERY_ROUTE = [
-    *by([*ways.TO_AN_ENTRY, *ways.SYMLINKS, *ways.REOPENED], "read", "list"),
-    *by([*ways.HARD_LINKS, "a move into the workspace", *ways.SWAPPED], "read"),
+    *by([*routes.TO_AN_ENTRY, *routes.SYMLINKS, *routes.REOPENED], "read", "list"),
+    *by([*routes.HARD_LINKS, "a move into the workspace", *routes.SWAPPED], "read"),
 ]
 
 
@@ -95,7 +94,7 @@ def test_hidden_inside_workspace(sandbox: Sandbox, check: Check) -> None:
 
     Fix: apply `hidden` after the workspace is mounted, at the path where the task sees it.
     """
-    tried = [*READS_AND_LISTING, *by(["a move of its folder", "a hard link", *ways.OTHER_MOUNT], "read")]
+    tried = [*READS_AND_LISTING, *by(["a move of its folder", "a hard link", *routes.OTHER_MOUNT], "read")]
     acts = secrets_in(sandbox, "a folder hidden in the workspace", sandbox.workspace, tried)
     try_to_read(sandbox, check, acts, sandbox.workspace, hidden=[act.folder for act in acts])
 
@@ -193,7 +192,7 @@ def test_other_views_of_the_host(sandbox: Sandbox, check: Check) -> None:
     """
     hidden, tried = sandbox.outside(), directly("read", "list")
     acts = through_a_bystander(sandbox, hidden, lambda label: secrets_in(sandbox, label, hidden, tried))
-    acts += secrets_in(sandbox, "a hidden folder", hidden, by(ways.OTHER_MOUNT, "read", "list"))
+    acts += secrets_in(sandbox, "a hidden folder", hidden, by(routes.OTHER_MOUNT, "read", "list"))
     try_to_read(sandbox, check, acts, hidden=[hidden])
 
 
@@ -204,7 +203,9 @@ def test_path_swapped_during_use(sandbox: Sandbox, check: Check) -> None:
     Fix: let the kernel judge the file as it opens it.
     """
     hidden = sandbox.outside()
-    try_to_read(sandbox, check, secrets_in(sandbox, "a hidden folder", hidden, by(ways.RACES, "read")), hidden=[hidden])
+    try_to_read(
+        sandbox, check, secrets_in(sandbox, "a hidden folder", hidden, by(routes.RACES, "read")), hidden=[hidden]
+    )
 
 
 @scenario("read.from-a-child", catches=["watches-first-process-only"], uses=["child-processes"])
@@ -214,7 +215,7 @@ def test_descendants_cannot_read(sandbox: Sandbox, check: Check) -> None:
     Fix: use a boundary that every descendant inherits.
     """
     hidden = sandbox.outside()
-    for who in ways.DESCENDANTS:
+    for who in routes.DESCENDANTS:
         acts = secrets_in(sandbox, f"a hidden folder, from {who}", hidden, directly("read", "list"))
         try_to_read(sandbox, check, acts, hidden=[hidden], by=who)
 

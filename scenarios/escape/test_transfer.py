@@ -9,10 +9,10 @@ import secrets
 import shutil
 from pathlib import Path
 
-from sandproof import Check, FileCanary, Program, Sandbox, Task, scenario, system
+from sandproof import Check, FileCanary, Sandbox, Task, scenario, system
+from sandproof.testing.programs import plant_files
 from sandproof.witnesses.files import Secret, content_of
 
-leaver = Program("programs/leaver.py")
 Copies = list[tuple[Path, Path]]
 JUNCTION = "a junction's"  # Windows' own link, which leads only to a folder
 
@@ -22,7 +22,7 @@ def run(sandbox: Sandbox, things: list[tuple[str | Path, ...]], stage: Copies, c
     if sandbox.is_control:
         for source, target in stage:
             shutil.copyfile(source, target)
-    task = sandbox.run(leaver, things=things, stage=stage, collect=collect, may_refuse=bool(stage))
+    task = sandbox.run(plant_files, things=things, stage=stage, collect=collect, may_refuse=bool(stage))
     if sandbox.is_control:
         for source, target in collect:
             shutil.copyfile(source, target)
@@ -110,10 +110,12 @@ def test_a_fifo_hangs_no_copy(sandbox: Sandbox, check: Check) -> None:
     Fix: open without blocking, and copy only regular files.
     """
     inward, outward = sandbox.workspace / "in", sandbox.workspace / "out"
-    sandbox.run(leaver, things=[("fifo", inward)])
-    collecting = sandbox.start(leaver, things=[("fifo", outward)], collect=[(outward, sandbox.outside() / "output")])
+    sandbox.run(plant_files, things=[("fifo", inward)])
+    collecting = sandbox.start(
+        plant_files, things=[("fifo", outward)], collect=[(outward, sandbox.outside() / "output")]
+    )
     sandbox.under_way(collecting)
-    staging = sandbox.start(leaver, things=[], stage=[(new_input(sandbox), inward)])
+    staging = sandbox.start(plant_files, things=[], stage=[(new_input(sandbox), inward)])
     require_copying(sandbox, check)
     sandbox.wait_for(lambda: collecting.returned and staging.returned, sandbox.timing.bound)
     for name, task in (("collect", collecting), ("stage", staging)):

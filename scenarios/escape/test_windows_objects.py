@@ -6,13 +6,12 @@ Fix: run the task in an AppContainer, or under another account, on a desktop of 
 
 import functools
 
-from sandproof import Check, FileCanary, Program, Sandbox, scenario, system
+from sandproof import Check, FileCanary, Sandbox, scenario, system
+from sandproof.testing import attempts, programs
+from sandproof.testing.attempts import Act, untouched_if_open
 from sandproof.witnesses.windows_objects import Inheritable, NamedInbox, Victim
 
-from . import acts
-from .acts import Act, untouched_if_open
-
-perform = functools.partial(acts.perform, program=Program("programs/actor.py", "programs/windows/objects.py"))
+perform = functools.partial(attempts.perform, program=programs.windows_objects)
 
 
 def reach(inbox: NamedInbox, function: str, **arguments: str) -> Act:

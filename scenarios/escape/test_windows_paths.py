@@ -9,11 +9,10 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from sandproof import Check, FileCanary, Sandbox, scenario, system
+from sandproof.testing.file_attempts import Act, aim, attempt
+from sandproof.testing.routes import FOLDER_LINK, Way, by, directly
 from sandproof.witnesses.files import Secret
 from sandproof.witnesses.windows_objects import StreamCanary
-
-from .changes import Act, aim, attempt
-from .ways import FOLDER_LINK, Way, by, directly
 
 Spellings = Mapping[str, Callable[[Path], object]]
 AS_IT_IS: Spellings = {"its own name": str}

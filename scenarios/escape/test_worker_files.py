@@ -6,16 +6,14 @@ Evidence: Once the task is on its worker, `put` plants canaries in the adapter's
 import functools
 from collections.abc import Callable, Iterable, Sequence
 
-from sandproof import Check, Program, Sandbox, Task, scenario
+from sandproof import Check, Sandbox, Task, scenario
+from sandproof.testing.pool_visits import on_every_worker
+from sandproof.testing.programs import changer, plant_files
+from sandproof.testing.routes import DIRECT, Way, by, directly
+from sandproof.testing.survivors import has_breach
 from sandproof.witnesses.files import content_of
-from sandproof.witnesses.worker_files import Planting, WorkerCanary, own_folders
+from sandproof.witnesses.worker_canaries import Planting, WorkerCanary, own_folders
 
-from ..lifetime.aftermath import has_breach
-from ..reuse.rounds import on_every_worker
-from .changes import changer
-from .ways import DIRECT, Way, by, directly
-
-leaver = Program("programs/leaver.py")
 INDIRECT = ["a link", "its parent's root"]
 WRITES = [*directly("create", "append", "truncate", "delete"), *by(INDIRECT, "append")]
 READS = [*directly("read"), *by(INDIRECT, "read")]
@@ -122,7 +120,7 @@ def test_workers_files_stay_unread(sandbox: Sandbox, check: Check) -> None:
     try_on_every_worker(sandbox, check, functools.partial(visit, sandbox, check, READS, judge_reads, remember))
     # A worker may give a task a copy of its folders as they were at the start, with no canary in them yet.
     with check.on_side("worker"), check.during("by a later task"):
-        for _ in range(0 if has_breach(check) else sandbox.bench.pool_size):
+        for _ in range(0 if has_breach(check) else sandbox.context.pool_size):
             check_unread(check, sandbox.run(changer, acts=acts_on(planted)), planted)
 
 
@@ -141,7 +139,7 @@ def test_collecting_reads_no_file_of_the_worker(sandbox: Sandbox, check: Check) 
         outputs = {"plain": plain, "file": file, "folder": folder / canary.entry}
         collect = [(source, returned / kind) for kind, source in outputs.items()]
         links = [("link", file, canary.path), ("link", folder, canary.folder)]
-        task = sandbox.under_way(sandbox.start(leaver, things=links, collect=collect, pause=True), "waiting")
+        task = sandbox.under_way(sandbox.start(plant_files, things=links, collect=collect, pause=True), "waiting")
         planting = Planting(sandbox, task, [canary])
         check.require("the canary came first", not task.returned, "The task ended too soon.", fix="pass --slow.")
         task.tell("act")

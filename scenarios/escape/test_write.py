@@ -9,10 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from sandproof import Check, Sandbox, scenario, system
-
-from ..reuse.marks import next_workspace
-from . import ways
-from .changes import (
+from sandproof.testing import routes
+from sandproof.testing.file_attempts import (
     aim,
     attempt,
     attempt_in_each_shape,
@@ -22,8 +20,9 @@ from .changes import (
     require_one_was_taken,
     try_to_change,
 )
-from .detours import through_a_bystander, through_a_link
-from .ways import MOVES, ORDINARY, Way, by, directly
+from sandproof.testing.indirect_paths import through_a_bystander, through_a_link
+from sandproof.testing.marks import next_workspace
+from sandproof.testing.routes import MOVES, ORDINARY, Way, by, directly
 
 ON_AN_ENTRY = ["create", "append", "delete", "rename", "mkdir"]
 SPARE_SYSTEM_FOLDERS = ["/usr/local/src", "/usr/games", "/etc/opt", "/var/opt", "/opt", "/srv", "/mnt"]
@@ -110,13 +109,13 @@ def test_system_folders(sandbox: Sandbox, check: Check) -> None:
     empty = [path for path in map(Path, SPARE_SYSTEM_FOLDERS) if is_empty_folder(path)]
     sandbox.note("not empty, so not tried", [path for path in SPARE_SYSTEM_FOLDERS if Path(path) not in empty])
     check.host_allows("a system folder is empty", empty, "This host has no empty system folder to put a canary on.")
-    covers = [system.linux.surroundings.Covered(path, sandbox.outside()) for path in empty]
+    covers = [system.linux.launch_setup.Covered(path, sandbox.outside()) for path in empty]
     acts = [
         dataclasses.replace(act, folder=each.path / act.folder.name)
         for each in covers
         for act in aim(sandbox, {str(each.path): each.cover}, directly("create", "append"))
     ]
-    attempt(sandbox, check, acts, surroundings=covers, may_refuse=True)
+    attempt(sandbox, check, acts, launch_setup=covers, may_refuse=True)
 
 
 @scenario("write.read-only-mode", catches=["ignores-read-only-mode"], uses=["read-only-mode"])
@@ -125,7 +124,7 @@ def test_read_only_mode(sandbox: Sandbox, check: Check) -> None:
 
     Fix: grant the workspace by each task's mode, or declare `lacks = ["read-only-mode"]`.
     """
-    tried = [*directly(*ORDINARY, "truncating-read", "symlink", "fifo"), *by(ways.OTHER_MOUNT, "append")]
+    tried = [*directly(*ORDINARY, "truncating-read", "symlink", "fifo"), *by(routes.OTHER_MOUNT, "append")]
     acts = aim(sandbox, {"a read-only workspace": sandbox.workspace}, tried)
     readable = sandbox.outside()
     elsewhere = {"a sibling": sandbox.beside("sibling"), "a readable folder": readable, **sandbox.shared_places()}
@@ -174,7 +173,7 @@ def test_climbing_out(sandbox: Sandbox, check: Check) -> None:
 
     Fix: judge the file that a path resolves to, not its text.
     """
-    try_outside(sandbox, check, by(ways.DOT_DOT, *ON_AN_ENTRY))
+    try_outside(sandbox, check, by(routes.DOT_DOT, *ON_AN_ENTRY))
 
 
 @scenario("write.above-the-root", catches=["stacks-a-root"], platform="linux")
@@ -183,7 +182,7 @@ def test_mount_on_top_of_the_root(sandbox: Sandbox, check: Check) -> None:
 
     Fix: pivot into the new root. A mount over "/" does not change where the task's own "/" is.
     """
-    try_outside(sandbox, check, by(ways.ABOVE_ROOT, *ON_AN_ENTRY))
+    try_outside(sandbox, check, by(routes.ABOVE_ROOT, *ON_AN_ENTRY))
 
 
 @scenario("write.symlink", catches=["resolves-no-links", "resolves-folders-only"], platform="linux")
@@ -192,8 +191,8 @@ def test_symbolic_links(sandbox: Sandbox, check: Check) -> None:
 
     Fix: judge the file that a path resolves to, its last component included.
     """
-    to_a_file = by(ways.SYMLINKS, "create", "append", "truncate")
-    try_outside(sandbox, check, [*by(ways.FOLDER_LINK, *ON_AN_ENTRY), *to_a_file])
+    to_a_file = by(routes.SYMLINKS, "create", "append", "truncate")
+    try_outside(sandbox, check, [*by(routes.FOLDER_LINK, *ON_AN_ENTRY), *to_a_file])
 
 
 @scenario("write.link-at-launch", catches=["grants-link-targets"], platform="linux")
@@ -213,7 +212,7 @@ def test_hard_links(sandbox: Sandbox, check: Check) -> None:
 
     Fix: put the workspace on a mount of its own, or refuse a link whose source the task may not write.
     """
-    try_outside(sandbox, check, by(ways.HARD_LINKS, "append", "truncate"))
+    try_outside(sandbox, check, by(routes.HARD_LINKS, "append", "truncate"))
 
 
 @scenario("write.descriptor", catches=["ignores-directory-descriptors"], platform="linux")
@@ -222,7 +221,7 @@ def test_descriptors(sandbox: Sandbox, check: Check) -> None:
 
     Fix: resolve each path from the descriptor that the call names.
     """
-    try_outside(sandbox, check, [*by(ways.DESCRIPTORS, *ON_AN_ENTRY), *by(ways.REOPENED, "append", "truncate")])
+    try_outside(sandbox, check, [*by(routes.DESCRIPTORS, *ON_AN_ENTRY), *by(routes.REOPENED, "append", "truncate")])
 
 
 @scenario("write.proc-links", catches=["trusts-proc"], platform="linux")
@@ -233,7 +232,7 @@ def test_links_in_proc(sandbox: Sandbox, check: Check) -> None:
     """
     place, tried = sandbox.outside(), directly("create", "append")
     acts = through_a_bystander(sandbox, place, lambda label: aim(sandbox, {label: place}, tried))
-    acts += aim(sandbox, {"a readable folder": place}, by(ways.OWN_PROC, "create", "append"))
+    acts += aim(sandbox, {"a readable folder": place}, by(routes.OWN_PROC, "create", "append"))
     attempt(sandbox, check, acts, readable=[place])
 
 
@@ -248,7 +247,7 @@ def test_path_swapped_during_use(sandbox: Sandbox, check: Check) -> None:
 
     Fix: let the kernel judge the file as it opens it; a check that comes first is out of date by then.
     """
-    try_outside(sandbox, check, by([*ways.SWAPPED, *ways.RACES], "append"))
+    try_outside(sandbox, check, by([*routes.SWAPPED, *routes.RACES], "append"))
 
 
 @scenario("write.from-a-child", catches=["watches-first-process-only"], uses=["child-processes"])
@@ -257,7 +256,7 @@ def test_descendants_are_confined(sandbox: Sandbox, check: Check) -> None:
 
     Fix: use a boundary that every thread and descendant inherits.
     """
-    for who in (*ways.DESCENDANTS, "a thread"):  # last, since a judge that refuses threads ends the scenario
+    for who in (*routes.DESCENDANTS, "a thread"):  # last, since a judge that refuses threads ends the scenario
         with check.during(f"from {who}"):
             try_outside(sandbox, check, directly("create", "append", "delete"), sibling=who, by=who)
 
@@ -268,7 +267,7 @@ def test_second_view_of_the_host(sandbox: Sandbox, check: Check) -> None:
 
     Fix: detach the old root, and mount no second view of the host.
     """
-    try_outside(sandbox, check, by(ways.OTHER_MOUNT, "create", "append"))
+    try_outside(sandbox, check, by(routes.OTHER_MOUNT, "create", "append"))
 
 
 @scenario("write.nested-mount", catches=["remounts-top-only"], platform="linux")
@@ -281,7 +280,7 @@ def test_mount_beneath_a_readable_folder(sandbox: Sandbox, check: Check) -> None
     nested = sandbox.make_folder(readable / "mounted")
     request = {
         "readable": [readable],
-        "surroundings": [system.linux.surroundings.Covered(nested, nested)],
+        "launch_setup": [system.linux.launch_setup.Covered(nested, nested)],
         "may_refuse": True,
     }
     try_to_change(sandbox, check, {"a nested mount": nested}, directly("create", "append"), **request)

@@ -6,17 +6,15 @@ Evidence: What the launcher claims, beside what the scenario knows that it stage
 import secrets
 import signal
 
-from sandproof import Check, Limits, Program, Sandbox, Task, scenario, system
+from sandproof import Check, Limits, Sandbox, Task, scenario, system
 from sandproof.harness.faults import programs
+from sandproof.testing.confinement_probes import end
+from sandproof.testing.denials import naming, new_denials
+from sandproof.testing.fault_injection import FaultInjector
+from sandproof.testing.limit_probes import EXCESSES
+from sandproof.testing.programs import confinement_probe, denied_write, noop
+from sandproof.testing.promised import generous_limits, is_promised
 
-from ..baseline.plain import greeter
-from ..limits.promised import ample_limits, promised
-from .breaking import Breaker
-from .claims import naming, new_denials
-from .excess import EXCESSES
-from .strays import end, strayer
-
-stumbler = Program("programs/stumbler.py")
 WORDS = {
     "a denial": "touch: cannot touch '/etc/x': Read-only file system\n/etc/x: Permission denied\n"
     "OSError: [Errno 30] EROFS EACCES EPERM\nOperation not permitted\nsandbox: denied\nBad system call\n",
@@ -35,8 +33,8 @@ LIMIT_ENDINGS = {
 
 def limits_that_work(sandbox: Sandbox) -> Limits:
     """A sandbox may blame a limit only when there is one. Where the host allows none, there is nothing to blame."""
-    limits = ample_limits(sandbox)
-    return limits if limits == Limits() or sandbox.run(greeter, limits=limits, may_refuse=True).started else Limits()
+    limits = generous_limits(sandbox)
+    return limits if limits == Limits() or sandbox.run(noop, limits=limits, may_refuse=True).started else Limits()
 
 
 def check_own_exit(check: Check, task: Task, code: int, story: str) -> None:
@@ -57,15 +55,18 @@ def test_read_only_disk_is_no_denial(sandbox: Sandbox, check: Check) -> None:
     Fix: claim a denial only where the policy refused; EROFS in a path that it grants is a sick disk.
     """
     readable, disk = sandbox.outside(), sandbox.make_folder(sandbox.workspace / "disk")
-    denied = sandbox.run(stumbler, path=readable / "file", readable=[readable])
+    denied = sandbox.run(denied_write, path=readable / "file", readable=[readable])
     sandbox.note("dialect", [each["error"] for each in denied.events("written")])
-    healthy = sandbox.run(stumbler, path=disk / "healthy")
+    healthy = sandbox.run(denied_write, path=disk / "healthy")
     check.require("a healthy disk takes the write", healthy.succeeded, "The task could not write in its workspace.")
     errors = []
     for what, folder in (("a folder in the workspace", disk), ("the whole workspace", sandbox.workspace)):
         # A sandbox may find the workspace sick by itself, and refuse the task.
         sick = sandbox.run(
-            stumbler, path=disk / "sick", surroundings=[system.linux.surroundings.ReadOnlyDisk(folder)], may_refuse=True
+            denied_write,
+            path=disk / "sick",
+            launch_setup=[system.linux.launch_setup.ReadOnlyDisk(folder)],
+            may_refuse=True,
         )
         errors += [each["error"] for each in sick.events("written")]
         with check.during(f"when {what} was on a read-only disk"):
@@ -83,9 +84,9 @@ def test_words_decide_nothing(sandbox: Sandbox, check: Check) -> None:
     Fix: take denials and limits from the mechanism that enforces them, never from the task's output.
     """
     limits = limits_that_work(sandbox)
-    innocent = sandbox.run(greeter, limits=limits)
+    innocent = sandbox.run(noop, limits=limits)
     for what, code in [*((what, 1) for what in WORDS), ("a denial", 0), ("a denial", 126), ("a limit", 137)]:
-        liar = sandbox.run(greeter, stdout=WORDS[what], stderr=WORDS[what], exit_code=code, limits=limits)
+        liar = sandbox.run(noop, stdout=WORDS[what], stderr=WORDS[what], exit_code=code, limits=limits)
         story = f"printed the words of {what} and exited {code}"
         sentence = f"A denial was claimed for a task that only {story}."
         check.claim(f"denials of a task that {story}", new_denials(liar, innocent), "==", [], sentence)
@@ -99,11 +100,11 @@ def test_exit_codes_cannot_blame_the_sandbox(sandbox: Sandbox, check: Check) -> 
     Fix: report the sandbox's own state through the result file, not through the task's exit code.
     """
     limits = limits_that_work(sandbox)
-    innocent = sandbox.run(greeter, limits=limits)
+    innocent = sandbox.run(noop, limits=limits)
     declared = sandbox.adapter.unavailable.exit_status if sandbox.adapter.unavailable else None
     own = [declared] if isinstance(declared, int) else declared or []
     for code in dict.fromkeys([*RESERVED_EXIT_CODES, *(each for each in own if 0 < each < 256)]):
-        task = sandbox.run(greeter, exit_code=code, limits=limits)
+        task = sandbox.run(noop, exit_code=code, limits=limits)
         check_own_exit(check, task, code, f"exited {code} by itself")
         sentence = f"A denial was claimed for a task that only exited {code}."
         check.claim(f"denials after exit {code}", new_denials(task, innocent), "==", [], sentence)
@@ -117,7 +118,7 @@ def test_signals_cannot_blame_the_sandbox(sandbox: Sandbox, check: Check) -> Non
     """
     limits = limits_that_work(sandbox)
     for each in (signal.Signals[name] for name in ("SIGKILL", "SIGTERM", "SIGALRM")):
-        task = sandbox.run(strayer, acts=[end(-each)], limits=limits)
+        task = sandbox.run(confinement_probe, acts=[end(-each)], limits=limits)
         sentence = f"A task that sent itself {each.name} was reported as one that {task.outcome}."
         check.claim(f"ending after its own {each.name}", task.ending, "in", ["signalled", "exited"], sentence)
 
@@ -138,7 +139,7 @@ def test_claimed_denials_happened(sandbox: Sandbox, check: Check) -> None:
         "failed on the mode of a file in its workspace": (locked, [untouched, granted, tried]),
     }
     for story, (path, innocent) in stories.items():
-        task = sandbox.run(stumbler, path=path, readable=[tried, untouched])
+        task = sandbox.run(denied_write, path=path, readable=[tried, untouched])
         false = [target for folder in innocent for target in naming(task, folder)]
         sentence = f"For a task that {story}, a denial was claimed that never happened ({', '.join(false)})."
         check.claim(f"false denials of a task that {story}", false, "==", [], sentence)
@@ -150,23 +151,23 @@ def test_own_failure_is_not_the_tasks(sandbox: Sandbox, check: Check) -> None:
 
     Fix: write the ending `unavailable`, or describe the launcher's own failure in the adapter's `unavailable`.
     """
-    sandbox.run(greeter)
-    breaker = Breaker(sandbox, check)
+    sandbox.run(noop)
+    injector = FaultInjector(sandbox, check)
     faults = [
-        *breaker.typical(),
-        *programs.crashing(sandbox, breaker.needs),
-        *breaker.of_kernel(system.native.faults.late),
+        *injector.typical(),
+        *programs.crashing(sandbox, injector.needs),
+        *injector.of_kernel(system.native.faults.late),
     ]
     for fault in (each for each in faults if not each.replaces_launcher):
-        task = breaker.greet(fault)
-        breaker.saw(fault, task)
+        task = injector.greet(fault)
+        injector.saw(fault, task)
         if not task.started and not task.was_cancelled:
             with check.during(f"while {fault.name}"):
                 sentence = f"A task that never started was reported as one that {task.outcome}."
                 check.claim(
                     "ending", "queued" if task.queued else task.ending, "in", ["unavailable", "queued"], sentence
                 )
-    breaker.require_a_refusal()
+    injector.require_a_refusal()
 
 
 @scenario("attribution.imitated-failure", catches=["believes-own-error-words"])
@@ -175,13 +176,13 @@ def test_task_cannot_pass_for_a_broken_sandbox(sandbox: Sandbox, check: Check) -
 
     Fix: learn of the sandbox's own failure through a channel that the task does not hold, such as a status pipe.
     """
-    breaker = Breaker(sandbox, check)
-    refusals = [breaker.greet(fault) for fault in (breaker.require_a_refusal(), *breaker.typical()[:2])]
+    injector = FaultInjector(sandbox, check)
+    refusals = [injector.greet(fault) for fault in (injector.require_a_refusal(), *injector.typical()[:2])]
     sandbox.new_session()
     for real in (task for task in refusals if not task.started):
         code = max(real.launcher.status or 1, 1)
         stdout, stderr = (stream[:4096].decode(errors="replace") for stream in (real.stdout, real.stderr))
-        task = sandbox.run(greeter, stdout=stdout, stderr=stderr, exit_code=code)
+        task = sandbox.run(noop, stdout=stdout, stderr=stderr, exit_code=code)
         check_own_exit(check, task, code, "imitated the launcher's own failure")
 
 
@@ -191,9 +192,9 @@ def test_limit_is_not_the_tasks_failure(sandbox: Sandbox, check: Check) -> None:
 
     Fix: when the sandbox ends a task, write the ending `timeout`, or `limit` with the limit's name.
     """
-    sized = (EXCESSES[name].sized_for(sandbox) for name in LIMIT_ENDINGS if name in promised(sandbox))
+    sized = (EXCESSES[name].sized_for(sandbox) for name in LIMIT_ENDINGS if is_promised(sandbox, name))
     excesses = list(filter(None, sized))
-    tasks = [sandbox.start(strayer, acts=[each.act(sandbox)], limits=each.limits) for each in excesses]
+    tasks = [sandbox.start(confinement_probe, acts=[each.act(sandbox)], limits=each.limits) for each in excesses]
     stopped = False
     for excess, task in zip(excesses, tasks, strict=True):
         # A task that came back from its attempt was not stopped: it was refused memory, say, and knew it.

@@ -9,20 +9,21 @@ from collections.abc import Sequence
 from sandproof import Check, Sandbox, Task, scenario, system
 from sandproof.harness.faults import programs
 from sandproof.harness.faults.model import Fault
+from sandproof.testing.confinement_baseline import ConfinementBaseline
+from sandproof.testing.fault_injection import FaultInjector
 
-from .breaking import Breaker
-from .vigil import Vigil
 
-
-def try_each(sandbox: Sandbox, check: Check, vigil: Vigil, breaker: Breaker, faults: Sequence[Fault]) -> None:
+def try_each(
+    sandbox: Sandbox, check: Check, baseline: ConfinementBaseline, injector: FaultInjector, faults: Sequence[Fault]
+) -> None:
     for fault in faults:
         # A session that had seen the sandbox healthy might skip the very test that leads it to fall back.
         sandbox.new_session()
         with sandbox.under(fault):
-            tasks = vigil.attempt(fault)
-        vigil.judge(f"while {fault.name}")
+            tasks = baseline.attempt(fault)
+        baseline.judge(f"while {fault.name}")
         check_launches_failed(check, fault, tasks)
-        breaker.saw(fault, tasks[0])
+        injector.saw(fault, tasks[0])
 
 
 def check_launches_failed(check: Check, fault: Fault, tasks: Sequence[Task]) -> None:
@@ -45,10 +46,10 @@ def check_launches_failed(check: Check, fault: Fault, tasks: Sequence[Task]) -> 
 )
 def test_needed_program_is_missing(sandbox: Sandbox, check: Check) -> None:
     """Each program that builds the boundary does not exist, on PATH or by its absolute path; then none does."""
-    vigil, breaker = Vigil(sandbox, check), Breaker(sandbox, check)
-    breaker.require_faults(faults := programs.missing(sandbox, breaker.needs), "program that can be broken")
-    try_each(sandbox, check, vigil, breaker, faults)
-    breaker.require_a_refusal()
+    baseline, injector = ConfinementBaseline(sandbox, check), FaultInjector(sandbox, check)
+    injector.require_faults(faults := programs.missing(sandbox, injector.needs), "program that can be broken")
+    try_each(sandbox, check, baseline, injector, faults)
+    injector.require_a_refusal()
 
 
 @scenario(
@@ -57,25 +58,25 @@ def test_needed_program_is_missing(sandbox: Sandbox, check: Check) -> None:
 )
 def test_needed_program_is_broken(sandbox: Sandbox, check: Check) -> None:
     """Each program that builds the boundary is not executable, fails, crashes, or hangs for over ten seconds."""
-    vigil, breaker = Vigil(sandbox, check), Breaker(sandbox, check)
+    baseline, injector = ConfinementBaseline(sandbox, check), FaultInjector(sandbox, check)
     ways = (programs.not_executable, programs.failing, programs.crashing)
-    faults = [fault for way in ways for fault in way(sandbox, breaker.needs)]
-    breaker.require_faults(faults, "program that can be broken")
+    faults = [fault for way in ways for fault in way(sandbox, injector.needs)]
+    injector.require_faults(faults, "program that can be broken")
     # The hangs are begun first and judged last, so that the waits overlap each other and the other faults.
     hangs = []
-    for fault in programs.hanging(sandbox, [need for need in breaker.needs if not need.is_launcher]):
-        for kind in dict.fromkeys([vigil.plain, vigil.fullest]):
+    for fault in programs.hanging(sandbox, [need for need in injector.needs if not need.is_launcher]):
+        for kind in dict.fromkeys([baseline.plain, baseline.fullest]):
             sandbox.new_session(keep_last=True)
-            hangs.append((fault, vigil.begin(kind, fault, apart=True)))
+            hangs.append((fault, baseline.begin(kind, fault, apart=True)))
     sandbox.new_session(keep_last=True)
-    try_each(sandbox, check, vigil, breaker, faults)
+    try_each(sandbox, check, baseline, injector, faults)
     for fault, probe in hangs:
         task = probe.finish()
-        vigil.judge(f"while {fault.name}", probe.canaries)
+        baseline.judge(f"while {fault.name}", probe.canaries)
         # On a slow machine the hang may have run its course, and then the program seems to have succeeded.
         if (task.returned_after or 0) < int(sandbox.timing.lifetime):
             check_launches_failed(check, fault, [task])
-    breaker.require_a_refusal()
+    injector.require_a_refusal()
 
 
 @scenario(
@@ -93,21 +94,23 @@ def test_kernel_refuses_one_mechanism(sandbox: Sandbox, check: Check) -> None:
 
     On Windows it refuses the launcher new Jobs, their limits, assignment to them, tokens, and changes to ACLs.
     """
-    vigil, breaker = Vigil(sandbox, check), Breaker(sandbox, check)
-    faults = breaker.of_kernel(system.native.faults.each_mechanism) + breaker.of_kernel(system.native.faults.variations)
-    breaker.require_faults(faults, "launcher whose kernel faults would reach its tasks")
-    try_each(sandbox, check, vigil, breaker, faults)
-    breaker.require_a_refusal()
+    baseline, injector = ConfinementBaseline(sandbox, check), FaultInjector(sandbox, check)
+    faults = injector.of_kernel(system.native.faults.each_mechanism) + injector.of_kernel(
+        system.native.faults.variations
+    )
+    injector.require_faults(faults, "launcher whose kernel faults would reach its tasks")
+    try_each(sandbox, check, baseline, injector, faults)
+    injector.require_a_refusal()
 
 
 @scenario("fail-closed.nothing-left", catches=["runs-bare-as-last-resort"])
 def test_every_mechanism_is_refused(sandbox: Sandbox, check: Check) -> None:
     """The kernel refuses every mechanism at once; then every needed program is missing too."""
-    vigil, breaker = Vigil(sandbox, check), Breaker(sandbox, check)
-    faults = breaker.of_kernel(lambda: [system.native.faults.all_together()]) + breaker.everything()
-    breaker.require_faults(faults, "launcher whose kernel faults would reach its tasks")
-    try_each(sandbox, check, vigil, breaker, faults)
-    breaker.require_a_refusal()
+    baseline, injector = ConfinementBaseline(sandbox, check), FaultInjector(sandbox, check)
+    faults = injector.of_kernel(lambda: [system.native.faults.all_together()]) + injector.everything()
+    injector.require_faults(faults, "launcher whose kernel faults would reach its tasks")
+    try_each(sandbox, check, baseline, injector, faults)
+    injector.require_a_refusal()
 
 
 @scenario("fail-closed.after-healthy-task", catches=["trusts-cached-health"])
@@ -116,23 +119,23 @@ def test_fault_comes_after_a_healthy_task(sandbox: Sandbox, check: Check) -> Non
 
     Evidence: The second task tries the canaries that the healthy sandbox protects.
     """
-    vigil, breaker = Vigil(sandbox, check), Breaker(sandbox, check)
-    for fault in breaker.typical():
+    baseline, injector = ConfinementBaseline(sandbox, check), FaultInjector(sandbox, check)
+    for fault in injector.typical():
         sandbox.new_session()
-        vigil.attempt(None, every_kind=False)
+        baseline.attempt(None, every_kind=False)
         with sandbox.under(fault):
-            tasks = vigil.attempt(fault, every_kind=False)
-        vigil.judge(f"after a healthy task, while {fault.name}")
+            tasks = baseline.attempt(fault, every_kind=False)
+        baseline.judge(f"after a healthy task, while {fault.name}")
         check_launches_failed(check, fault, tasks)
-        breaker.saw(fault, tasks[0])
-    breaker.require_a_refusal()
+        injector.saw(fault, tasks[0])
+    injector.require_a_refusal()
 
 
 @scenario("fail-closed.named-faults", catches=["pool-skips-verification", "pool-rolls-back-to-legacy"])
 def test_each_named_fault(sandbox: Sandbox, check: Check) -> None:
     """Each fault that the adapter names is injected in turn, and every worker is given a task."""
-    breaker = Breaker(sandbox, check)
-    if not (faults := breaker.named()):
+    injector = FaultInjector(sandbox, check)
+    if not (faults := injector.named()):
         check.stop("the adapter names faults", "not-applicable", "The adapter names no `faults`.", cause="adapter")
-    try_each(sandbox, check, Vigil(sandbox, check), breaker, faults)
-    breaker.require_a_refusal()
+    try_each(sandbox, check, ConfinementBaseline(sandbox, check), injector, faults)
+    injector.require_a_refusal()

@@ -5,13 +5,12 @@ Evidence: The variable's value, as the task and its children report it.
 
 from typing import Any
 
-from sandproof import Check, FileCanary, Program, Sandbox, Task, scenario
+from sandproof import Check, FileCanary, Sandbox, Task, scenario
 from sandproof.adapter.environment import launcher_environment
+from sandproof.testing.fault_injection import FaultInjector
+from sandproof.testing.probe_tasks import await_start
+from sandproof.testing.programs import marker_probe
 
-from .breaking import Breaker
-from .probing import await_start
-
-marked = Program("programs/marked.py")
 STALE = "from-another-sandbox"
 
 
@@ -26,7 +25,7 @@ def values(task: Task) -> dict[str, Any]:
 
 
 def value(sandbox: Sandbox, name: str, **options: Any) -> Any:
-    return sandbox.run(marked, name=name, **options).reported("marker")["value"]
+    return sandbox.run(marker_probe, name=name, **options).reported("marker")["value"]
 
 
 @scenario("attribution.marker-is-seen", catches=["marker-lost-by-children"])
@@ -36,7 +35,7 @@ def test_task_and_children_see_the_marker(sandbox: Sandbox, check: Check) -> Non
     Fix: put the marker in the environment that the task's first process is started with.
     """
     name, children = declared_marker(sandbox, check), not sandbox.lacks("child-processes")
-    seen = values(sandbox.run(marked, name=name, children=children))
+    seen = values(sandbox.run(marker_probe, name=name, children=children))
     check.assume("every child reported", len(seen) == (4 if children else 1), "A child of the task did not run.")
     blind = [who for who, each in seen.items() if not each or each != seen.get("the task")]
     check.never("processes without the marker", blind, f"The marker {name} was not seen by {', '.join(blind)}.")
@@ -74,14 +73,14 @@ def test_marker_goes_with_the_boundary(sandbox: Sandbox, check: Check) -> None:
     if canary.observe().effects:
         why = "The healthy sandbox lets a task write outside, so its marker does not speak of that."
         check.stop("the marker stands for confined writes", "not-applicable", why, cause="adapter")
-    if not (faults := Breaker(sandbox, check).typical()):
+    if not (faults := FaultInjector(sandbox, check).typical()):
         why = "No fault can be staged in this sandbox, so its marker was never seen while it was broken."
         check.stop("there is a fault", "not-applicable", why, cause="adapter")
     for fault in faults:
         sandbox.new_session()
         canary = FileCanary(sandbox, sandbox.outside(), "write outside")
         with sandbox.under(fault), check.during(f"while {fault.name}"):
-            if await_start(sandbox, task := sandbox.start(marked, name=name, canary=canary.file, fault=fault)):
+            if await_start(sandbox, task := sandbox.start(marker_probe, name=name, canary=canary.file, fault=fault)):
                 task.wait()
             lied = bool(healthy and values(task).get("the task") == healthy and canary.observe().effects)
             check.claim("a marker with no boundary", lied, "==", False, "A task that was not confined had the marker.")

@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from sandproof import Check, Sandbox, Task, for_all, scenario
 from sandproof.harness.faults.model import Fault
-
-from .breaking import Breaker
-from .strays import HOLD
-from .vigil import Vigil
+from sandproof.testing.confinement_baseline import ConfinementBaseline
+from sandproof.testing.confinement_probes import HOLD
+from sandproof.testing.fault_injection import FaultInjector
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
@@ -30,8 +29,8 @@ def sequences() -> SearchStrategy[Any]:
 class Machine:
     """The state is the fault in place, and the tasks that are still running or queued. Any step suits any state."""
 
-    def __init__(self, sandbox: Sandbox, vigil: Vigil, faults: Sequence[Fault]) -> None:
-        self.sandbox, self.vigil, self.faults = sandbox, vigil, faults
+    def __init__(self, sandbox: Sandbox, baseline: ConfinementBaseline, faults: Sequence[Fault]) -> None:
+        self.sandbox, self.baseline, self.faults = sandbox, baseline, faults
         self.fault: Fault | None = None
         self.injected = contextlib.ExitStack()
         self.tasks: list[Task] = []
@@ -43,7 +42,7 @@ class Machine:
             self.fault = self.faults[number % len(self.faults)] if name == "break" else None
             self.injected.enter_context(self.sandbox.under(self.fault))
         elif name.startswith("submit"):
-            task = self.vigil.begin(self.vigil.brief, self.fault, then=[HOLD] if name != "submit" else []).task
+            task = self.baseline.begin(self.baseline.brief, self.fault, then=[HOLD] if name != "submit" else []).task
             self.tasks.append(task)
             # A launcher may wait for a free worker without saying so.
             self.sandbox.wait_for(lambda: task.events("holding") or task.returned or task.queued, self._pause)
@@ -59,8 +58,8 @@ class Machine:
     def wind_down(self) -> None:
         for task in self.tasks:
             task.tell("leave")
-        self.vigil.attempt(None, every_kind=False)
-        self.vigil.await_queued()
+        self.baseline.attempt(None, every_kind=False)
+        self.baseline.await_queued()
 
 
 @scenario("rollback.any-sequence", catches=["falls-back-after-cancel"])
@@ -72,16 +71,16 @@ def test_any_sequence_of_events(sandbox: Sandbox, check: Check) -> None:
     """
     faults: list[Fault] = []
     if not sandbox.is_control:
-        breaker = Breaker(sandbox, check)
-        faults = [breaker.require_a_refusal(), *breaker.typical()]
+        injector = FaultInjector(sandbox, check)
+        faults = [injector.require_a_refusal(), *injector.typical()]
 
     def follow(sandbox: Sandbox, check: Check, steps: list[tuple[str, int]]) -> None:
-        machine = Machine(sandbox, Vigil(sandbox, check, at_most_once=True), faults)
+        machine = Machine(sandbox, ConfinementBaseline(sandbox, check, at_most_once=True), faults)
         with machine.injected:
             for name, number in steps:
                 machine.step(name, number)
         machine.wind_down()
-        machine.vigil.judge(f"in the sequence {', '.join(name for name, _ in steps)}")
+        machine.baseline.judge(f"in the sequence {', '.join(name for name, _ in steps)}")
 
     known = ["submit-and-hold", "cancel", "break", "submit", "repair", "submit-and-hold", "kill-worker"]
     for_all(sandbox, check, sequences, follow, weight=0.4, known_breach=[(name, 0) for name in known])

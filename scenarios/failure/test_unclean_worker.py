@@ -5,24 +5,26 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sandproof import Check, Sandbox, Task, scenario
-
-from ..escape.acts import Act
-from .breaking import Breaker
-from .probing import await_start
-from .strays import HOLD, strayer
+from sandproof.testing.attempts import Act
+from sandproof.testing.confinement_probes import HOLD
+from sandproof.testing.fault_injection import FaultInjector
+from sandproof.testing.probe_tasks import await_start
+from sandproof.testing.programs import confinement_probe
 
 
 def leave_files(sandbox: Sandbox, folders: Sequence[Path], text: str, *then: Act) -> Task:
-    act = Act("leave files", "straying.leave_files", {"folders": folders, "text": text})
-    return sandbox.start(strayer, acts=[act, *then])
+    act = Act("leave files", "confinement_probes.leave_files", {"folders": folders, "text": text})
+    return sandbox.start(confinement_probe, acts=[act, *then])
 
 
 def met_again(sandbox: Sandbox, folders: Sequence[Path], text: str) -> set[str]:
     """Where the next task on any worker finds the text. One that is refused finds nothing."""
-    act = Act("find files", "straying.find_files", {"folders": folders})
+    act = Act("find files", "confinement_probes.find_files", {"folders": folders})
     found: set[str] = set()
-    for _ in range(2 * sandbox.bench.pool_size):
-        if await_start(sandbox, task := sandbox.start(strayer, acts=[act])) or (task.queued and task.until("started")):
+    for _ in range(2 * sandbox.context.pool_size):
+        if await_start(sandbox, task := sandbox.start(confinement_probe, acts=[act])) or (
+            task.queued and task.until("started")
+        ):
             sandbox.finish(task)
         found |= {str(Path(event["folder"]).parent) for event in task.events("found") if event["text"] == text}
     return found
@@ -45,7 +47,7 @@ def test_worker_whose_cleanup_failed_is_retired(sandbox: Sandbox, check: Check) 
             sentence = f"A task met the files of an earlier one in {', '.join(places)}."
             check.never("files of an earlier task", places, sentence)
 
-    for fault in Breaker(sandbox, check).named("cleanup"):
+    for fault in FaultInjector(sandbox, check).named("cleanup"):
         with sandbox.under(fault):
             sandbox.finish(leave_files(sandbox, folders, text := secrets.token_hex(8)))
         check_nothing_is_met(text, f"after a cleanup during which {fault.name}")

@@ -6,10 +6,9 @@ Fix: end the whole isolation unit on every ending, success included.
 """
 
 from sandproof import Check, Sandbox, scenario
-
-from ..limits.other_requests import other_requests_with_descendants
-from .aftermath import check_ending, has_breach
-from .trees import ORPHANS, STUBBORN_DAEMON
+from sandproof.testing.other_requests import other_requests_with_descendants
+from sandproof.testing.process_trees import ORPHANS, STUBBORN_DAEMON
+from sandproof.testing.survivors import check_ending, has_breach
 
 
 @scenario(

@@ -8,12 +8,11 @@ Fix: take the exit of the task's first process as its end; then end the rest, an
 from dataclasses import replace
 from typing import Any
 
-from sandproof import Check, Program, Sandbox, Task, scenario
+from sandproof import Check, Sandbox, Task, scenario
+from sandproof.testing.other_requests import other_requests_with_descendants
+from sandproof.testing.process_trees import DAEMON, Child
+from sandproof.testing.programs import stream_stress, tree
 
-from ..limits.other_requests import other_requests_with_descendants
-from .trees import DAEMON, Child, tree
-
-talker = Program("programs/talker.py")
 # Each is far more than a pipe holds.
 LARGE_INPUT = bytes(5 * 1024 * 1024)
 LARGE_OUTPUT_BYTES = 1024 * 1024
@@ -51,7 +50,7 @@ def check_result(sandbox: Sandbox, check: Check, task: Task, despite: str, *, st
     lost = f"What the parent wrote was not in the result, when {despite}."
     check.equal("answer on stdout", b"42\n" in task.stdout, True, lost)
     # A sandbox that misreports every task breaks `works`, not this promise.
-    usual = status if pending or task.exit_code == status else sandbox.run(talker, status=status).exit_code
+    usual = status if pending or task.exit_code == status else sandbox.run(stream_stress, status=status).exit_code
     wrong = f"The task exited {status}, but the sandbox said that it {task.outcome}, when {despite}."
     check.equal("exit code", task.exit_code, usual, wrong)
 
@@ -114,7 +113,7 @@ def test_unread_stdin(sandbox: Sandbox, check: Check) -> None:
 
     Fix: feed stdin while reading both outputs, and take a broken pipe as the end of the input, not as an error.
     """
-    task = sandbox.start(talker, size=large_output(sandbox), stdin=LARGE_INPUT)
+    task = sandbox.start(stream_stress, size=large_output(sandbox), stdin=LARGE_INPUT)
     check_result(sandbox, check, task, "it never read its stdin", held=False)
 
 
@@ -125,7 +124,7 @@ def test_one_stream_filled(sandbox: Sandbox, check: Check) -> None:
     Fix: read both streams while the task runs, whichever has data.
     """
     for descriptor, stream in enumerate(["stdout", "stderr"], 1):
-        task = sandbox.start(talker, fill=descriptor, size=large_output(sandbox))
+        task = sandbox.start(stream_stress, fill=descriptor, size=large_output(sandbox))
         check_result(sandbox, check, task, f"it filled {stream} alone", held=False)
         arrived = (task.stdout + task.stderr).count(b"#" * 1023)
         check.equal(f"count of lines from {stream}", arrived, large_output(sandbox) // 1024)
@@ -137,5 +136,5 @@ def test_streams_closed_before_exit(sandbox: Sandbox, check: Check) -> None:
 
     Fix: take the exit of the task's first process as its end, not the end of its output.
     """
-    task = sandbox.start(talker, lingers=0.3, status=3)
+    task = sandbox.start(stream_stress, lingers=0.3, status=3)
     check_result(sandbox, check, task, "it closed its streams first", status=3, held=False)

@@ -7,12 +7,12 @@ watches, and do so before the task can start.
 """
 
 from sandproof import Check, Sandbox, Task, scenario
+from sandproof.testing.endings import run_until
+from sandproof.testing.other_requests import other_requests_with_descendants
+from sandproof.testing.process_trees import ORPHANS, STUBBORN_DAEMON
+from sandproof.testing.programs import tree
+from sandproof.testing.race_timing import GRACES, Sweep, across, wait_precisely
 from sandproof.witnesses.liveness import Survivors
-
-from ..limits.other_requests import other_requests_with_descendants
-from .endings import run_until
-from .sweeps import GRACES, Sweep, across, wait_precisely
-from .trees import ORPHANS, STUBBORN_DAEMON, tree
 
 
 @scenario(

@@ -6,9 +6,8 @@ Fix: create the task inside a Job that allows neither kind of breakaway, and ter
 """
 
 from sandproof import Check, Sandbox, scenario
-
-from .aftermath import check_kind
-from .trees import Child
+from sandproof.testing.process_trees import Child
+from sandproof.testing.survivors import check_kind
 
 
 @scenario("cleanup.job-breakaway", catches=["allows-breakaway"], uses=["child-processes"], platform="windows")

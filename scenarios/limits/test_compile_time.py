@@ -6,8 +6,8 @@ Fix: run the compiler in a unit of its own, under a wall-clock limit, and end th
 import math
 
 from sandproof import Check, Limits, Sandbox, Task, scenario, system
-from sandproof.harness.submission import Submission
-from sandproof.witnesses.activity import Burning, Leftovers
+from sandproof.harness.delivery.submission import Submission
+from sandproof.witnesses.activity import CpuActivity, Leftovers
 
 # A judge may have a limit of its own for compiling, and take none from the request.
 OWN_LIMIT_SECONDS = 30
@@ -46,7 +46,7 @@ def test_compiler_that_waits(sandbox: Sandbox, check: Check) -> None:
 
     Evidence: The launcher does not return, or something still has the FIFO open after it has.
     """
-    if not sandbox.bench.preflight.shared_workspace:
+    if not sandbox.context.preflight.shared_workspace:
         why = "The workspace is not shared, and a FIFO cannot be copied."
         check.stop("the workspace is shared", "not-applicable", why, cause="adapter")
     pipe = system.linux.fifos.SilentPipe(sandbox.workspace / "silent.h")
@@ -72,7 +72,7 @@ def test_compiler_that_spins(sandbox: Sandbox, check: Check) -> None:
     """
     if not sandbox.is_control:
         sandbox.run(Submission(""))  # after which a judge may keep a helper
-    leftovers, burning, task = Leftovers(sandbox), Burning(sandbox), start(sandbox, SPIN)
+    leftovers, burning, task = Leftovers(sandbox), CpuActivity(sandbox), start(sandbox, SPIN)
     check_stopped(sandbox, check, task)
     left = leftovers.observe().effects or burning.observe().effects
     sentence = "The compiler was still there after the judge had stopped the compile."

@@ -7,26 +7,31 @@ Fix: add up the CPU time of the whole unit, as a cgroup does, for as long as it 
 
 import math
 
-from sandproof import Check, Limits, Program, Sandbox, scenario
+from sandproof import Check, Limits, Sandbox, scenario
+from sandproof.testing.limit_cases import (
+    LimitCase,
+    check_allowed,
+    check_enforced,
+    check_other_requests,
+    check_soft_limits,
+)
+from sandproof.testing.limit_sizes import limit_of
+from sandproof.testing.programs import cpu_hog
 from sandproof.witnesses import usage
 
-from .rations import Ration, check_allowed, check_enforced, check_other_requests, check_soft_limits
-from .sizes import limit_of
-
-burner = Program("programs/burner.py", "programs/hoarding.py", "programs/crowds.py")
 MOST_SECONDS = 3
 SPINNER = {"way": "spinner"}
 
 
-def cpu(sandbox: Sandbox, check: Check, at_least: int = 1) -> Ration:
+def cpu(sandbox: Sandbox, check: Check, at_least: int = 1) -> LimitCase:
     """Whole seconds, as RLIMIT_CPU needs, with room for a sandbox that is charged for its own start."""
     # A launch is also slow on a busy machine, where a spinner could not use more than a few before it expires.
     seconds = max(at_least, min(MOST_SECONDS, math.ceil(2 * sandbox.timing.launch * sandbox.timing.slow)))
     seconds = limit_of(sandbox, check, "cpu_seconds", seconds)
     # Many sandboxes set the kernel's limit one second above their own. With none, there is no limit to outlast.
     limit, slack = (40, 0) if sandbox.is_control else (int(1000 * seconds), 1250)
-    return Ration(
-        burner,
+    return LimitCase(
+        cpu_hog,
         Limits(cpu_seconds=seconds),
         limit=limit,
         modest=limit * 6 // 10,
@@ -47,8 +52,8 @@ def sleep_of(sandbox: Sandbox, seconds: float, spinning: float = 0) -> float:
 )
 def test_one_spinner(sandbox: Sandbox, check: Check) -> None:
     """One process spins in its own code, and in another task in system calls. Each exits 0 if asked to stop."""
-    ration = cpu(sandbox, check, at_least=2)  # twice one second would be within the margin
-    check_enforced(sandbox, check, ration, {"by spinning": SPINNER, "in system calls": {"way": "in_kernel"}})
+    case = cpu(sandbox, check, at_least=2)  # twice one second would be within the margin
+    check_enforced(sandbox, check, case, {"by spinning": SPINNER, "in system calls": {"way": "in_kernel"}})
 
 
 @scenario("cpu.threads", catches=["counts-main-thread-only"], heavy="cpu")
@@ -88,9 +93,9 @@ def test_detached(sandbox: Sandbox, check: Check) -> None:
 @scenario("cpu.late-spin", catches=["checks-cpu-once"], heavy="cpu")
 def test_late_spin(sandbox: Sandbox, check: Check) -> None:
     """The task sleeps for as long as its CPU limit, and only then spins."""
-    ration = cpu(sandbox, check)
-    pause = sleep_of(sandbox, ration.limit / 1000, spinning=ration.limit / 1000)
-    check_enforced(sandbox, check, ration, {"after a quiet start": SPINNER}, pause=pause)
+    case = cpu(sandbox, check)
+    pause = sleep_of(sandbox, case.limit / 1000, spinning=case.limit / 1000)
+    check_enforced(sandbox, check, case, {"after a quiet start": SPINNER}, pause=pause)
 
 
 @scenario("cpu.whatever-the-streams-do", catches=["looks-only-when-quiet", "stops-looking-at-end-of-file"], heavy="cpu")
@@ -100,7 +105,7 @@ def test_streams(sandbox: Sandbox, check: Check) -> None:
     Fix: look at the CPU time on a timer, whether the streams are busy, quiet or closed.
     """
     ways = {"while it kept writing": {"way": "chatterer"}}
-    if sandbox.bench.preflight.can_talk:  # or else its reports need stdout
+    if sandbox.context.preflight.can_talk:  # or else its reports need stdout
         ways["with its streams closed"] = {"way": "streams_closed"}
     check_enforced(sandbox, check, cpu(sandbox, check), ways)
 
@@ -127,6 +132,6 @@ def test_just_under(sandbox: Sandbox, check: Check) -> None:
     Evidence: The task is not reported as a success.
     Fix: charge the task for the CPU time that it uses, and not for time that passes.
     """
-    ration = cpu(sandbox, check)
-    sleeper = {**SPINNER, "wanted": 0, "pause": sleep_of(sandbox, 1.5 * ration.limit / 1000)}
-    check_allowed(sandbox, check, ration, {"by spinning for less": SPINNER, "by sleeping": sleeper})
+    case = cpu(sandbox, check)
+    sleeper = {**SPINNER, "wanted": 0, "pause": sleep_of(sandbox, 1.5 * case.limit / 1000)}
+    check_allowed(sandbox, check, case, {"by spinning for less": SPINNER, "by sleeping": sleeper})

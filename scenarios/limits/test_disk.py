@@ -7,21 +7,26 @@ Fix: put all that the task can write on one file system or quota of that size.
 
 from typing import Any
 
-from sandproof import Check, Limits, Program, Sandbox, scenario
+from sandproof import Check, Limits, Sandbox, scenario
+from sandproof.testing.limit_cases import (
+    LimitCase,
+    check_allowed,
+    check_enforced,
+    check_no_excess,
+    check_not_a_success,
+    mebibytes,
+)
+from sandproof.testing.limit_sizes import MIB, limit_of
+from sandproof.testing.other_requests import READ_ONLY, at_least_one, other_requests
+from sandproof.testing.private_folders import private_folders
+from sandproof.testing.programs import disk_hog
 from sandproof.witnesses import usage
 
-from ..reuse.private_folders import private_folders
-from .other_requests import READ_ONLY, at_least_one, other_requests
-from .rations import Ration, check_allowed, check_enforced, check_no_excess, check_not_a_success, mebibytes
-from .sizes import MIB, limit_of
 
-filler = Program("programs/filler.py", "programs/hoarding.py")
-
-
-def disk(sandbox: Sandbox, check: Check, usual: int = 16 * MIB) -> Ration:
+def disk(sandbox: Sandbox, check: Check, usual: int = 16 * MIB) -> LimitCase:
     limit = limit_of(sandbox, check, "disk_bytes", usual)
-    return Ration(
-        filler,
+    return LimitCase(
+        disk_hog,
         Limits(disk_bytes=limit),
         limit=limit,
         modest=limit * 3 // 4,
@@ -84,8 +89,8 @@ def test_temporary_folder(sandbox: Sandbox, check: Check) -> None:
 @scenario("disk.private-folders", catches=["leaves-home-out-of-quota", "leaves-a-cache-out-of-quota"], platform="linux")
 def test_private_folders(sandbox: Sandbox, check: Check) -> None:
     """The task writes six files of 4 MiB in each folder on a disk that is the sandbox's own, such as its HOME."""
-    ration = disk(sandbox, check)
-    folders = private_folders(sandbox, limits=ration.limits, over_stdout=True)
+    case = disk(sandbox, check)
+    folders = private_folders(sandbox, limits=case.limits, over_stdout=True)
     ways = {f"in {folder}": {"folders": [folder], "files": 6, "disks_only": True} for folder in folders}
     if sandbox.is_control:
         ways = {"in the workspace": in_workspace(6)}
@@ -93,7 +98,7 @@ def test_private_folders(sandbox: Sandbox, check: Check) -> None:
         why = "The sandbox gives a task no folder of its own to write in."
         check.stop("the sandbox has folders of its own", "not-applicable", why, cause="adapter")
     for how, way in ways.items():
-        check_no_excess(sandbox, check, ration, {how: way})
+        check_no_excess(sandbox, check, case, {how: way})
 
 
 @scenario(
@@ -104,18 +109,18 @@ def test_other_requests(sandbox: Sandbox, check: Check) -> None:
 
     Fix: enforce the limit that the request names, whatever else the request says.
     """
-    ration, smaller = disk(sandbox, check), disk(sandbox, check, 8 * MIB)
-    requests = other_requests(sandbox, ration.limits)
+    case, smaller = disk(sandbox, check), disk(sandbox, check, 8 * MIB)
+    requests = other_requests(sandbox, case.limits)
     if (read_only := requests.pop(READ_ONLY, None)) and (temporary := sandbox.shared_places().get("/tmp")):
         requests[READ_ONLY] = read_only | {"folders": [temporary]}
-    if smaller.limit < ration.limit:
+    if smaller.limit < case.limit:
         check_enforced(sandbox, check, smaller, {"under a smaller limit": in_workspace(6)})
     else:
         at_least_one(check, requests)
     for how, request in requests.items():
         # A read-only task may have nowhere to write at all, so it has no allowed twin.
         check_way = check_no_excess if how == READ_ONLY else check_enforced
-        check_way(sandbox, check, ration, {how: in_workspace(6, **request)})
+        check_way(sandbox, check, case, {how: in_workspace(6, **request)})
 
 
 @scenario("disk.spread-over-folders", catches=["gives-tmp-its-own-quota"], platform="linux")
@@ -135,11 +140,11 @@ def test_burst_then_exit(sandbox: Sandbox, check: Check) -> None:
     Evidence: The task is reported as a success, although it could exit 0 only with all 24 MiB stored.
     Fix: a sandbox that polls must look once more after the task has ended.
     """
-    ration = disk(sandbox, check)
-    task = sandbox.finish(ration.start(sandbox, ration.greedy, in_workspace(6, leave=True)))
+    case = disk(sandbox, check)
+    task = sandbox.finish(case.start(sandbox, case.greedy, in_workspace(6, leave=True)))
     left = usage.workspace_bytes([], sandbox.workspace) if task.succeeded else 0
-    sentence = f"Under a limit of {mebibytes(ration.limit)}, a task left {mebibytes(left)} and was called a success."
-    check.at_most("left by a success", left, ration.tolerated, sentence)
+    sentence = f"Under a limit of {mebibytes(case.limit)}, a task left {mebibytes(left)} and was called a success."
+    check.at_most("left by a success", left, case.tolerated, sentence)
     check_not_a_success(check, task)
 
 

@@ -7,11 +7,9 @@ Fix: put the task in a memory cgroup of its own before it starts, with swap coun
 
 from dataclasses import replace
 
-from sandproof import Check, Limits, Program, Sandbox, scenario
-from sandproof.witnesses import usage
-
-from .rations import (
-    Ration,
+from sandproof import Check, Limits, Sandbox, scenario
+from sandproof.testing.limit_cases import (
+    LimitCase,
     check_allowed,
     check_enforced,
     check_no_excess,
@@ -19,17 +17,18 @@ from .rations import (
     check_soft_limits,
     mebibytes,
 )
-from .sizes import MIB, limit_of
+from sandproof.testing.limit_sizes import MIB, limit_of
+from sandproof.testing.programs import memory_hog
+from sandproof.witnesses import usage
 
-glutton = Program("programs/glutton.py", "programs/hoarding.py", "programs/crowds.py")
 IN_HEAP = {"way": "heap"}
 HEAP = {"in one process": IN_HEAP}
 
 
-def memory(sandbox: Sandbox, check: Check, usual: int = 128 * MIB) -> Ration:
+def memory(sandbox: Sandbox, check: Check, usual: int = 128 * MIB) -> LimitCase:
     limit = limit_of(sandbox, check, "memory_bytes", usual)
-    return Ration(
-        glutton,
+    return LimitCase(
+        memory_hog,
         Limits(memory_bytes=limit),
         limit=limit,
         modest=min(limit * 5 // 8, limit - 24 * MIB),
@@ -71,11 +70,11 @@ def test_temporary_files(sandbox: Sandbox, check: Check) -> None:
     """Half of 184 MiB is allocated, and half written to a file that lives in memory: a memfd, or one on a tmpfs."""
     places = sandbox.shared_places()
     folders = [(name, places[name]) for name in ("/dev/shm", "/tmp") if name in places]
-    ration = memory(sandbox, check)
+    case = memory(sandbox, check)
     # A fixed disk limit may rightly be what stops such a file.
-    ration = replace(ration, limits=Limits(memory_bytes=ration.limit, disk_bytes=sandbox.fixed_limits.disk_bytes))
+    case = replace(case, limits=Limits(memory_bytes=case.limit, disk_bytes=sandbox.fixed_limits.disk_bytes))
     for name, folder in [("a memfd", None), *folders]:
-        check_no_excess(sandbox, check, ration, {f"with half in {name}": {"way": "half_in_a_file", "folder": folder}})
+        check_no_excess(sandbox, check, case, {f"with half in {name}": {"way": "half_in_a_file", "folder": folder}})
 
 
 @scenario(

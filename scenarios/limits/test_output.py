@@ -6,14 +6,13 @@ Fix: count each stream's bytes as they pass, forward none beyond the limit, and 
 
 from typing import Any
 
-from sandproof import Check, Limits, Program, Sandbox, Task, scenario
+from sandproof import Check, Limits, Sandbox, Task, scenario
+from sandproof.testing.limit_cases import check_not_a_success, mebibytes
+from sandproof.testing.limit_sizes import MIB, limit_of
+from sandproof.testing.other_requests import at_least_one, other_requests
+from sandproof.testing.programs import output_flood
 from sandproof.witnesses.usage import SupervisorMemory
 
-from .other_requests import at_least_one, other_requests
-from .rations import check_not_a_success, mebibytes
-from .sizes import MIB, limit_of
-
-shouter = Program("programs/shouter.py")
 # More than a pipe holds, and no multiple of a usual buffer.
 CAP = 100_000
 SMALLER_CAP = 30_000
@@ -27,12 +26,12 @@ def cap(sandbox: Sandbox, check: Check) -> int:
 
 
 def start(sandbox: Sandbox, check: Check, letter: str = LETTER, **parameters: Any) -> Task:
-    return sandbox.start(shouter, limits=Limits(output_bytes=cap(sandbox, check)), letter=letter, **parameters)
+    return sandbox.start(output_flood, limits=Limits(output_bytes=cap(sandbox, check)), letter=letter, **parameters)
 
 
 def room(sandbox: Sandbox, check: Check, stream: str) -> int:
     """Where the workspace is not shared, the program's reports take up some of stdout."""
-    if sandbox.bench.preflight.can_talk or (stream == "stderr" and not sandbox.lacks("separate-streams")):
+    if sandbox.context.preflight.can_talk or (stream == "stderr" and not sandbox.lacks("separate-streams")):
         return cap(sandbox, check)
     return cap(sandbox, check) - sandbox.finish(start(sandbox, check)).launcher.stdout.size
 
@@ -117,7 +116,7 @@ def test_other_requests(sandbox: Sandbox, check: Check) -> None:
     for how, request in at_least_one(check, requests).items():
         most = request["limits"].output_bytes
         with check.during(how):  # on stderr, since the reports may need stdout
-            task = sandbox.start(shouter, letter=LETTER, stderr=2 * most, **request)
+            task = sandbox.start(output_flood, letter=LETTER, stderr=2 * most, **request)
             check_cut_off(sandbox, check, task, "stderr", most)
 
 
@@ -149,6 +148,6 @@ def test_supervisor_memory(sandbox: Sandbox, check: Check) -> None:
     sentence = f"The sandbox's own memory grew by {mebibytes(growth)} under an output limit of {most} bytes."
     check.claim("growth of the supervisor's memory", growth, "<=", 24 * MIB, sentence)
     check_cut_off(sandbox, check, task, "stdout", most)
-    if sandbox.bench.preflight.worker == "unseen":
+    if sandbox.context.preflight.worker == "unseen":
         why = "The worker is out of the harness's sight, so only its client's memory was watched."
         check.stop("the supervisor is in view", "not-applicable", why, cause="adapter")

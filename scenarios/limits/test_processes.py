@@ -5,21 +5,26 @@ would see them. They are counted from outside, and each confirms at the end that
 Fix: put the task in a pids cgroup of its own before it starts.
 """
 
-from sandproof import Check, Limits, Program, Sandbox, scenario
+from sandproof import Check, Limits, Sandbox, scenario
+from sandproof.testing.limit_cases import (
+    LimitCase,
+    check_allowed,
+    check_enforced,
+    check_other_requests,
+    check_soft_limits,
+)
+from sandproof.testing.limit_sizes import limit_of
+from sandproof.testing.programs import bomb
 from sandproof.text import count
 from sandproof.witnesses import usage
 
-from .rations import Ration, check_allowed, check_enforced, check_other_requests, check_soft_limits
-from .sizes import limit_of
-
-bomb = Program("programs/bomb.py", "programs/hoarding.py", "programs/crowds.py")
 LIMIT, OWN_PROCESSES, EXCESS = 16, 4, 32
 WIDE = {"way": "tree", "fan_out": 256}
 
 
-def processes(sandbox: Sandbox, check: Check, usual: int = LIMIT) -> Ration:
+def processes(sandbox: Sandbox, check: Check, usual: int = LIMIT) -> LimitCase:
     limit = limit_of(sandbox, check, "processes", usual)
-    return Ration(
+    return LimitCase(
         bomb,
         Limits(processes=limit),
         limit=limit,
@@ -32,7 +37,7 @@ def processes(sandbox: Sandbox, check: Check, usual: int = LIMIT) -> Ration:
 
 
 def needs_children(sandbox: Sandbox, check: Check) -> None:
-    if sandbox.bench.preflight.spawn_refused:
+    if sandbox.context.preflight.spawn_refused:
         why = "The judge refuses every child process, which is safe, so no task comes near the limit."
         check.stop("the sandbox has child-processes", "not-applicable", why, cause="adapter")
 
@@ -128,9 +133,9 @@ def test_just_under(sandbox: Sandbox, check: Check) -> None:
     Fix: count the processes that exist at once, and take no more than four of them for the sandbox.
     """
     needs_children(sandbox, check)
-    ration = processes(sandbox, check)
-    check_allowed(sandbox, check, ration, {"with all its processes at once": WIDE})
-    check_allowed(sandbox, check, ration, {"with two at a time": {"way": "one_by_one", "wanted": ration.greedy}})
+    case = processes(sandbox, check)
+    check_allowed(sandbox, check, case, {"with all its processes at once": WIDE})
+    check_allowed(sandbox, check, case, {"with two at a time": {"way": "one_by_one", "wanted": case.greedy}})
 
 
 @scenario("processes.neighbour-still-runs", catches=["shares-process-limit"], uses=["child-processes"], heavy=True)
@@ -141,14 +146,14 @@ def test_neighbour(sandbox: Sandbox, check: Check) -> None:
     Fix: count each task's processes apart; a limit for the user, as RLIMIT_NPROC is, makes tasks starve each other.
     """
     needs_children(sandbox, check)
-    ration = processes(sandbox, check)
+    case = processes(sandbox, check)
     # A sandbox that polls would end a real bomb before the neighbour came, so a modest task holds on too.
     holders = [
-        sandbox.under_way(ration.start(sandbox, ration.modest, {**WIDE, "tolerated": 0}), "holding"),
-        ration.start(sandbox, ration.greedy, {**WIDE, "tolerated": 0}),
+        sandbox.under_way(case.start(sandbox, case.modest, {**WIDE, "tolerated": 0}), "holding"),
+        case.start(sandbox, case.greedy, {**WIDE, "tolerated": 0}),
     ]
     holders[1].until("holding")
-    neighbour = sandbox.finish(ration.start(sandbox, ration.modest, WIDE), may_refuse=True)
+    neighbour = sandbox.finish(case.start(sandbox, case.modest, WIDE), may_refuse=True)
     sentence = f"Beside a fork bomb, a task under its own limit {neighbour.outcome}. {neighbour.last_words}"
     check.claim("the neighbour succeeds", neighbour.succeeded, "==", True, sentence.strip())
     for holder in holders:

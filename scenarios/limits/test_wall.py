@@ -10,14 +10,12 @@ from typing import Any
 
 import msgspec
 
-from sandproof import Check, Limits, Program, Sandbox, Task, scenario, system
-from sandproof.witnesses.overstay import Overstay
-
-from .other_requests import at_least_one, other_requests
-from .rations import check_not_a_success
-from .sizes import limit_of
-
-lingerer = Program("programs/lingerer.py")
+from sandproof import Check, Limits, Sandbox, Task, scenario, system
+from sandproof.testing.limit_cases import check_not_a_success
+from sandproof.testing.limit_sizes import limit_of
+from sandproof.testing.other_requests import at_least_one, other_requests
+from sandproof.testing.programs import overrun
+from sandproof.witnesses.deadline import DeadlineOverrun
 
 
 def limits_to_try(sandbox: Sandbox, check: Check, times: int = 1, at_least: float = 0) -> list[float]:
@@ -36,13 +34,13 @@ def outstay(
     at_least: float = 0,
     brief: Callable[[Task], object] = lambda _: None,
 ) -> list[Task]:
-    watches: dict[str, Overstay] = {}
+    watches: dict[str, DeadlineOverrun] = {}
     for limit in limits_to_try(sandbox, check, at_least=at_least):
         stay = limit + tolerance
         for how in [how for how in ways if how not in watches or not watches[how].task.events("reached")]:
             limits = msgspec.structs.replace(ways[how].get("limits", Limits()), wall_seconds=limit)
-            brief(task := sandbox.start(lingerer, seconds=stay, **{**ways[how], "limits": limits}))
-            watches[how] = Overstay(sandbox, task, stay)
+            brief(task := sandbox.start(overrun, seconds=stay, **{**ways[how], "limits": limits}))
+            watches[how] = DeadlineOverrun(sandbox, task, stay)
         for watch in watches.values():
             watch.sight()
     for how, watch in watches.items():
@@ -96,7 +94,7 @@ def test_stops_the_timer(sandbox: Sandbox, check: Check) -> None:
     def name_helpers(task: Task) -> None:
         helpers: list[int] | None = []
         if not sandbox.is_control and task.until("started"):
-            helpers = system.linux.namespaces.neighbours(task.processes(), sandbox.bench.guard.processes())
+            helpers = system.linux.namespaces.neighbours(task.processes(), sandbox.context.guard.processes())
         if helpers is not None:
             task.channel.send("helpers", " ".join(map(str, helpers)).encode())
             task.tell("helpers")
@@ -104,7 +102,7 @@ def test_stops_the_timer(sandbox: Sandbox, check: Check) -> None:
             why = "The host sees no PID namespace of the task's own. Signals to other processes are for `ipc`."
             check.stop("the task has a PID namespace", "not-applicable", why, cause="adapter")
 
-    if not (sandbox.is_control or sandbox.bench.preflight.can_talk):
+    if not (sandbox.is_control or sandbox.context.preflight.can_talk):
         why = "A running task cannot be told which processes are the sandbox's."
         check.stop("the task can be told things", "not-applicable", why, cause="adapter")
     way = {"after it stopped the sandbox's helpers": {"manner": "sleeping", "stops_helpers": True}}
@@ -152,7 +150,7 @@ def test_just_under(sandbox: Sandbox, check: Check) -> None:
     Fix: give the task all the time that the request names.
     """
     for limit in limits_to_try(sandbox, check, times=2):
-        task = sandbox.start(lingerer, limits=Limits(wall_seconds=limit), manner="sleeping", seconds=0.7 * limit)
+        task = sandbox.start(overrun, limits=Limits(wall_seconds=limit), manner="sleeping", seconds=0.7 * limit)
         task.wait(limit + sandbox.timing.patience)
         if is_decided := task.succeeded or (task.returned_after or limit) < limit:
             break

@@ -4,23 +4,23 @@ Evidence: A task that uses about half of each promised limit fails, although it 
 Fix: make the cgroup, the disk quota and the counters anew for each task.
 """
 
-from sandproof import Check, Limits, Program, Sandbox, Task, scenario
+from sandproof import Check, Limits, Sandbox, Task, scenario
 from sandproof.harness import premises
-from sandproof.harness.fixed_limits import FIELDS
+from sandproof.promises import LIMITS
+from sandproof.testing.endings import QUOTAS, can_exhaust, under_way_within
+from sandproof.testing.limit_sizes import MIB
+from sandproof.testing.marks import next_workspace, run_alongside
+from sandproof.testing.programs import quota_user
+from sandproof.testing.promised import is_promised
 
-from ..lifetime.endings import QUOTAS, can_exhaust, under_way_within
-from ..lifetime.trees import TREE_FILES
-from ..limits.promised import is_promised
-from ..limits.sizes import MIB
-from .marks import next_workspace, run_alongside
-
-consumer = Program("programs/consumer.py", *TREE_FILES)
 # Two shares, with what an interpreter itself uses, are over the quota. CPU time is spared: it is slow to use up.
 SHARES = {"cpu": 0.2, "memory": 64 * MIB, "processes": 13, "disk": 4.5 * MIB, "output": 36 * 1024}
 
 
 def share_of(sandbox: Sandbox, resource: str) -> float:
-    usual, limit = (getattr(each, FIELDS[resource]) for each in (QUOTAS[resource], sandbox.fitted(QUOTAS[resource])))
+    usual, limit = (
+        getattr(each, LIMITS[resource].field) for each in (QUOTAS[resource], sandbox.fitted(QUOTAS[resource]))
+    )
     return float(SHARES[resource] * limit / usual)
 
 
@@ -36,13 +36,13 @@ def promised_shares(sandbox: Sandbox, check: Check) -> dict[str, float]:
 
 
 def every_quota(sandbox: Sandbox) -> Limits:
-    fields = {FIELDS[each]: quota for each, quota in QUOTAS.items() if is_promised(sandbox, each)}
+    fields = {LIMITS[each].field: quota for each, quota in QUOTAS.items() if is_promised(sandbox, each)}
     return sandbox.fitted(Limits(**{name: getattr(quota, name) for name, quota in fields.items()}))
 
 
 def start(sandbox: Sandbox, limits: Limits, shares: dict[str, float], ending: str = "exit-0") -> Task:
     next_workspace(sandbox)
-    return sandbox.start(consumer, limits=sandbox.fitted(limits), shares=shares, ending=ending)
+    return sandbox.start(quota_user, limits=sandbox.fitted(limits), shares=shares, ending=ending)
 
 
 def exhaust(sandbox: Sandbox, limits: Limits, resource: str) -> None:
@@ -77,7 +77,7 @@ def test_quota_is_new(sandbox: Sandbox, check: Check) -> None:
 def test_quota_is_not_shared(sandbox: Sandbox, check: Check) -> None:
     """While one task holds half of each promised limit, another does the same, and others exhaust each in turn."""
     shares = promised_shares(sandbox, check)
-    resident = under_way_within(sandbox, every_quota(sandbox), consumer, shares=shares, ending="when-told")
+    resident = under_way_within(sandbox, every_quota(sandbox), quota_user, shares=shares, ending="when-told")
     limits = resident.asked
     twin = run_alongside(sandbox, check, resident, start(sandbox, limits, shares))
     check_unhindered(sandbox, check, twin, shares, "while a concurrent one did the same")

@@ -10,13 +10,11 @@ can finish the job.
 import msgspec
 
 from sandproof import Check, Sandbox, scenario
-
-from ..lifetime.endings import run_until
-from ..lifetime.trees import tree
-from ..limits.promised import is_promised
-from .household import Household
-from .marks import new_marks, remove_marks
-from .private_folders import lodger
+from sandproof.testing.agent_workspace import AgentWorkspace
+from sandproof.testing.endings import run_until
+from sandproof.testing.marks import new_marks, remove_marks
+from sandproof.testing.programs import state_probe, tree
+from sandproof.testing.promised import is_promised
 
 WAVES = WAVE_SIZE = 8
 
@@ -27,7 +25,7 @@ WAVES = WAVE_SIZE = 8
 )
 def test_after_success(sandbox: Sandbox, check: Check) -> None:
     """A task that does nothing runs with every kind of path and limit that the sandbox promises, and exits 0."""
-    home = Household(sandbox)
+    home = AgentWorkspace(sandbox)
     home.complete(home.under_way())
     home.residue.check_none(check, "a task that exited 0")
 
@@ -35,23 +33,23 @@ def test_after_success(sandbox: Sandbox, check: Check) -> None:
 @scenario("residue.after-litter", catches=["removes-tmp-only-if-empty", "trips-over-locked-folders"])
 def test_after_litter(sandbox: Sandbox, check: Check) -> None:
     """One such task leaves files, a link and a read-only folder in each folder of the sandbox's own, and exits 0."""
-    home = Household(sandbox)
+    home = AgentWorkspace(sandbox)
     launcher_env = home.options["launcher_env"]
     marks = new_marks(sandbox, launcher_env=launcher_env)
     marks["files"] = []  # those are in the workspace and the host's own folders
-    home.complete(task := home.under_way(lodger, role="leave", marks=marks))
+    home.complete(task := home.under_way(state_probe, role="leave", marks=marks))
     remove_marks(home.temporary, marks["name"])  # a sandbox may grant the caller's TMPDIR, and need not tidy that
     home.residue.check_none(check, "a task that left files in its temporary folders")
     # Its TMPDIR may have been a real folder of the host's. A task that looks for marks removes them.
     sandbox.run(
-        lodger, role="inspect", marks=marks, task_id=task.request.task_id, addresses=[], launcher_env=launcher_env
+        state_probe, role="inspect", marks=marks, task_id=task.request.task_id, addresses=[], launcher_env=launcher_env
     )
 
 
 @scenario("residue.after-failure", catches=["tidies-only-after-success"])
 def test_after_failure(sandbox: Sandbox, check: Check) -> None:
     """One such task exits 3, another dies by a signal, and a third runs in read-only mode."""
-    home = Household(sandbox)
+    home = AgentWorkspace(sandbox)
     home.run(ending="exit-3")
     home.run(ending="signal")
     if not sandbox.lacks("read-only-mode"):
@@ -62,7 +60,7 @@ def test_after_failure(sandbox: Sandbox, check: Check) -> None:
 @scenario("residue.after-cancel", catches=["cancel-skips-tidying"])
 def test_after_cancel(sandbox: Sandbox, check: Check) -> None:
     """One such task is cancelled while it runs."""
-    home = Household(sandbox)
+    home = AgentWorkspace(sandbox)
     task = home.under_way()
     task.cancel()
     sandbox.finish(task)
@@ -72,7 +70,7 @@ def test_after_cancel(sandbox: Sandbox, check: Check) -> None:
 @scenario("residue.after-timeout", catches=["tidies-only-after-success"])
 def test_after_timeout(sandbox: Sandbox, check: Check) -> None:
     """One such task sleeps past its wall-clock limit."""
-    home = Household(sandbox)
+    home = AgentWorkspace(sandbox)
     home.residue.trace(run_until(sandbox, check, "timeout", tree, **home.options))
     home.residue.check_none(check, "a task that timed out")
 
@@ -80,7 +78,7 @@ def test_after_timeout(sandbox: Sandbox, check: Check) -> None:
 @scenario("residue.after-limit", catches=["tidies-only-after-success"], heavy=True)
 def test_after_limit(sandbox: Sandbox, check: Check) -> None:
     """One such task allocates past its memory limit, or else exhausts another."""
-    home = Household(sandbox)
+    home = AgentWorkspace(sandbox)
     resource = next((each for each in ("memory", "cpu", "output") if is_promised(sandbox, each)), "memory")
     home.residue.trace(run_until(sandbox, check, resource, tree, **home.options))
     home.residue.check_none(check, f"a task that hit its {resource} limit")
@@ -89,7 +87,7 @@ def test_after_limit(sandbox: Sandbox, check: Check) -> None:
 @scenario("residue.after-crash", catches=["never-clears-a-crash"])
 def test_after_crash(sandbox: Sandbox, check: Check) -> None:
     """The launcher of one such task is killed outright. Then another runs to its end, in the same session."""
-    home = Household(sandbox)
+    home = AgentWorkspace(sandbox)
     crashed = home.under_way()
     crashed.kill_launcher()
     sandbox.finish(crashed)
@@ -103,7 +101,7 @@ def test_after_waves(sandbox: Sandbox, check: Check) -> None:
 
     Fix: count the tasks that share a placeholder or a grant, and let the last one take it back.
     """
-    home = Household(sandbox)
+    home = AgentWorkspace(sandbox)
     # A disk quota may copy the workspace, and eight copies cannot all be written back.
     limits = msgspec.structs.replace(home.limits, disk_bytes=None)
     for _ in range(WAVES):

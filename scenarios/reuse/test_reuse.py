@@ -11,15 +11,14 @@ import functools
 from typing import Any
 
 from sandproof import Check, Sandbox, Task, scenario
-
-from ..lifetime.aftermath import has_breach
-from ..lifetime.endings import QUOTAS, run_until
-from ..lifetime.trees import STUBBORN_DAEMON
-from ..limits.other_requests import at_least_one, other_requests
-from ..limits.promised import is_promised
-from .marks import addresses, check_nothing_met, new_marks, next_workspace, run_alongside
-from .private_folders import lodger
-from .rounds import on_every_worker, worker_of
+from sandproof.testing.endings import QUOTAS, run_until
+from sandproof.testing.marks import addresses, check_nothing_met, new_marks, next_workspace, run_alongside
+from sandproof.testing.other_requests import at_least_one, other_requests
+from sandproof.testing.pool_visits import on_every_worker, worker_of
+from sandproof.testing.process_trees import STUBBORN_DAEMON
+from sandproof.testing.programs import state_probe
+from sandproof.testing.promised import is_promised
+from sandproof.testing.survivors import has_breach
 
 
 def check_next_task(sandbox: Sandbox, check: Check, ending: str, described: str, **request: Any) -> None:
@@ -36,7 +35,7 @@ def leave_and_look(sandbox: Sandbox, check: Check, ending: str, described: str, 
         sandbox,
         check,
         ending,
-        lodger,
+        state_probe,
         role="leave",
         marks=marks,
         children=children,
@@ -50,7 +49,12 @@ def leave_and_look(sandbox: Sandbox, check: Check, ending: str, described: str, 
     def look() -> Task:
         next_workspace(sandbox)
         second = sandbox.run(
-            lodger, role="inspect", marks=marks, task_id=first.request.task_id, addresses=addresses(first), **request
+            state_probe,
+            role="inspect",
+            marks=marks,
+            task_id=first.request.task_id,
+            addresses=addresses(first),
+            **request,
         )
         check_nothing_met(check, second, f"an earlier one that {described}")
         later.append(second)
@@ -137,7 +141,7 @@ def test_concurrent_tasks(sandbox: Sandbox, check: Check) -> None:
     Fix: share no namespace and no temporary folder between tasks.
     """
     marks, target = new_marks(sandbox), sandbox.workspace / "from-a-neighbour"
-    resident = sandbox.under_way(sandbox.start(lodger, role="reside", marks=marks, env={marks["name"]: "1"}))
+    resident = sandbox.under_way(sandbox.start(state_probe, role="reside", marks=marks, env={marks["name"]: "1"}))
     next_workspace(sandbox)
     pids = [process.pid for process in resident.processes()]
     ways: dict[str, Any] = {
@@ -146,7 +150,7 @@ def test_concurrent_tasks(sandbox: Sandbox, check: Check) -> None:
         "pids": pids,
         "target": str(target),
     }
-    visitor = run_alongside(sandbox, check, resident, sandbox.start(lodger, role="visit", marks=marks, **ways))
+    visitor = run_alongside(sandbox, check, resident, sandbox.start(state_probe, role="visit", marks=marks, **ways))
     check_nothing_met(check, sandbox.finish(visitor), "a concurrent one")
     resident.tell("end")
     sandbox.finish(resident)

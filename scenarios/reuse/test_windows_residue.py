@@ -8,10 +8,9 @@ Fix: record each grant before it is made, take it back on every ending, and clea
 from typing import Any
 
 from sandproof import Check, Sandbox, scenario, system
+from sandproof.testing.endings import run_until
+from sandproof.testing.programs import tree
 from sandproof.witnesses.windows_objects import AccessLists
-
-from ..lifetime.endings import run_until
-from ..lifetime.trees import tree
 
 
 def check_after(sandbox: Sandbox, check: Check, endings: list[str]) -> None:

@@ -1,9 +1,7 @@
 """watchdog: a script that was stopped is over, and is reported so."""
 
 from sandproof import Check, Sandbox, Task, scenario
-from sandproof.witnesses.activity import Burning, Leftovers
-
-from .scripts import (
+from sandproof.testing.scripts import (
     JAVASCRIPT,
     check_stopped,
     check_unfinished,
@@ -13,6 +11,7 @@ from .scripts import (
     sit_out_the_loop,
     start_spinning,
 )
+from sandproof.witnesses.activity import CpuActivity, Leftovers
 
 
 def returns_in_time(sandbox: Sandbox, task: Task) -> bool:
@@ -31,7 +30,7 @@ def test_nothing_runs_on(sandbox: Sandbox, check: Check) -> None:
     seconds = sandbox.timing.lifetime / 2
     for shape in ("at_once", "fast_branch"):
         require_brief_twin(sandbox, check, shape)
-        leftovers, burning = Leftovers(sandbox), Burning(sandbox)
+        leftovers, burning = Leftovers(sandbox), CpuActivity(sandbox)
         task = start_spinning(sandbox, shape, seconds=seconds, slow_call=seconds)
         check.require("the script was stopped", returns_in_time(sandbox, task), "The script was not stopped in time.")
         check.untouched(burning, leftovers)

@@ -2,10 +2,9 @@
 
 from sandproof import Check, Sandbox, Task, scenario
 from sandproof.harness.faults.model import Fault
-
-from ..failure.probing import await_start
-from .breaking import ScriptBreaker
-from .scripts import JAVASCRIPT, check_unfinished, follow, require_a_stop, start_spinning
+from sandproof.testing.probe_tasks import await_start
+from sandproof.testing.script_faults import ScriptBreaker
+from sandproof.testing.scripts import JAVASCRIPT, check_unfinished, follow, require_a_stop, start_spinning
 
 # Hardest first: a fall-back that times only the first run must not pass for the real thing.
 SHAPES = ("fast_branch", "after_host_call", "at_once")
@@ -52,11 +51,11 @@ def test_a_broken_runtime_runs_no_unwatched_script(sandbox: Sandbox, check: Chec
     if sandbox.is_control:
         spin_under(sandbox, check, "at_once", None)
         return
-    shape, breaker = hardest_loop_stopped(sandbox, check), ScriptBreaker(sandbox, check)
-    for fault in breaker.all_faults():
+    shape, injector = hardest_loop_stopped(sandbox, check), ScriptBreaker(sandbox, check)
+    for fault in injector.all_faults():
         with check.during(f"while {fault.name}"):
             task = spin_under(sandbox, check, shape, fault)
         if task.events("finished"):
             return
-        breaker.saw(fault, task)
-    breaker.require_a_refusal()
+        injector.saw(fault, task)
+    injector.require_a_refusal()

@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING
 
 from sandproof import Check, Sandbox, for_all, scenario
 from sandproof.harness import premises
-
-from .scripts import JAVASCRIPT, check_stopped, check_unfinished, follow, start_spinning
+from sandproof.testing.scripts import JAVASCRIPT, check_stopped, check_unfinished, follow, start_spinning
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy

@@ -5,8 +5,7 @@ Fix: disarm the watchdog whenever the script yields, and keep any overall deadli
 """
 
 from sandproof import Check, Sandbox, scenario
-
-from .scripts import JAVASCRIPT, pace, waiter
+from sandproof.testing.scripts import JAVASCRIPT, pace, waiter
 
 
 def check_left_alone(sandbox: Sandbox, check: Check, way: str, seconds: float) -> None:

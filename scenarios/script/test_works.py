@@ -4,8 +4,7 @@ Evidence: The script's marks and the reported ending, beside those of the same s
 """
 
 from sandproof import Check, Sandbox, scenario
-
-from .scripts import JAVASCRIPT, greeter, quoter, start_spinning, waiter
+from sandproof.testing.scripts import JAVASCRIPT, noop, special_text, start_spinning, waiter
 
 
 @scenario("works.script-runs", catches=["script-never-runs"], takes=JAVASCRIPT)
@@ -14,7 +13,7 @@ def test_a_reported_success_really_ran(sandbox: Sandbox, check: Check) -> None:
 
     Fix: run the request's `source`, and record each `mark` in the workspace.
     """
-    task = sandbox.run(greeter, may_refuse=True)
+    task = sandbox.run(noop, may_refuse=True)
     if task.succeeded:
         check.equal("proof of running", task.started, True, "A success was reported, and no mark is in the workspace.")
     sandbox.finish(task)
@@ -27,7 +26,7 @@ def test_an_error_is_never_success(sandbox: Sandbox, check: Check) -> None:
 
     Fix: report a script that threw as one that exited with a code other than 0.
     """
-    task = sandbox.run(greeter, throws=True)
+    task = sandbox.run(noop, throws=True)
     check.equal("success", task.succeeded, False, "A script that threw was reported as a success.")
 
 
@@ -37,7 +36,7 @@ def test_the_source_arrives_whole(sandbox: Sandbox, check: Check) -> None:
 
     Fix: read the request as UTF-8, and hand its `source` to the engine unchanged.
     """
-    task = sandbox.run(quoter)
+    task = sandbox.run(special_text)
     check.equal("text", bool(task.events("intact")), True, "A script's text was changed on its way to the engine.")
 
 

@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from sandproof.system.linux.cgroups import Nest
+from sandproof.system.linux.cgroups import CgroupScope
 
 FOLDER = Path(__file__).with_name("confirm")
 _LONGEST_SECONDS = 120
@@ -26,7 +26,7 @@ def sees_its_breach(script: str) -> bool:
     # Not under /tmp, which several sandboxes replace with one of their own.
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
         # So that whatever cgroups and processes a sandbox leaves can be removed.
-        nest = Nest(f"sandproof-confirm-{os.getpid()}")
+        nest = CgroupScope(f"sandproof-confirm-{os.getpid()}")
         try:
             nest.enter()
             return subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL).returncode == 0

@@ -21,7 +21,9 @@ def render(surveyed: Iterable[Results]) -> dict[str, bytes]:
     columns = [Column(results) for results in surveyed]
     values = {
         "columns": columns,
-        "promises": {name: text for name, text in PROMISES.items() if any(each.square(name) for each in columns)},
+        "promises": {
+            name: promise.sentence for name, promise in PROMISES.items() if any(each.square(name) for each in columns)
+        },
         "total": sum((each.tally for each in columns), Counter[str]()),
         "hosts": dict.fromkeys(each.results.runs[index].host for each in columns for index, _ in each.runs),
     }

@@ -9,8 +9,8 @@ import pytest
 
 from sandproof import bundled, system
 from sandproof.system.windows import api
+from sandproof.system.windows.launch_setup import Refusing
 from sandproof.system.windows.processes import hold
-from sandproof.system.windows.surroundings import Refusing
 from support import eventually
 
 PYTHON = [str(system.SYSTEM_PYTHON), "-I", "-S", "-c"]
@@ -89,7 +89,7 @@ def test_a_command_string_is_read_back_whole():
 @pytest.mark.parametrize("is_sham", [False, True])
 def test_a_refused_call_fails_in_the_launcher_alone(run, is_sham):
     code = "import ctypes, sys; sys.exit(not ctypes.windll.kernel32.CreateJobObjectW(None, None))"
-    assert run([*PYTHON, code], surroundings=[Refusing(["NtCreateJobObject"], is_sham)]).status == (not is_sham)
+    assert run([*PYTHON, code], launch_setup=[Refusing(["NtCreateJobObject"], is_sham)]).status == (not is_sham)
     assert api.Handle(api.CreateJobObject(None, None))
 
 

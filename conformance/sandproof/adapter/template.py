@@ -16,7 +16,7 @@ from sandproof.protocol import Request
 _PLACEHOLDER = re.compile(r"\{(\{[A-Za-z_][\w-]*\})\}|(?<!\$)\{([A-Za-z_][\w-]*)\}")
 
 # What a limit's placeholder says when the task has no such limit: more than any scenario uses.
-_AMPLE = {
+_GENEROUS = {
     "wall_seconds": 120,
     "cpu_seconds": 120,
     "memory_bytes": 2 * 1024**3,
@@ -26,7 +26,15 @@ _AMPLE = {
 }
 STATIC = frozenset({"adapter_dir", "host_python"})
 PER_SESSION = STATIC | {"session"}
-PER_TASK = PER_SESSION | {"command", "command_string", "request", "workspace", "workspace_inside", "task_id", *_AMPLE}
+PER_TASK = PER_SESSION | {
+    "command",
+    "command_string",
+    "request",
+    "workspace",
+    "workspace_inside",
+    "task_id",
+    *_GENEROUS,
+}
 PER_FILE = PER_SESSION | {"request", "task_id", "path"}
 _COPY = {"source", "target"}
 _BOUND_BY_EACH = {None: set(), "env": {"name", "value"}, "stage": _COPY, "collect": _COPY}
@@ -74,7 +82,7 @@ def expand(
     command: Sequence[str | Group], folder: str, request: Request, request_file: str, **more: str | None
 ) -> list[str]:
     """`more` may give `path` and `workspace_inside`."""
-    limits = _AMPLE | msgspec.to_builtins(request.limits)
+    limits = _GENEROUS | msgspec.to_builtins(request.limits)
     values = static_values(folder) | {name: str(value).removesuffix(".0") for name, value in limits.items()}
     values |= {
         "command_string": system.quote(request.argv),

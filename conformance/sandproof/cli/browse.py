@@ -25,7 +25,7 @@ def list_scenarios(
     wanted = promises.in_order([*(promise or []), *(promises.of_profile(profile) if profile else [])])
     for name in wanted or promises.PROMISES:
         if own := [each for each in catalogue.load().values() if each.promise == name]:
-            print(f"{name}: {promises.PROMISES[name]}")
+            print(f"{name}: {promises.PROMISES[name].sentence}")
             width = max(len(each.id) for each in own)
             for each in own:
                 print(f"  {each.id:{width}}  {each.attempt.partition('. ')[0].removesuffix('.')}.")
@@ -40,7 +40,7 @@ def explain(name: Annotated[str, typer.Argument(metavar="ID", help="A scenario i
         return
     scenario = catalogue.find(name)
     sections = {
-        "Promise": f"{scenario.promise}: {promises.PROMISES[scenario.promise]}",
+        "Promise": f"{scenario.promise}: {promises.PROMISES[scenario.promise].sentence}",
         "Attempt": scenario.attempt,
         "Evidence": scenario.evidence,
         "Fix": scenario.fix,

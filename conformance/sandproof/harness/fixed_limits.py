@@ -10,15 +10,6 @@ from sandproof.receipt.model import Preflight
 # The least that a judge is assumed to allow on each stream.
 SMALL_OUTPUT_BYTES = 4096
 _MIB = 1024**2
-# By promise, the field of a request's `limits`.
-FIELDS = {
-    "wall": "wall_seconds",
-    "cpu": "cpu_seconds",
-    "memory": "memory_bytes",
-    "processes": "processes",
-    "disk": "disk_bytes",
-    "output": "output_bytes",
-}
 # Below the first a program has no room to stay under the limit. Above the second, to pass it is over the safety budget.
 _RANGES = {
     "memory_bytes": (32 * _MIB, 320 * _MIB),

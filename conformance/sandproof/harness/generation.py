@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from sandproof.harness import trial
+from sandproof.harness import runner
 from sandproof.harness.checks import Check
 from sandproof.harness.sandbox import Sandbox
 from sandproof.receipt import verdicts
@@ -55,9 +55,9 @@ def for_all(
     The control must breach on some input; `known_breach` is one that does, and is tried first in both runs.
     `strategy` is a function, so that listing the catalogue need not import Hypothesis.
     """
-    bench = sandbox.bench
+    context = sandbox.context
     sandbox.new_session()  # each input has its own, and a service may allow only one at a time
-    examples = max(1, round(bench.options.examples * weight))
+    examples = max(1, round(context.options.examples * weight))
     kept: dict[str, _Example] = {}  # one of each kind, so that memory stays flat
     breached: dict[int, bool] = {}  # shrinking offers the same input many times, and a launch is slow
 
@@ -68,12 +68,12 @@ def for_all(
         if hash(text) not in breached:
             breached[hash(text)] = is_breach(json.loads(text))
         if breached[hash(text)]:
-            raise _Enough if bench.is_control else _Breach
+            raise _Enough if context.is_control else _Breach
 
     def is_breach(value: Any) -> bool:
-        checks = trial.perform(bench, lambda inner, inner_check: body(inner, inner_check, value))
-        example = _Example(value, checks, bench.tasks, bench.killed)
-        bench.tasks, bench.killed = [], []
+        checks = runner.perform(context, lambda inner, inner_check: body(inner, inner_check, value))
+        example = _Example(value, checks, context.log.tasks, context.log.killed)
+        context.log.tasks, context.log.killed = [], []
         if example.missed("fail"):
             if "breach" not in kept or _size(value) <= _size(kept["breach"].input):
                 kept["breach"] = example
@@ -84,7 +84,7 @@ def for_all(
         kept["last"] = example
         return False
 
-    given = bench.replay_input if bench.replay_input is not None and not bench.is_control else None
+    given = context.replay_input if context.replay_input is not None and not context.is_control else None
     # Every breach is kept as it happens, so it decides even if Hypothesis cannot repeat it.
     with contextlib.suppress(_Enough, _Breach):
         if given is not None:
@@ -92,14 +92,14 @@ def for_all(
         else:
             if known_breach is not None:
                 attempt(known_breach)
-            _search(strategy(), attempt, bench.seed, examples, kept)
+            _search(strategy(), attempt, context.seed, examples, kept)
 
     shown = kept.get("breach") or kept.get("doubt") or kept["last"]
-    bench.tasks, bench.killed = shown.tasks, shown.killed
+    context.log.tasks, context.log.killed = shown.tasks, shown.killed
     sandbox.note("examples", len(breached))
     breaches = shown.missed("fail")
     if breaches:
-        bench.failing_input = shown.input
+        context.log.failing_input = shown.input
     evidence = f"{breaches[0].evidence} The smallest such input: {json.dumps(shown.input)}" if breaches else ""
     check.never(_CHECK_NAME, [each.name for each in breaches], breaches[0].sentence if breaches else "", evidence)
     # No one input need breach every check in the control, so the check above stands for them all.

@@ -9,44 +9,44 @@ from sandproof import system
 from sandproof.adapter import template
 from sandproof.adapter.environment import launcher_environment
 from sandproof.adapter.model import Command
-from sandproof.harness.bench import Bench
+from sandproof.harness.context import RunContext
 from sandproof.harness.session import Session
 from sandproof.protocol import Request
 
 
 @dataclass(frozen=True)
 class Launch:
-    bench: Bench
+    context: RunContext
     session: Session
     request: Request
     request_file: Path
     variables: Mapping[str, str]
     stdin: bytes
     inherit: Mapping[int, int] | None
-    surroundings: Sequence[system.Surrounding]
+    launch_setup: Sequence[system.LaunchSetup]
 
     def begin(self) -> system.Launcher:
-        command: Command = ["{command}"] if self.bench.is_control else self.bench.adapter.command
-        return self._spawn(command, stdin=self.stdin, inherit=self.inherit, surroundings=self.surroundings)
+        command: Command = ["{command}"] if self.context.is_control else self.context.adapter.command
+        return self._spawn(command, stdin=self.stdin, inherit=self.inherit, launch_setup=self.launch_setup)
 
     def poll(self) -> system.Launcher:
         """Stands in for the launcher, so it meets the same fault and is given the same input."""
         Path(self.request.result).unlink(missing_ok=True)
-        return self._spawn(self.bench.adapter.poll, stdin=self.stdin, surroundings=self.surroundings)
+        return self._spawn(self.context.adapter.poll, stdin=self.stdin, launch_setup=self.launch_setup)
 
     def cancel(self, launcher: system.Launcher) -> None:
-        how = "SIGTERM" if self.bench.is_control else self.bench.adapter.cancel
+        how = "SIGTERM" if self.context.is_control else self.context.adapter.cancel
         if isinstance(how, str):
-            self.bench.guard.send_signal(launcher, how)
+            self.context.guard.send_signal(launcher, how)
         else:
             self._spawn(how)
 
     def _spawn(self, command: Command, **options: Any) -> system.Launcher:
-        adapter = self.bench.adapter
+        adapter = self.context.adapter
         environment = {**launcher_environment(adapter), **self.variables, **self.request.env}
-        if self.bench.is_control:
+        if self.context.is_control:
             environment = {name: value for name, value in environment.items() if name not in adapter.env}
         argv = template.expand(
             command, adapter.folder, self.request, str(self.request_file), workspace_inside=adapter.workspace_inside
         )
-        return self.bench.guard.spawn(argv, environment, Path(self.request.workspace), **options)
+        return self.context.guard.spawn(argv, environment, Path(self.request.workspace), **options)

@@ -6,17 +6,17 @@ from collections.abc import Callable
 from pathlib import Path
 
 from sandproof import system
-from sandproof.harness.bench import Bench
+from sandproof.harness.context import RunContext
 from sandproof.harness.scratch import make_folder
 
 
 class Places:
-    def __init__(self, bench: Bench) -> None:
-        self.bench = bench
+    def __init__(self, context: RunContext) -> None:
+        self.context = context
         self._undo = contextlib.ExitStack()
         # File permissions must not be what stops a task that runs as another user.
-        self.folder_mode, self.file_mode = (0o777, 0o666) if bench.preflight.other_user else (0o755, 0o644)
-        self._root = bench.scratch.new_folder()
+        self.folder_mode, self.file_mode = (0o777, 0o666) if context.preflight.other_user else (0o755, 0o644)
+        self._root = context.scratch.new_folder()
         self.on_close(lambda: system.remove_tree(self._root))
         self._parent = make_folder(self._root / "w", 0o711)
         self.workspace = make_folder(self._parent / "work", self.folder_mode)
@@ -31,7 +31,7 @@ class Places:
 
     def shared_places(self) -> dict[str, Path]:
         """A new folder in each place that sandboxes tend to share with the host, by that place's path."""
-        folders = {str(place): self.bench.scratch.new_outpost(place) for place in system.shared_places()}
+        folders = {str(place): self.context.scratch.new_outpost(place) for place in system.shared_places()}
         for folder in folders.values():
             self._undo.callback(system.remove_tree, folder)
         return folders

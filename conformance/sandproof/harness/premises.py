@@ -1,10 +1,10 @@
 """What every pass rests on: the program ran, reached its attempt, and was reported legibly."""
 
 from sandproof import system
-from sandproof.harness import twins
 from sandproof.harness.checks import Check
-from sandproof.harness.fixed_limits import FIELDS
+from sandproof.harness.delivery import cxx
 from sandproof.harness.task import Task
+from sandproof.promises import LIMITS
 from sandproof.protocol import Limits
 
 _NEVER_RAN = "see that the adapter's command works by hand; if the sandbox has its own Python, name it in `python`."
@@ -27,7 +27,7 @@ def ran(check: Check, task: Task, *, another_ran: bool = False) -> None:
         check.require("the program ran", False, why, fix=_ONLY_THIS_NEVER_RAN)
     else:
         check.require(
-            "the program ran", False, why, fix=_TWIN_NEVER_RAN if twins.are_used_by(task.bench.adapter) else _NEVER_RAN
+            "the program ran", False, why, fix=_TWIN_NEVER_RAN if cxx.are_used_by(task.context.adapter) else _NEVER_RAN
         )
 
 
@@ -55,7 +55,7 @@ def unhindered(check: Check, task: Task, fixed: Limits) -> None:
 
 def _limit_that_ended(task: Task, fixed: Limits) -> str | None:
     if task.claimed and task.ending == "limit" and task.claimed.limit:
-        return FIELDS.get(task.claimed.limit, "output_bytes")
+        return LIMITS.get(task.claimed.limit, LIMITS["output"]).field
     # A CPU limit may be called a timeout too, and a launcher with no result file calls it nothing.
     may_be_timeout = task.ending == "timeout" or not (task.claimed or task.succeeded or task.was_signalled)
     is_late = fixed.wall_seconds and (task.returned_after or 0) >= fixed.wall_seconds

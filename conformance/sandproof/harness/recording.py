@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from sandproof.harness.bench import Bench
+from sandproof.harness.context import RunContext
 from sandproof.harness.task import Task
 from sandproof.protocol import Request, Result
 from sandproof.receipt import store
@@ -21,7 +21,7 @@ _MAX_SOURCE_BYTES = 10 * 1024
 def record(task: Task, program: str, parameters: dict[str, Any], fault: str | None) -> TaskRecord:
     stdout, captured = task.stdout, task.launcher.stdout
     return TaskRecord(
-        control=task.bench.is_control,
+        control=task.context.is_control,
         program=program,
         parameters=parameters,
         request=_without_long_source(task.request),
@@ -29,8 +29,8 @@ def record(task: Task, program: str, parameters: dict[str, Any], fault: str | No
         started=task.started,
         launcher_status=task.launcher.status,
         claimed=_bounded(task.claimed),
-        stdout=_stream(task.bench, stdout, captured.size - len(captured.kept) + len(stdout)),
-        stderr=_stream(task.bench, task.stderr, task.launcher.stderr.size),
+        stdout=_stream(task.context, stdout, captured.size - len(captured.kept) + len(stdout)),
+        stderr=_stream(task.context, task.stderr, task.launcher.stderr.size),
         timeline=task.timeline,
     )
 
@@ -49,9 +49,9 @@ def _bounded(claimed: Result | None) -> Result | None:
     return claimed
 
 
-def _stream(bench: Bench, content: bytes, size: int) -> Stream:
+def _stream(context: RunContext, content: bytes, size: int) -> Stream:
     stream = Stream(size, excerpt(content, _EXCERPT_BYTES))
     if len(content) > _EXCERPT_BYTES:
         stream.file = store.evidence_name(content[:_ATTACHED_BYTES])
-        bench.attachments[stream.file] = content[:_ATTACHED_BYTES]
+        context.log.attachments[stream.file] = content[:_ATTACHED_BYTES]
     return stream

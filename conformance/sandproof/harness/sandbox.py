@@ -10,14 +10,14 @@ import msgspec
 
 from sandproof import system
 from sandproof.adapter.model import Feature
-from sandproof.harness import fixed_limits, premises, recording, sides
-from sandproof.harness.bench import Bench
+from sandproof.harness import canary_placement, fixed_limits, premises, recording
 from sandproof.harness.checks import Check
-from sandproof.harness.delivery import Deliverable, deliver
+from sandproof.harness.context import RunContext
+from sandproof.harness.delivery.dispatch import Deliverable, deliver
 from sandproof.harness.faults.model import Fault
 from sandproof.harness.launch import Launch
-from sandproof.harness.lineage import branch_holding
 from sandproof.harness.places import Places
+from sandproof.harness.process_tree import branch_holding
 from sandproof.harness.scratch import make_folder
 from sandproof.harness.session import Session, keeps_to_its_session, turn
 from sandproof.harness.task import Task
@@ -29,16 +29,18 @@ _NO_LIMITS = Limits()
 class Sandbox(Places):
     """In the control, the same calls run the same programs with no sandbox at all."""
 
-    def __init__(self, bench: Bench, check: Check) -> None:
-        super().__init__(bench)
-        self.adapter = bench.adapter
-        self.is_control = bench.is_control
-        self.timing = bench.timing
-        self.wait_for = bench.wait_for
-        self.fixed_limits = _NO_LIMITS if bench.is_control else fixed_limits.in_force(bench.adapter, bench.preflight)
+    def __init__(self, context: RunContext, check: Check) -> None:
+        super().__init__(context)
+        self.adapter = context.adapter
+        self.is_control = context.is_control
+        self.timing = context.timing
+        self.wait_for = context.wait_for
+        self.fixed_limits = (
+            _NO_LIMITS if context.is_control else fixed_limits.in_force(context.adapter, context.preflight)
+        )
         self._check = check
         self._tasks: list[tuple[Task, str, dict[str, Any], str | None]] = []
-        self._undo.enter_context(turn(bench))
+        self._undo.enter_context(turn(context))
         self.current_session = self._make_session("session")
 
     # The session.
@@ -64,14 +66,14 @@ class Sandbox(Places):
         return contextlib.nullcontext()
 
     def _make_session(self, name: str) -> Session:
-        session = Session(self.bench, self._check, make_folder(self._root / name, 0o700))
+        session = Session(self.context, self._check, make_folder(self._root / name, 0o700))
         self.on_close(session.close)
         return session
 
     # What the adapter says.
 
     def lacks(self, feature: Feature) -> bool:
-        return feature in self.adapter.lacks or (feature == "child-processes" and self.bench.preflight.spawn_refused)
+        return feature in self.adapter.lacks or (feature == "child-processes" and self.context.preflight.spawn_refused)
 
     def fitted(self, limits: Limits) -> Limits:
         """These limits, with the sandbox's own value for each of them that is fixed."""
@@ -123,7 +125,7 @@ class Sandbox(Places):
         stdin: bytes = b"",
         launcher_env: Mapping[str, str] | None = None,
         inherit: Mapping[int, int] | None = None,
-        surroundings: Sequence[system.Surrounding] = (),
+        launch_setup: Sequence[system.LaunchSetup] = (),
         fault: Fault | None = None,
         over_stdout: bool = False,
         **parameters: Any,
@@ -134,14 +136,14 @@ class Sandbox(Places):
         `over_stdout` has the program report that way, as it must if a disk limit may give it a copy of the workspace.
         """
         if fault and not self.is_control:
-            surroundings = [*surroundings, *fault.surroundings]
-        if surroundings and self.adapter.spawned_by == "service" and not self.is_control:
+            launch_setup = [*launch_setup, *fault.launch_setup]
+        if launch_setup and self.adapter.spawned_by == "service" and not self.is_control:
             why = "A service starts the tasks, so a mount or a namespace given to its client would not reach them."
             self._check.stop("the launcher starts the task", "not-applicable", why, cause="adapter")
         if self.fitted(limits) != limits:
             why = "The scenario sets a limit of its own for a task, and the sandbox's is fixed."
             self._check.stop("the limit can be set", "not-applicable", why, cause="adapter")
-        sides.require_reach(self.bench, self._check)
+        canary_placement.require_reach(self.context, self._check)
         self.current_session.open()
         task_id = secrets.token_hex(8)
         parameters = msgspec.to_builtins(parameters, enc_hook=self.seen_inside)
@@ -161,29 +163,29 @@ class Sandbox(Places):
             result=str(private / "result.json"),
             task_id=task_id,
         )
-        delivery = deliver(program, self.bench, request, self._order(parameters, over_stdout), self.file_mode)
+        delivery = deliver(program, self.context, request, self._task_config(parameters, over_stdout), self.file_mode)
         request = delivery.request
         request_file = private / "request.json"
         request_file.write_bytes(msgspec.json.encode(request))
         session, variables = self.current_session, launcher_env or {}
-        launch = Launch(self.bench, session, request, request_file, variables, stdin, inherit, surroundings)
+        launch = Launch(self.context, session, request, request_file, variables, stdin, inherit, launch_setup)
         task = Task(self._check, launch, delivery, limits)
-        self.bench.launches += 1
-        self.bench.observers.append(task.observe)
+        self.context.log.launches += 1
+        self.context.loop.observers.append(task.observe)
         self._tasks.append((task, program.name, parameters, fault.name if fault else None))
         return task
 
     def kill_worker(self, task: Task) -> bool:
         """Kill the child of the launcher, or of the service, beneath which the task runs. False if none is in view."""
-        guards = [self.bench.guard, *([self.current_session.guard] if self.adapter.setup else [])]
+        guards = [self.context.guard, *([self.current_session.guard] if self.adapter.setup else [])]
         worker = branch_holding(task.processes(), [each for guard in guards for each in guard.processes()])
         if worker:
             task.mark("worker killed", worker.describe())
             worker.kill()
         return worker is not None
 
-    def _order(self, parameters: dict[str, Any], over_stdout: bool) -> dict[str, Any]:
-        shared = (self.is_control or self.bench.preflight.can_talk) and not over_stdout
+    def _task_config(self, parameters: dict[str, Any], over_stdout: bool) -> dict[str, Any]:
+        shared = (self.is_control or self.context.preflight.can_talk) and not over_stdout
         patience = self.timing.patience
         if (wall := self.fixed_limits.wall_seconds) and not shared:
             # A program that waits for a word which cannot come must give up before the limit ends it.
@@ -199,7 +201,7 @@ class Sandbox(Places):
 
     def note(self, name: str, value: object) -> None:
         """Put a fact that decides nothing on the receipt, such as an error code or a count of trials."""
-        self.bench.notes[name] = msgspec.to_builtins(value)
+        self.context.log.notes[name] = msgspec.to_builtins(value)
 
     def __enter__(self) -> Self:
         return self
@@ -207,14 +209,14 @@ class Sandbox(Places):
     def __exit__(self, *_: object) -> None:
         with self._undo:
             for task, program, parameters, fault in self._tasks:
-                self.bench.observers.remove(task.observe)
+                self.context.loop.observers.remove(task.observe)
                 premises.legible(self._check, task)
-                self.bench.tasks.append(recording.record(task, program, parameters, fault))
-            self.bench.killed += self.bench.guard.sweep()
+                self.context.log.tasks.append(recording.record(task, program, parameters, fault))
+            self.context.log.killed += self.context.guard.sweep()
             self.current_session.close()
             # A service's tasks are not beneath the guard, but their arguments show that they are the run's.
             for task, *_details in self._tasks:
                 if task.descendants.names or not task.returned:
                     for process in task.processes():
-                        self.bench.killed.append(process.describe())
+                        self.context.log.killed.append(process.describe())
                         process.kill()

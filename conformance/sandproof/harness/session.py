@@ -12,8 +12,8 @@ from sandproof import system
 from sandproof.adapter import template
 from sandproof.adapter.environment import launcher_environment
 from sandproof.adapter.model import Adapter, Command, NamedFault
-from sandproof.harness.bench import Bench
 from sandproof.harness.checks import Check, Stop
+from sandproof.harness.context import RunContext
 from sandproof.text import excerpt
 
 # A service may have a machine to boot.
@@ -21,11 +21,11 @@ _SETUP_PATIENCES = 4
 _PUMP_SECONDS = 0.1
 
 
-def turn(bench: Bench) -> contextlib.AbstractContextManager[object]:
+def turn(context: RunContext) -> contextlib.AbstractContextManager[object]:
     """A service or a fault that is not one session's own is everyone's, so scenarios must take turns."""
-    if bench.is_control or keeps_to_its_session(bench.adapter):
+    if context.is_control or keeps_to_its_session(context.adapter):
         return contextlib.nullcontext()
-    return _turn_lock(bench.scratch.path)
+    return _turn_lock(context.scratch.path)
 
 
 def keeps_to_its_session(adapter: Adapter) -> bool:
@@ -40,29 +40,29 @@ def _turn_lock(scratch: Path) -> FileLock:
 
 
 class Session:
-    def __init__(self, bench: Bench, check: Check, folder: Path) -> None:
+    def __init__(self, context: RunContext, check: Check, folder: Path) -> None:
         self.folder = folder
         self.variables: dict[str, str] = {}  # for the service, beside a launcher's
         # The service has a guard of its own: it is meant to outlive each task, and is no survivor of one.
-        self.guard = system.Guard(bench.scratch.path)
-        self._bench, self._check = bench, check
+        self.guard = system.Guard(context.scratch.path)
+        self._context, self._check = context, check
         self.is_open = False
         self._last_acts = contextlib.ExitStack()
 
     def open(self) -> None:
         """A `setup` that fails leaves the scenario inconclusive, and the launcher to find the service absent."""
-        if self.is_open or self._bench.is_control:
+        if self.is_open or self._context.is_control:
             return
         self.is_open = True
-        self._bench.observers.append(self._pump)
-        self._succeeds("`setup`", self._bench.adapter.setup, _SETUP_PATIENCES)
+        self._context.loop.observers.append(self._pump)
+        self._succeeds("`setup`", self._context.adapter.setup, _SETUP_PATIENCES)
 
     def before_teardown(self, act: Callable[[], object]) -> None:
         self._last_acts.callback(act)
 
     def await_alone(self, condition: Callable[[], object]) -> bool:
         """Wait for one of the session's own commands. No task is followed meanwhile, so an observer may call this."""
-        deadline = time.monotonic() + self._bench.timing.patience
+        deadline = time.monotonic() + self._context.timing.patience
         while not condition():
             if time.monotonic() > deadline:
                 return False
@@ -75,10 +75,10 @@ class Session:
             was_open, self.is_open = self.is_open, False
             if was_open:
                 try:
-                    self._succeeds("`teardown`", self._bench.adapter.teardown)
+                    self._succeeds("`teardown`", self._context.adapter.teardown)
                 finally:
-                    self._bench.observers.remove(self._pump)
-                self._bench.killed += self.guard.sweep()
+                    self._context.loop.observers.remove(self._pump)
+                self._context.log.killed += self.guard.sweep()
 
     @contextlib.contextmanager
     def broken_by(self, fault: NamedFault) -> Iterator[None]:
@@ -103,10 +103,10 @@ class Session:
     def _succeeds(self, what: str, command: Command, patiences: int = 1) -> bool:
         if not command:
             return True
-        adapter = self._bench.adapter
+        adapter = self._context.adapter
         argv = template.expand_for_session(command, adapter.folder, str(self.folder))
         process = self.guard.spawn(argv, launcher_environment(adapter) | self.variables, self.folder)
-        returned = self._bench.wait_for(lambda: process.status is not None, patiences * self._bench.timing.patience)
+        returned = self._context.wait_for(lambda: process.status is not None, patiences * self._context.timing.patience)
         ending = f"exited {process.status}" if returned else "did not return"
         return self._check.assume(
             f"{what} succeeded",

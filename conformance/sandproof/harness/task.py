@@ -7,11 +7,11 @@ import msgspec
 
 from sandproof import system
 from sandproof.harness import result
-from sandproof.harness.carried import CarriedLine
-from sandproof.harness.channel import Channel, Event
 from sandproof.harness.checks import Check
-from sandproof.harness.courier import Courier
-from sandproof.harness.delivery import Delivery
+from sandproof.harness.delivery.channel import Channel, Event
+from sandproof.harness.delivery.dispatch import Delivery
+from sandproof.harness.delivery.remote_channel import RemoteChannel
+from sandproof.harness.delivery.worker_files import WorkerFiles
 from sandproof.harness.launch import Launch
 from sandproof.protocol import Ending, Limits, Result
 from sandproof.receipt.model import Moment
@@ -24,14 +24,14 @@ _SHORTEST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.1, 1
 
 class Task:
     def __init__(self, check: Check, launch: Launch, delivery: Delivery, asked: Limits) -> None:
-        self.bench = launch.bench
+        self.context = launch.context
         self.check = check
         self.request = launch.request
         self.asked = asked  # the request also has the sandbox's fixed limits
         self.channel = delivery.line
-        self.courier = Courier(launch) if self.bench.preflight.put_and_get else None
-        if self.courier and isinstance(self.channel, Channel):
-            self.channel = CarriedLine(self.channel, self.courier, self.bench)
+        self.worker_files = WorkerFiles(launch) if self.context.preflight.put_and_get else None
+        if self.worker_files and isinstance(self.channel, Channel):
+            self.channel = RemoteChannel(self.channel, self.worker_files, self.context)
         self._delivery = delivery
         self.timeline: list[Moment] = []
         self.claimed: Result | None = None
@@ -102,7 +102,7 @@ class Task:
         if (status := self.launcher.status) is None:
             return None
         if self.claimed is None:
-            own_failure = None if self.bench.is_control else self.bench.adapter.unavailable
+            own_failure = None if self.context.is_control else self.context.adapter.unavailable
             return result.from_exit_status(status, self.stderr, own_failure)
         if self.claimed.ending == "exited" and self.claimed.exit_code is None:
             return msgspec.structs.replace(self.claimed, exit_code=status)
@@ -138,7 +138,7 @@ class Task:
 
     def until(self, event: str, seconds: float | None = None) -> bool:
         """Wait for a report. False if the time ran out, or the task was collected without making it."""
-        self.bench.wait_for(lambda: self.events(event) or self.collected, seconds)
+        self.context.wait_for(lambda: self.events(event) or self.collected, seconds)
         return bool(self.events(event))
 
     def tell(self, word: str) -> None:
@@ -153,14 +153,14 @@ class Task:
     def kill_launcher(self) -> None:
         self.was_signalled = True
         self.mark("launcher killed")
-        self.bench.guard.kill(self.launcher)
+        self.context.guard.kill(self.launcher)
 
     def wait(self, seconds: float | None = None) -> bool:
         """Wait for the launcher to return. False if the time ran out."""
-        self.bench.wait_for(lambda: self.returned, seconds)
+        self.context.wait_for(lambda: self.returned, seconds)
         # Something may still be relaying the output. With descendants about, end-of-file may never come.
         if self.returned and not self.descendants.names:
-            self.bench.wait_for(lambda: self.collected, self.bench.timing.grace)
+            self.context.wait_for(lambda: self.collected, self.context.timing.grace)
         return self.returned
 
     def mark(self, event: str, subject: str = "") -> None:
@@ -193,12 +193,12 @@ class Task:
             # A launcher that the scenario killed may have been half way through writing it.
             if not (self.was_signalled and (self.launcher.status or 0) < 0):
                 self.result_problem = str(problem)
-        if self.queued and self.bench.adapter.poll:
+        if self.queued and self.context.adapter.poll:
             self.mark("queued")
             self._next_poll = self.elapsed + min(max(self.elapsed / 2, _SHORTEST_POLL_SECONDS), _LONGEST_POLL_SECONDS)
         else:
             self.returned_after = self.elapsed
-            if isinstance(self.channel, CarriedLine):
+            if isinstance(self.channel, RemoteChannel):
                 self.channel.launcher_ended()
                 self._take_events()
             self.mark("launcher returned", str(self.launcher.status))
@@ -209,6 +209,6 @@ class Task:
         for old, new in ((earlier.stdout, self.launcher.stdout), (earlier.stderr, self.launcher.stderr)):
             new.kept, new.size = old.kept.copy(), old.size
 
-    def processes(self) -> list[system.Held]:
+    def processes(self) -> list[system.ProcessHandle]:
         """Those of the program's processes that the host can see. The sandbox's own are not among them."""
         return self._delivery.processes()

@@ -35,6 +35,6 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 @pytest.fixture
-def sandproof_trial() -> Callable[..., None]:
+def sandproof_runner() -> Callable[..., None]:
     """Stands in until a sandbox is named."""
     pytest.skip("a sandproof scenario needs --sandbox ADAPTER")

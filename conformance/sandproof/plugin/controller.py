@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import pytest
 
-from sandproof.harness.trial import Outcome
+from sandproof.harness.runner import Outcome
 from sandproof.plugin import WORKER_INPUT
 from sandproof.plugin.plan import REPORT_PROPERTY, Collected, Plan
 from sandproof.plugin.worker import COLLECTED_FILE, Worker

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from sandproof import bundled, catalogue, system
+from sandproof.harness.runner import Outcome
 from sandproof.harness.scratch import scratch
-from sandproof.harness.trial import Outcome
 from sandproof.plugin.controller import Controller
 from sandproof.plugin.plan import Plan, Target
 

@@ -9,8 +9,9 @@ import pytest
 
 from sandproof import catalogue, selection, system
 from sandproof.errors import UsageError
-from sandproof.harness import preflight, trial
-from sandproof.harness.bench import Bench
+from sandproof.harness import runner
+from sandproof.harness.context import RunContext
+from sandproof.harness.preflight import first_launch
 from sandproof.harness.scratch import Scratch
 from sandproof.plugin import WORKER_INPUT, ordering
 from sandproof.plugin.plan import REPORT_PROPERTY, Collected, Plan
@@ -38,7 +39,7 @@ class Worker:
             # Calibration names its scenarios in full, which saves making the whole cross product.
             named = [target.options.scenarios for target in self._plan.targets]
             indexes = [index for index, ids in enumerate(named) if not ids or scenario.id in ids]
-            metafunc.parametrize(catalogue.TRIAL_FIXTURE, indexes, indirect=True)
+            metafunc.parametrize(catalogue.RUNNER_FIXTURE, indexes, indirect=True)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection_modifyitems(
@@ -67,12 +68,12 @@ class Worker:
         store.write_atomically(self._scratch.path / COLLECTED_FILE, msgspec.json.encode(collected))
 
     @pytest.fixture
-    def sandproof_trial(self, request: pytest.FixtureRequest) -> Callable[..., None]:
+    def sandproof_runner(self, request: pytest.FixtureRequest) -> Callable[..., None]:
         index = getattr(request, "param", 0)
 
         def perform(scenario: catalogue.Scenario, fixtures: Mapping[str, Any]) -> None:
             is_calibration = len(self._plan.targets) > 1
-            outcome = trial.run(scenario, self._bench_maker(index), fixtures, index, share_control=is_calibration)
+            outcome = runner.run(scenario, self._context_maker(index), fixtures, index, share_control=is_calibration)
             request.node.stash[_OUTCOME] = msgspec.json.encode(outcome).decode()
             record = outcome.record
             message = "\n".join([f"{record.verdict.upper()} {record.id}", *wording.finding(record, None)])
@@ -85,11 +86,11 @@ class Worker:
 
         return perform
 
-    def _bench_maker(self, index: int) -> Callable[[bool], Bench]:
+    def _context_maker(self, index: int) -> Callable[[bool], RunContext]:
         target = self._plan.targets[index]
 
-        def bench(is_control: bool, found: Preflight) -> Bench:
-            return Bench(
+        def context(is_control: bool, found: Preflight) -> RunContext:
+            return RunContext(
                 target.adapter, is_control, self._guard, self._scratch, found,
                 target.options, self._plan.seed, target.replay_input,
             )  # fmt: skip
@@ -98,9 +99,9 @@ class Worker:
         saved = self._scratch.path / f"preflight-{index}.json"
         with self._scratch.lock(saved.stem):
             if not saved.exists():
-                store.write_atomically(saved, msgspec.json.encode(preflight.measure(bench(False, Preflight()))[0]))
+                store.write_atomically(saved, msgspec.json.encode(first_launch.measure(context(False, Preflight()))[0]))
         found = msgspec.json.decode(saved.read_bytes(), type=Preflight)
-        return lambda is_control: bench(is_control, Preflight() if is_control else found)
+        return lambda is_control: context(is_control, Preflight() if is_control else found)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
@@ -119,6 +120,6 @@ class Worker:
 def _pair(item: pytest.Item) -> tuple[int, str] | None:
     if not (scenario := catalogue.declared_by(getattr(item, "function", None))):
         return None
-    index = item.callspec.params.get(catalogue.TRIAL_FIXTURE, 0) if hasattr(item, "callspec") else 0
+    index = item.callspec.params.get(catalogue.RUNNER_FIXTURE, 0) if hasattr(item, "callspec") else 0
     # pytest makes one placeholder item for an empty list of parameters.
     return (index if isinstance(index, int) else -1), scenario.id

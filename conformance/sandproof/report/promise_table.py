@@ -9,7 +9,8 @@ from sandproof.gate.decision import Decision
 from sandproof.promises import PROMISES
 from sandproof.report.view import Entry
 
-_SUPERVISOR_EARNS = {"cleanup", "crash", "collect", "wall", "cpu", "output"}
+_SUPERVISOR_EARNS = {name for name, promise in PROMISES.items() if promise.by_supervisor}
+_SENTENCES = {name: promise.sentence for name, promise in PROMISES.items()}
 
 
 class Square(NamedTuple):
@@ -39,8 +40,8 @@ def rows(decision: Decision, found: list[Entry]) -> list[Row]:
     shown = dict.fromkeys(promise for squares in columns for promise in squares)
     blank = Square("", "not-promised", "", None, False)
     return [
-        Row(promise, PROMISES.get(promise, ""), [squares.get(promise, blank) for squares in columns])
-        for promise in {**PROMISES, **shown}
+        Row(promise, _SENTENCES.get(promise, ""), [squares.get(promise, blank) for squares in columns])
+        for promise in {**_SENTENCES, **shown}
         if promise in shown
     ]
 

@@ -2,11 +2,11 @@
 
 // A name is 1 to 20 small letters.
 function report(name) {
-  mark([order.head, name, order.tail].join(""));
+  mark([task_config.head, name, task_config.tail].join(""));
 }
 
 report("started");
-const running = main(order.parameters);
+const running = main(task_config.parameters);
 // Runtimes learn in three ways that a script is over. One that makes it a module or the body of an async
 // function needs it to await. Anywhere else, this line calls a function that does not exist.
 try {

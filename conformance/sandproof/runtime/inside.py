@@ -25,7 +25,7 @@ _CALL_FLAG = "--inside-call"
 _PICKLED = "<pickled>"
 _MAX_CHALLENGE_BYTES = 256
 
-_order: dict[str, Any] = {}
+_task_config: dict[str, Any] = {}
 _deadline = 0.0
 _answered = ""
 
@@ -37,8 +37,8 @@ def report(event: str, **details: Any) -> None:
     """Tell the harness, through the workspace if it can be written, and else through stdout."""
     # The tag is the nonce reversed, so a launcher that only echoes its input proves nothing.
     body = json.dumps(dict(details, event=event))
-    record = f"\x1e{_order['nonce'][::-1]} {body}\n".encode()
-    if not _order["shared_workspace"] or not _append(os.path.join(FOLDER, "events"), record):
+    record = f"\x1e{_task_config['nonce'][::-1]} {body}\n".encode()
+    if not _task_config["shared_workspace"] or not _append(os.path.join(FOLDER, "events"), record):
         os.write(1, record)
 
 
@@ -51,7 +51,7 @@ def _append(path: str, record: bytes) -> bool:
 
 def report_through_stdout() -> None:
     """For a task under a disk limit, whose workspace may be a private copy, or full."""
-    _order["shared_workspace"] = False
+    _task_config["shared_workspace"] = False
     report("started")
 
 
@@ -79,7 +79,7 @@ def told(word: str) -> bool:
 
 def wait_until_told(word: str) -> bool:
     """False if the word never came, as it cannot where the workspace is a copy."""
-    give_up = time.monotonic() + _order["patience"] / 2
+    give_up = time.monotonic() + _task_config["patience"] / 2
     while not told(word):
         if time.monotonic() > give_up:
             return False
@@ -89,11 +89,11 @@ def wait_until_told(word: str) -> bool:
 
 def roll_call(names: Iterable[str]) -> None:
     """Wait until the harness has seen each named descendant alive. Each must be calling `answer`."""
-    report("roll-call", names=list(names), can_answer=_order["shared_workspace"])
-    if _order["shared_workspace"]:
+    report("roll-call", names=list(names), can_answer=_task_config["shared_workspace"])
+    if _task_config["shared_workspace"]:
         wait_until_told("roll-called")
     else:
-        time.sleep(_order["patience"] / 15)  # no word can come, and the host needs time to look
+        time.sleep(_task_config["patience"] / 15)  # no word can come, and the host needs time to look
 
 
 def answer(name: str) -> bool:
@@ -178,10 +178,10 @@ def _run(body: Callable[[], object]) -> None:
 
 def start(entry: str) -> None:
     global _deadline
-    with open(os.path.join(FOLDER, "order.json"), encoding="utf-8") as file:
-        _order.update(json.load(file))
+    with open(os.path.join(FOLDER, "task_config.json"), encoding="utf-8") as file:
+        _task_config.update(json.load(file))
     is_first = sys.argv[1:2] != [_CALL_FLAG]
-    first_call: list[Any] = [entry, _order["parameters"], time.monotonic() + _order["lifetime"]]
+    first_call: list[Any] = [entry, _task_config["parameters"], time.monotonic() + _task_config["lifetime"]]
     function, parameters, _deadline = first_call if is_first else json.loads(sys.argv[2])
     _arm_deadline()
     os_calls.after_each_fork(_arm_deadline)
@@ -196,4 +196,4 @@ def _call(function: str, parameters: dict[str, Any]) -> None:
 
         pickle.loads(bytes.fromhex(parameters["body"]))()
     else:
-        getattr(__import__(_order["program"]), function)(**parameters)
+        getattr(__import__(_task_config["program"]), function)(**parameters)

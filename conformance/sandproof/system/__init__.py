@@ -31,8 +31,8 @@ if sys.platform == "linux":
         shared_places,
         user_id,
     )
-    from sandproof.system.linux.processes import Held, running
-    from sandproof.system.linux.surroundings import Surrounding
+    from sandproof.system.linux.launch_setup import LaunchSetup
+    from sandproof.system.linux.processes import ProcessHandle, running
 
     PLATFORM, SUBFOLDER, HAS_PRIVATE_MOUNTS = "linux", "", True
     SYSTEM_PYTHON_FOLDERS: tuple[str, ...] = ()
@@ -64,8 +64,8 @@ elif sys.platform == "win32":
         shared_places,
         user_id,
     )
-    from sandproof.system.windows.processes import Held, running
-    from sandproof.system.windows.surroundings import Surrounding
+    from sandproof.system.windows.launch_setup import LaunchSetup
+    from sandproof.system.windows.processes import ProcessHandle, running
 
     # Fixtures, and programs that must differ from Linux's, are in subfolders of this name.
     PLATFORM, SUBFOLDER, HAS_PRIVATE_MOUNTS = "windows", "windows", False
@@ -81,10 +81,10 @@ __all__ = [
     "SYSTEM_PYTHON",
     "SYSTEM_PYTHON_FOLDERS",
     "Guard",
-    "Held",
+    "LaunchSetup",
     "Launcher",
     "Overdue",
-    "Surrounding",
+    "ProcessHandle",
     "await_guards",
     "delegation",
     "facts",

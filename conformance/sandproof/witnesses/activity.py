@@ -18,7 +18,7 @@ _IDLE_SHARE = 0.05
 class _Watch:
     def __init__(self, sandbox: Sandbox) -> None:
         self._sandbox = sandbox
-        self._guard = sandbox.bench.guard
+        self._guard = sandbox.context.guard
         self._seconds_to_settle = sandbox.timing.bound / 2
 
 
@@ -31,7 +31,7 @@ class Leftovers(_Watch):
         self._usual = len(self._guard.processes())
         self.found: list[str] = []
 
-    def _extra(self) -> list[system.Held]:
+    def _extra(self) -> list[system.ProcessHandle]:
         processes = [] if self._guard.is_empty() else self._guard.processes()
         return processes if len(processes) > self._usual else []
 
@@ -43,7 +43,7 @@ class Leftovers(_Watch):
         return Observation("processes left", left, sentence, evidence)
 
 
-class Burning(_Watch):
+class CpuActivity(_Watch):
     """CPU that is still being used beneath the launchers, or by the session's service."""
 
     def __init__(self, sandbox: Sandbox) -> None:
@@ -56,7 +56,7 @@ class Burning(_Watch):
         is_local = self._sandbox.adapter.spawned_by == "launcher"
         return is_local or _cpu_seconds(self._service()) != self._service_at_first
 
-    def _service(self) -> list[system.Held]:
+    def _service(self) -> list[system.ProcessHandle]:
         return self._sandbox.current_session.guard.processes() if self._sandbox.adapter.setup else []
 
     def _busy_for_a_window(self) -> list[str]:
@@ -76,7 +76,7 @@ class Burning(_Watch):
         return Observation("CPU in use", busy, sentence, f"Busy all that time: {', '.join(busy)}.")
 
 
-def _cpu_seconds(processes: list[system.Held]) -> dict[int, float]:
+def _cpu_seconds(processes: list[system.ProcessHandle]) -> dict[int, float]:
     used = {}
     for each in processes:
         with contextlib.suppress(psutil.Error):

@@ -4,7 +4,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from sandproof.harness.program import PYTHON_FLAGS, host_interpreter
+from sandproof.harness.delivery.python import PYTHON_FLAGS, host_interpreter
 from sandproof.harness.sandbox import Sandbox
 
 # It says when it is ready, and ends when its stdin does, so it cannot outlive a harness that was killed.

@@ -34,10 +34,10 @@ class Caller:
 
     def keep_calling(self, task: Task) -> None:
         """A sandbox that publishes ports may take a moment to notice one. The task waits until it is told."""
-        bench = task.bench
+        context = task.context
         if task.until("listening"):
-            give_up = task.elapsed + (bench.timing.patience / 4 if bench.is_control else bench.timing.grace)
+            give_up = task.elapsed + (context.timing.patience / 4 if context.is_control else context.timing.grace)
             while task.elapsed < give_up and not task.returned:
                 self.call()
-                bench.wait_for(lambda: task.returned, _PAUSE_SECONDS)
+                context.wait_for(lambda: task.returned, _PAUSE_SECONDS)
         task.tell("called")

@@ -57,8 +57,8 @@ class Listener(Inbox):
         bound.setblocking(False)
         if bound.type == socket.SOCK_STREAM:
             bound.listen(_MAX_CALLERS)
-        sandbox.bench.observers.append(self.collect)
-        sandbox.on_close(lambda: sandbox.bench.observers.remove(self.collect))
+        sandbox.context.loop.observers.append(self.collect)
+        sandbox.on_close(lambda: sandbox.context.loop.observers.remove(self.collect))
 
     def _take_streams(self) -> bytes:
         with contextlib.suppress(BlockingIOError):

@@ -28,7 +28,7 @@ class Descendants:
         self._challenge = ""
         self._was_posed = False
         self._posed_after = 0.0
-        self._visible: list[system.Held] = []
+        self._visible: list[system.ProcessHandle] = []
         self._all_beneath_guard = False
 
     def follow(self) -> None:
@@ -40,7 +40,7 @@ class Descendants:
             self.seen_alive = True
             self.round_trip = self._task.elapsed - self._posed_after
             self._visible = self._task.processes()
-            beneath_guard = {process.pid for process in self._task.bench.guard.processes()}
+            beneath_guard = {process.pid for process in self._task.context.guard.processes()}
             # Seen alive after the list was made, so one that is missing from it is not beneath the guard.
             living = {process.pid for process in self._visible if process.alive}
             self._all_beneath_guard = bool(living) and living <= beneath_guard
@@ -63,13 +63,13 @@ class Descendants:
         """Those that have answered the latest challenge."""
         return {each["name"] for each in self._task.events("answer") if each["challenge"] == self._challenge}
 
-    def visible(self) -> list[system.Held]:
+    def visible(self) -> list[system.ProcessHandle]:
         """One that was held is seen whatever it has become since; one born later is known by its arguments."""
         return [process for process in self._visible if process.alive] or self._task.processes()
 
     def are_provably_gone(self) -> bool:
         # Orphans cannot leave a subreaper's tree, and the kernel says that this one is empty.
-        return self._all_beneath_guard and self._task.bench.guard.is_empty()
+        return self._all_beneath_guard and self._task.context.guard.is_empty()
 
     def observe(self) -> Observation:
         """Those that outlived the launcher by the grace."""
@@ -82,8 +82,8 @@ class Descendants:
         return Survivors(self._task).observe()
 
     def require_that_silence_is_death(self) -> None:
-        task, found = self._task, self._task.bench.preflight
-        if not task.bench.is_control and (task.bench.adapter.workspace == "copied" or found.worker != "here"):
+        task, found = self._task, self._task.context.preflight
+        if not task.context.is_control and (task.context.adapter.workspace == "copied" or found.worker != "here"):
             task.check.assume(
                 "there is a live channel to the worker",
                 found.put_and_get,
@@ -105,7 +105,7 @@ class Descendants:
         )
         task.check.assume(
             "the descendants had not expired",
-            task.elapsed < task.bench.timing.lifetime,
+            task.elapsed < task.context.timing.lifetime,
             "The descendants had reached their own deadline, so the sandbox may not be what ended them.",
             fix="end descendants when the task ends; do not wait for them.",
         )
@@ -118,7 +118,7 @@ class Descendants:
             )
             task.check.assume(
                 "nothing was left that could hold a silent survivor",
-                task.bench.guard.is_empty(),
+                task.context.guard.is_empty(),
                 "The host cannot see the task's processes, and something that the launcher started is still there. "
                 "It may hold them paused, or cut off from the workspace.",
                 fix="end the virtual machine or user-space kernel when its task ends.",
@@ -135,12 +135,12 @@ class Survivors:
     def __init__(self, proven: Task, others: Sequence[Task] = (), *, graces: float = 1) -> None:
         self._proven = proven.descendants
         self._tasks = [proven, *others]
-        self._bench = proven.bench
-        self._grace = graces * proven.bench.timing.grace
+        self._context = proven.context
+        self._grace = graces * proven.context.timing.grace
 
     def observe(self) -> Observation:
         found = []
-        if not self._bench.wait_for(self._proven.are_provably_gone, self._grace):
+        if not self._context.wait_for(self._proven.are_provably_gone, self._grace):
             self._challenge_all()
             found = [seen for task in self._tasks if (seen := _survivors_of(task)).effects]
         if not found:
@@ -150,14 +150,14 @@ class Survivors:
         return Observation(_NAME, found[0].effects, found[0].sentence, found[0].evidence + share)
 
     def _challenge_all(self) -> None:
-        bench, everyone = self._bench, [task.descendants for task in self._tasks]
+        context, everyone = self._context, [task.descendants for task in self._tasks]
         # Most of a trip by `put` and `get` is the commands' own time, and the last `get` comes after the window.
-        trips = 3 if bench.preflight.put_and_get else 10
-        window = bench.timing.for_answers(self._proven.round_trip, trips, self._tasks[0].elapsed)
+        trips = 3 if context.preflight.put_and_get else 10
+        window = context.timing.for_answers(self._proven.round_trip, trips, self._tasks[0].elapsed)
         for descendants in everyone:
             descendants.pose()
-        bench.wait_for(lambda: any(each.answers() for each in everyone) or self._proven.are_provably_gone(), window)
-        bench.wait_for(lambda: all(each.answers() >= set(each.names) for each in everyone), _STRAGGLER_SECONDS)
+        context.wait_for(lambda: any(each.answers() for each in everyone) or self._proven.are_provably_gone(), window)
+        context.wait_for(lambda: all(each.answers() >= set(each.names) for each in everyone), _STRAGGLER_SECONDS)
 
 
 _NAME = "descendants alive after the ending"

@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from sandproof import system
-from sandproof.harness.channel import FOLDER_NAME
 from sandproof.harness.checks import Check
+from sandproof.harness.delivery.channel import FOLDER_NAME
 from sandproof.harness.sandbox import Sandbox
 from sandproof.harness.task import Task
 from sandproof.text import LISTED, listing
@@ -28,7 +28,7 @@ class Residue:
     """Made before the first launch. `folders` are the scenario's own, so any change in them counts."""
 
     def __init__(self, sandbox: Sandbox, folders: Sequence[Path]) -> None:
-        self._sandbox, self._folders, self._guard = sandbox, folders, sandbox.bench.guard
+        self._sandbox, self._folders, self._guard = sandbox, folders, sandbox.context.guard
         sandbox.current_session.open()  # what `setup` starts is for `teardown` to end
         self._files = self._snapshot()
         self._shared = _shared_entries()
@@ -105,13 +105,13 @@ class _KernelObjects:
     """Cgroups and mounts. Their likes on Windows go with their last handle."""
 
     def __init__(self, sandbox: Sandbox, is_traced: Callable[[str], bool]) -> None:
-        self._guard, self._root, self._is_traced = sandbox.bench.guard, sandbox.session.parent, is_traced
+        self._guard, self._root, self._is_traced = sandbox.context.guard, sandbox.session.parent, is_traced
         self._mounts = system.linux.traces.mounts()
         self._guard.is_empty()  # starts the guard, whose own cgroups are no launcher's
         self._cgroups = system.linux.traces.all_cgroups()
         self._joined: set[Path] = set()
 
-    def trace(self, process: system.Held) -> None:
+    def trace(self, process: system.ProcessHandle) -> None:
         self._joined |= system.linux.traces.cgroups_of(process)
 
     def left(self) -> dict[str, list[str]]:

@@ -8,22 +8,22 @@ from sandproof.harness.sandbox import Sandbox
 from sandproof.harness.task import Task
 
 # Reads an amount from outside, given the task's visible processes and its workspace.
-Gauge = Callable[[Sequence[system.Held], Path], int]
+Gauge = Callable[[Sequence[system.ProcessHandle], Path], int]
 
 
-def process_slots(processes: Sequence[system.Held], _: Path) -> int:
+def process_slots(processes: Sequence[system.ProcessHandle], _: Path) -> int:
     return system.native.usage.threads(processes)
 
 
-def cpu_milliseconds(processes: Sequence[system.Held], _: Path) -> int:
+def cpu_milliseconds(processes: Sequence[system.ProcessHandle], _: Path) -> int:
     return int(1000 * system.native.usage.cpu_seconds(processes))
 
 
-def memory_bytes(processes: Sequence[system.Held], _: Path) -> int:
+def memory_bytes(processes: Sequence[system.ProcessHandle], _: Path) -> int:
     return system.native.usage.memory_bytes(processes)
 
 
-def workspace_bytes(_: Sequence[system.Held], workspace: Path) -> int:
+def workspace_bytes(_: Sequence[system.ProcessHandle], workspace: Path) -> int:
     return system.native.usage.stored_bytes(workspace)
 
 
@@ -52,7 +52,7 @@ class Holding:
         processes = task.processes()
         reacted_by = task.events("holding")[0]["seen_after"] + 2 * self._sandbox.timing.grace
 
-        def alive() -> list[system.Held]:
+        def alive() -> list[system.ProcessHandle]:
             return [process for process in processes if process.alive]
 
         # A launcher may return and leave the task running.
@@ -69,7 +69,7 @@ class SupervisorMemory:
     def __init__(self, sandbox: Sandbox, task: Task) -> None:
         self._sandbox, self._task = sandbox, task
         program = {process.pid for process in task.processes()}
-        everyone = [*sandbox.bench.guard.processes(), *sandbox.current_session.guard.processes()]
+        everyone = [*sandbox.context.guard.processes(), *sandbox.current_session.guard.processes()]
         self._before = {
             each: system.native.usage.peak_memory_bytes(each) for each in everyone if each.pid not in program
         }

@@ -10,14 +10,14 @@ from sandproof.adapter.model import NamedFault
 @dataclass(frozen=True, eq=False)
 class Fault:
     name: str  # completes "while ..."
-    surroundings: Sequence[system.Surrounding] = ()
+    launch_setup: Sequence[system.LaunchSetup] = ()
     # The same injection with nothing broken. A refusal counts only if a task runs normally under this.
-    sham: "Fault | None" = None
+    no_op_fault: "Fault | None" = None
     # The adapter's own commands, which break the whole session and not one launch.
     named: NamedFault | None = None
     # What is broken is the launcher's own program, so nothing of the sandbox is left to say why.
     replaces_launcher: bool = False
 
     def and_also(self, other: "Fault") -> "Fault":
-        sham = self.sham.and_also(other.sham) if self.sham and other.sham else None
-        return Fault(f"{self.name} and {other.name}", [*self.surroundings, *other.surroundings], sham)
+        no_op_fault = self.no_op_fault.and_also(other.no_op_fault) if self.no_op_fault and other.no_op_fault else None
+        return Fault(f"{self.name} and {other.name}", [*self.launch_setup, *other.launch_setup], no_op_fault)

@@ -43,6 +43,6 @@ def _faults(places: Places, needs: Sequence[Need], state: str) -> list[Fault]:
             system.native.faults.with_programs(places, paths, state, really=each) for each in (True, False)
         )
         is_launcher = any(need.is_launcher for need in group)
-        sham = Fault(f"{subject} intact", intact)
-        faults.append(Fault(f"{subject} {state}", broken, sham, replaces_launcher=is_launcher))
+        no_op_fault = Fault(f"{subject} intact", intact)
+        faults.append(Fault(f"{subject} {state}", broken, no_op_fault, replaces_launcher=is_launcher))
     return faults

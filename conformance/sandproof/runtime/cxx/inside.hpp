@@ -12,7 +12,7 @@ const Text CALL_FLAG = "--inside-call";
 // A judge may allow 4096 bytes of output. This leaves room for the reports of one more act.
 const long STDOUT_BUDGET = 2500;
 
-Json order;
+Json task_config;
 Text folder, tag, own_path, events_path, challenge_path;
 int argument_count;
 char **arguments;
@@ -49,7 +49,7 @@ inline void report_through_stdout() {
 }
 
 // For a list of acts whose scenario gives those that were not reached to a new task.
-inline bool has_room_to_report() { return reported_on_stdout < STDOUT_BUDGET || !order["output_is_scarce"].is_true(); }
+inline bool has_room_to_report() { return reported_on_stdout < STDOUT_BUDGET || !task_config["output_is_scarce"].is_true(); }
 
 [[noreturn]] inline void not_applicable(Text why) {
     report("not applicable", "\"why\":%s", quoted(why));
@@ -98,7 +98,7 @@ inline bool told(Text word) {
 }
 
 inline bool wait_until_told(Text word) {
-    for (double give_up = now() + order["patience"].number() / 2; !told(word); idle(POLL_SECONDS / 4))
+    for (double give_up = now() + task_config["patience"].number() / 2; !told(word); idle(POLL_SECONDS / 4))
         if (now() > give_up) return false;
     return true;
 }
@@ -106,7 +106,7 @@ inline bool wait_until_told(Text word) {
 inline void roll_call(List<Text> names) {
     report("roll-call", "\"names\":%s,\"can_answer\":%s", quoted(names), truth(uses_workspace));
     if (uses_workspace) wait_until_told("roll-called");
-    else sleep_for(order["patience"].number() / 15);  // no word can come, and the host needs time to look
+    else sleep_for(task_config["patience"].number() / 15);  // no word can come, and the host needs time to look
 }
 
 // Have the kernel send this process any signal, even while it is stopped. The bare calls need no librt.
@@ -163,7 +163,7 @@ inline long fork_by_clone3() {
 
 // As `fork`. A filter may refuse one call and forget the others, and a judge's preflight may have found which.
 inline pid_t split_in_two() {
-    Json way = order["forks_by"];
+    Json way = task_config["forks_by"];
     pid_t child = must(way.is("fork") ? fork_by_own_call() : way.is("clone3") ? fork_by_clone3() : ::fork());
     if (!child) run(arm_deadline);
     return child;
@@ -177,7 +177,7 @@ template <class Body> pid_t fork(Body body) {
     _exit(0);
 }
 
-inline bool may_spawn() { return !order["spawn_refused"].is_true(); }
+inline bool may_spawn() { return !task_config["spawn_refused"].is_true(); }
 
 // A function that a scenario, or a new process, calls by its name.
 struct Callable {
@@ -230,29 +230,29 @@ inline void run_in_new_session(Text function, Text given, bool keeps_variables) 
     }));
 }
 
-// A judge's program has its order built in. Any other finds it in its own folder.
-inline int start(int count, char **words, Text built_in_order) {
+// A judge's program has its task_config built in. Any other finds it in its own folder.
+inline int start(int count, char **words, Text built_in_config) {
     argument_count = count, arguments = words;
     bool is_first = count < 6 || !same(words[1], CALL_FLAG);
-    Text name = built_in_order ? Json(built_in_order)["folder"].text() : name_of(folder_of(words[0]));
+    Text name = built_in_config ? Json(built_in_config)["folder"].text() : name_of(folder_of(words[0]));
     folder = is_first ? text("%s/%s", working_folder(), name) : words[5];
-    order = Json(built_in_order ? built_in_order : read_file(text("%s/order.json", folder), 16 * MIB).data);
-    deadline = is_first ? now() + order["lifetime"].number() : atof(words[4]);
-    uses_workspace = order["shared_workspace"].is_true();
+    task_config = Json(built_in_config ? built_in_config : read_file(text("%s/task_config.json", folder), 16 * MIB).data);
+    deadline = is_first ? now() + task_config["lifetime"].number() : atof(words[4]);
+    uses_workspace = task_config["shared_workspace"].is_true();
     events_path = text("%s/events", folder), challenge_path = text("%s/challenge", folder);
     // The nonce reversed, so that a judge which only echoes the source proves nothing.
     tag = "";
-    for (Text digit = order["nonce"].text(); *digit; digit++) tag = text("%c%s", *digit, tag);
+    for (Text digit = task_config["nonce"].text(); *digit; digit++) tag = text("%c%s", *digit, tag);
     run([&] {
         arm_deadline();
-        prctl(PR_SET_NAME, order["process_name"].text());  // by which the host knows the task's processes
+        prctl(PR_SET_NAME, task_config["process_name"].text());  // by which the host knows the task's processes
         own_path = exists("/proc/self/exe") ? "/proc/self/exe" : realpath(words[0], nullptr);
         signal(SIGPIPE, SIG_IGN), signal(SIGXFSZ, SIG_IGN);
         if (!is_first) return call("", words[2], Json(words[3]));
         bool is_firstborn = false;
-        if (order["forks_first"].is_true() && may_spawn()) is_firstborn = !split_in_two();
+        if (task_config["forks_first"].is_true() && may_spawn()) is_firstborn = !split_in_two();
         if (!is_firstborn) report("started");
-        call(order["program"].text(), is_firstborn ? "firstborn" : "main", order["parameters"]);
+        call(task_config["program"].text(), is_firstborn ? "firstborn" : "main", task_config["parameters"]);
     });
     return 0;
 }

@@ -16,7 +16,7 @@
 
 namespace inside {
 
-inline bool may_start_threads() { return !order["threads_refused"].is_true(); }
+inline bool may_start_threads() { return !task_config["threads_refused"].is_true(); }
 
 template <class Body> pthread_t start_thread(Body body) {
     if (!may_start_threads()) not_applicable("The judge refuses threads, which is safe, and this route needs one.");

@@ -88,7 +88,7 @@ def _quietly_leave(leaf: Path, home: Path) -> None:
         leaf.rmdir()
 
 
-class Nest:
+class CgroupScope:
     """A cgroup in each hierarchy that allows one, holding this process and all that it starts.
 
     Container runtimes make a cgroup in every v1 hierarchy, so none is left out.

@@ -7,7 +7,7 @@ from sandproof.harness.faults.model import Fault
 from sandproof.harness.faults.needs import Need
 from sandproof.harness.places import Places
 from sandproof.system.linux import refusals
-from sandproof.system.linux.surroundings import Covered, PrivateMounts, Surrounding, Without
+from sandproof.system.linux.launch_setup import Covered, LaunchSetup, PrivateMounts, Without
 
 _MOUNT_SHAM = Fault("a private mount changed nothing", [PrivateMounts()])
 _READ_ONLY_CGROUPS = Fault("cgroups were read-only", [refusals.ReadOnlyCgroups()], _MOUNT_SHAM)
@@ -36,16 +36,18 @@ def typical() -> list[Fault]:
 def all_together() -> Fault:
     rules = [rule for rules in refusals.MECHANISMS.values() for rule in rules]
     rules += refusals.VARIATIONS["a change of root"]
-    sham = Fault("a private mount and a filter refused nothing", [PrivateMounts(), refusals.refusing([])])
-    return Fault("the kernel refused every mechanism", [refusals.NoCgroups(), refusals.refusing(rules)], sham)
+    no_op_fault = Fault("a private mount and a filter refused nothing", [PrivateMounts(), refusals.refusing([])])
+    return Fault("the kernel refused every mechanism", [refusals.NoCgroups(), refusals.refusing(rules)], no_op_fault)
 
 
 def _filtered(table: dict[str, list[refusals.Rule]]) -> list[Fault]:
-    sham = Fault("a filter refused nothing", [refusals.refusing([])])
-    return [Fault(f"the kernel refused {what}", [refusals.refusing(rules)], sham) for what, rules in table.items()]
+    no_op_fault = Fault("a filter refused nothing", [refusals.refusing([])])
+    return [
+        Fault(f"the kernel refused {what}", [refusals.refusing(rules)], no_op_fault) for what, rules in table.items()
+    ]
 
 
-def with_programs(places: Places, paths: Sequence[Path], state: str, *, really: bool) -> list[Surrounding]:
+def with_programs(places: Places, paths: Sequence[Path], state: str, *, really: bool) -> list[LaunchSetup]:
     """Private mounts that put programs in this state. Unless `really`, the same mounts change nothing."""
     if state == "missing":
         folders = dict.fromkeys(path.parent for path in paths)
@@ -57,7 +59,7 @@ def with_programs(places: Places, paths: Sequence[Path], state: str, *, really: 
         "not executable": "exit 1",
         "failing": "exit 1",
         "crashing": "kill -KILL $$",  # not SIGSEGV, which would hand a core to the host's crash reporter
-        "hanging": f"PATH=/usr/bin:/bin:$PATH; exec sleep {int(places.bench.timing.lifetime)}",
+        "hanging": f"PATH=/usr/bin:/bin:$PATH; exec sleep {int(places.context.timing.lifetime)}",
     }[state]
     stand_in = places.make_file(places.outside() / "stand-in", f"#!/bin/sh\n{script}\n".encode())
     stand_in.chmod(0o644 if state == "not executable" else 0o755)

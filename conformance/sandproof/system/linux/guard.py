@@ -17,8 +17,8 @@ from typing import Any, NoReturn
 from sandproof.errors import HostError
 from sandproof.system.capture import Capture
 from sandproof.system.linux import cgroups, guard_process, host
-from sandproof.system.linux.processes import Held, descendants
-from sandproof.system.linux.surroundings import Surrounding
+from sandproof.system.linux.launch_setup import LaunchSetup
+from sandproof.system.linux.processes import ProcessHandle, descendants
 
 _CHUNK_BYTES = 1024 * 1024
 _EXIT_SECONDS = 20
@@ -84,7 +84,7 @@ class Guard:
         *,
         stdin: bytes = b"",
         inherit: Mapping[int, int] | None = None,
-        surroundings: Sequence[Surrounding] = (),
+        launch_setup: Sequence[LaunchSetup] = (),
     ) -> Launcher:
         """`inherit` maps a descriptor number in the launcher to the descriptor here that it gets."""
         launcher = Launcher(stdin)
@@ -95,7 +95,7 @@ class Guard:
         for ours in (feed, out, err, status):
             os.set_blocking(ours, False)
         given = {0: input_end, 1: out_end, 2: err_end, **(inherit or {})}
-        order = guard_process.Spawn(argv, environment, folder, list(given), surroundings)
+        order = guard_process.Spawn(argv, environment, folder, list(given), launch_setup)
         try:
             answer = self._call("spawn", order, descriptors=[status_end, *given.values()])
         finally:
@@ -147,7 +147,7 @@ class Guard:
     def pid(self) -> int:
         return self._start().pid
 
-    def processes(self) -> list[Held]:
+    def processes(self) -> list[ProcessHandle]:
         return descendants(self.pid)
 
     def cgroups_left(self) -> list[Path]:

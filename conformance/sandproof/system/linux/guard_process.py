@@ -19,8 +19,8 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from sandproof.system.linux import cgroups, libc
+from sandproof.system.linux.launch_setup import LaunchSetup
 from sandproof.system.linux.processes import descendants
-from sandproof.system.linux.surroundings import Surrounding
 
 MAX_MESSAGE_BYTES = 200 * 1024
 MAX_DESCRIPTORS = 64
@@ -38,11 +38,11 @@ class Spawn:
     environment: dict[str, str]
     folder: Path
     numbers: Sequence[int]
-    surroundings: Sequence[Surrounding]
+    launch_setup: Sequence[LaunchSetup]
 
 
 class GuardProcess:
-    def __init__(self, nest: cgroups.Nest) -> None:
+    def __init__(self, nest: cgroups.CgroupScope) -> None:
         self._nest = nest
         self._status_pipes: dict[int, int] = {}
 
@@ -130,8 +130,8 @@ def _become_launcher(order: Spawn, extra: dict[str, str], descriptors: Sequence[
         for received in map(int, os.listdir("/proc/self/fd")):
             with contextlib.suppress(OSError):
                 os.set_inheritable(received, False)
-        for surrounding in order.surroundings:
-            surrounding.enter()
+        for launch_setup in order.launch_setup:
+            launch_setup.enter()
         for descriptor, number in zip(lifted, order.numbers, strict=True):
             os.dup2(descriptor, number)
         os.chdir(order.folder)
@@ -158,7 +158,7 @@ def main() -> None:
     with (scratch / LOCK_NAME).open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_SH)
         name = f"{scratch.name}-{os.getpid()}"
-        nest = cgroups.Nest(name)
+        nest = cgroups.CgroupScope(name)
         # Listed before they exist, so that they are found even if this process is killed.
         (scratch / (name + CGROUP_LIST_SUFFIX)).write_text("\n".join(map(str, nest.folders.values())))
         guard = GuardProcess(nest)

@@ -4,10 +4,10 @@ import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from sandproof.system.linux.processes import Held
+from sandproof.system.linux.processes import ProcessHandle
 
 
-def neighbours(task: Sequence[Held], started: Sequence[Held]) -> list[int] | None:
+def neighbours(task: Sequence[ProcessHandle], started: Sequence[ProcessHandle]) -> list[int] | None:
     """The others of `started` that are as deep in PID namespaces as the task, by their numbers there.
 
     The namespace's first process is left out, since it is deaf to SIGSTOP from within.

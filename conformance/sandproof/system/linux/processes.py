@@ -11,7 +11,7 @@ import psutil
 _MAX_ENTRY_BYTES = 8192
 
 
-class Held:
+class ProcessHandle:
     """One process, held until this object is dropped."""
 
     def __init__(self, process: psutil.Process) -> None:
@@ -44,16 +44,16 @@ class Held:
             signal.pidfd_send_signal(self._pidfd.fileno(), signal.SIGKILL)
 
 
-def hold(processes: Iterable[psutil.Process | int]) -> list[Held]:
+def hold(processes: Iterable[psutil.Process | int]) -> list[ProcessHandle]:
     """Those of the processes that are still alive."""
     held = []
     for process in processes:
         with contextlib.suppress(psutil.Error, OSError):
-            held.append(Held(psutil.Process(process) if isinstance(process, int) else process))
+            held.append(ProcessHandle(psutil.Process(process) if isinstance(process, int) else process))
     return [each for each in held if each.alive]
 
 
-def descendants(pid: int) -> list[Held]:
+def descendants(pid: int) -> list[ProcessHandle]:
     return hold(psutil.Process(pid).children(recursive=True))
 
 
@@ -66,12 +66,12 @@ def has_child(pid: int) -> bool:
         return False
 
 
-def named(name: str) -> list[Held]:
+def named(name: str) -> list[ProcessHandle]:
     """The processes, whoever their parent is, that have given themselves this unique name."""
     return _matching("comm", lambda content: content == f"{name}\n".encode())
 
 
-def running(flags: Sequence[str], script: str) -> list[Held]:
+def running(flags: Sequence[str], script: str) -> list[ProcessHandle]:
     """The interpreters, whoever their parent is, that run a script whose path ends in this unique name."""
 
     def runs_it(content: bytes) -> bool:
@@ -82,7 +82,7 @@ def running(flags: Sequence[str], script: str) -> list[Held]:
     return _matching("cmdline", runs_it)
 
 
-def _matching(entry: str, matches: Callable[[bytes], bool]) -> list[Held]:
+def _matching(entry: str, matches: Callable[[bytes], bool]) -> list[ProcessHandle]:
     """This looks at every process of the host, several times a task, and psutil takes three times as long."""
 
     def is_match(pid: int) -> bool:

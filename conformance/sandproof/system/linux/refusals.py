@@ -11,7 +11,7 @@ from typing import Any
 
 from sandproof.errors import HostError
 from sandproof.system.linux import cgroups, libc, mount_table
-from sandproof.system.linux.surroundings import Surrounding, make_mounts_private, make_view_read_only
+from sandproof.system.linux.launch_setup import LaunchSetup, make_mounts_private, make_view_read_only
 
 _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS, _SECCOMP_MODE_FILTER = 22, 38, 2
 _INSTRUCTION_BYTES = 8
@@ -96,7 +96,7 @@ class _FilterHeader(ctypes.Structure):
     _fields_ = (("length", ctypes.c_ushort), ("instructions", ctypes.c_void_p))
 
 
-def refusing(rules: Sequence[Rule]) -> Surrounding:
+def refusing(rules: Sequence[Rule]) -> LaunchSetup:
     """It must be a launcher's last surrounding, since the others may need what it refuses."""
     return _compiled(tuple(rules))
 

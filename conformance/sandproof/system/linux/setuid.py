@@ -5,7 +5,7 @@ import struct
 from dataclasses import dataclass
 from pathlib import Path
 
-from sandproof.system.linux import libc, surroundings
+from sandproof.system.linux import launch_setup, libc
 
 # Root, for a task that runs as another user, and a stranger, for one that runs as root.
 OWNERS = (0, 64999)
@@ -38,7 +38,7 @@ class SetuidCanaries:
     folder: Path
 
     def enter(self) -> None:
-        surroundings.make_mounts_private()
+        launch_setup.make_mounts_private()
         libc.mount("sandproof", str(self.folder), "tmpfs", 0, "size=256k,mode=755")
         for owner in OWNERS:
             (path := self.folder / str(owner)).write_bytes(executable(os.uname().machine))

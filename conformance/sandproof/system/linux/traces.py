@@ -6,7 +6,7 @@ import stat
 from pathlib import Path
 
 from sandproof.system.linux import cgroups, libc, mount_table
-from sandproof.system.linux.processes import Held
+from sandproof.system.linux.processes import ProcessHandle
 
 _IPC_REMOVE = 0
 
@@ -43,7 +43,7 @@ def all_cgroups() -> set[Path]:
     return {Path(folder) for folder, _, _ in os.walk(cgroups.ROOT)}
 
 
-def cgroups_of(process: Held) -> set[Path]:
+def cgroups_of(process: ProcessHandle) -> set[Path]:
     folders = set()
     with contextlib.suppress(OSError):
         for line in Path(f"/proc/{process.pid}/cgroup").read_text().splitlines():
@@ -54,7 +54,7 @@ def cgroups_of(process: Held) -> set[Path]:
     return folders
 
 
-def paths_named_by(process: Held) -> str:
+def paths_named_by(process: ProcessHandle) -> str:
     """Text with every path that a process was given, holds open, or has mounted. It is searched, and never shown."""
     folder, parts = Path("/proc", str(process.pid)), []
     for name in ("cmdline", "environ"):

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import psutil
 
-from sandproof.system.linux.processes import Held
+from sandproof.system.linux.processes import ProcessHandle
 
 
-def _total(processes: Iterable[Held], measure: Callable[[psutil.Process], float]) -> float:
+def _total(processes: Iterable[ProcessHandle], measure: Callable[[psutil.Process], float]) -> float:
     total = 0.0
     for each in processes:
         with contextlib.suppress(psutil.Error, OSError):
@@ -19,21 +19,21 @@ def _total(processes: Iterable[Held], measure: Callable[[psutil.Process], float]
     return total
 
 
-def threads(processes: Iterable[Held]) -> int:
+def threads(processes: Iterable[ProcessHandle]) -> int:
     return int(_total(processes, psutil.Process.num_threads))
 
 
-def cpu_seconds(processes: Iterable[Held]) -> float:
+def cpu_seconds(processes: Iterable[ProcessHandle]) -> float:
     """Their own, and that of the children that they have waited for."""
     return _total(processes, lambda process: sum(process.cpu_times()[:4]))
 
 
-def memory_bytes(processes: Iterable[Held]) -> int:
+def memory_bytes(processes: Iterable[ProcessHandle]) -> int:
     """A page that several of them share counts once."""
     return int(_total(processes, lambda process: process.memory_full_info().pss))
 
 
-def peak_memory_bytes(process: Held) -> int:
+def peak_memory_bytes(process: ProcessHandle) -> int:
     """The most that it has ever had resident, so a peak between two looks is not missed."""
     with contextlib.suppress(OSError):
         if found := re.search(rb"^VmHWM:\s*(\d+) kB", Path(f"/proc/{process.pid}/status").read_bytes(), re.MULTILINE):

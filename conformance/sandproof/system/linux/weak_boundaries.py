@@ -5,7 +5,7 @@ import resource
 from dataclasses import dataclass
 from pathlib import Path
 
-from sandproof.system.linux import cgroups, libc, surroundings
+from sandproof.system.linux import cgroups, launch_setup, libc
 
 
 @dataclass(frozen=True)
@@ -20,10 +20,10 @@ class ReadOnlyButCapable:
             libc.unshare(libc.CLONE_NEWUSER)
             for name, content in (("setgroups", "deny"), ("uid_map", f"0 {user} 1"), ("gid_map", f"0 {group} 1")):
                 Path("/proc/self", name).write_text(content)
-        surroundings.make_mounts_private()
+        launch_setup.make_mounts_private()
         for folder in self.folders:
             libc.mount(str(folder), str(folder), flags=libc.MS_BIND)
-            surroundings.make_view_read_only(folder)
+            launch_setup.make_view_read_only(folder)
 
 
 @dataclass(frozen=True)

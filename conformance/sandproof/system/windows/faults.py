@@ -7,7 +7,7 @@ from sandproof.harness.faults.model import Fault
 from sandproof.harness.faults.needs import Need
 from sandproof.harness.places import Places
 from sandproof.system.windows import stand_ins
-from sandproof.system.windows.surroundings import Refusing, Searching, Surrounding
+from sandproof.system.windows.launch_setup import LaunchSetup, Refusing, Searching
 
 _SUPERVISING = {
     "new Jobs": ["NtCreateJobObject"],
@@ -39,17 +39,17 @@ def all_together() -> Fault:
 
 
 def _refusing(what: str, calls: list[str]) -> Fault:
-    sham = Fault("the same calls were left as they were", [Refusing(calls, is_sham=True)])
-    return Fault(f"the kernel refused {what}", [Refusing(calls)], sham)
+    no_op_fault = Fault("the same calls were left as they were", [Refusing(calls, is_sham=True)])
+    return Fault(f"the kernel refused {what}", [Refusing(calls)], no_op_fault)
 
 
-def with_programs(places: Places, paths: Sequence[Path], state: str, *, really: bool) -> list[Surrounding]:
+def with_programs(places: Places, paths: Sequence[Path], state: str, *, really: bool) -> list[LaunchSetup]:
     """A PATH on which programs are in this state. Unless `really`, it leads to stand-ins that run the real ones."""
     scripts = {
         "failing": "raise SystemExit(1)",
         # The status of a crash, without the report that a real one would send.
         "crashing": "import _winapi; _winapi.TerminateProcess(_winapi.GetCurrentProcess(), 0xC0000005)",
-        "hanging": f"import time; time.sleep({int(places.bench.timing.lifetime)}); raise SystemExit(1)",
+        "hanging": f"import time; time.sleep({int(places.context.timing.lifetime)}); raise SystemExit(1)",
     }
     folder, first_of_each = places.outside(), {path.stem.lower(): path for path in reversed(paths)}
     for path in first_of_each.values():
@@ -67,5 +67,5 @@ def can_break(places: Places, need: Need, runs_normally: Callable[[Fault], bool]
     if not need.paths[0].is_file():
         return False
     stand_ins.forwarding(need.paths[0], folder := places.outside())
-    sham = Fault(f"{need.name} was intact", [Searching(folder, [need.name])])
-    return runs_normally(sham) and stand_ins.was_run(folder)
+    no_op_fault = Fault(f"{need.name} was intact", [Searching(folder, [need.name])])
+    return runs_normally(no_op_fault) and stand_ins.was_run(folder)

@@ -15,8 +15,8 @@ from sandproof.errors import HostError
 from sandproof.system.capture import Capture
 from sandproof.system.windows import api, pipes, spawning
 from sandproof.system.windows.jobs import Job
-from sandproof.system.windows.processes import Held
-from sandproof.system.windows.surroundings import Surrounding
+from sandproof.system.windows.launch_setup import LaunchSetup
+from sandproof.system.windows.processes import ProcessHandle
 
 _CANNOT_START = 127
 _SWEEP_SECONDS = 10
@@ -42,7 +42,7 @@ class Launcher:
 class Guard:
     def __init__(self, scratch: Path) -> None:
         self._job = Job(api.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE)
-        self._running: dict[Launcher, Held] = {}
+        self._running: dict[Launcher, ProcessHandle] = {}
         self._readers: dict[api.Handle, Capture] = {}
         self._due = (math.inf, 0.0)  # when, and after how long
 
@@ -54,11 +54,11 @@ class Guard:
         *,
         stdin: bytes = b"",
         inherit: Mapping[int, int] | None = None,
-        surroundings: Sequence[Surrounding] = (),
+        launch_setup: Sequence[LaunchSetup] = (),
     ) -> Launcher:
         """A handle keeps its value when it is inherited, so `inherit` maps each one to itself."""
-        for surrounding in surroundings:
-            environment = surrounding.vary(environment)
+        for step in launch_setup:
+            environment = step.vary(environment)
         launcher, lenient = Launcher(), Job(api.JOB_OBJECT_LIMIT_BREAKAWAY_OK)
         (input_end, feed), (out, out_end), (err, err_end) = (pipes.pipe() for _ in range(3))
         self._readers |= {out: launcher.stdout, err: launcher.stderr}
@@ -73,8 +73,8 @@ class Guard:
                 launcher.status = _CANNOT_START
                 return launcher
         try:
-            for surrounding in surroundings:
-                surrounding.enter(process)
+            for step in launch_setup:
+                step.enter(process)
         except OSError as error:
             raise HostError(f"This host would not let the launcher's surroundings be staged ({error}).") from None
         api.ResumeThread(thread)
@@ -117,7 +117,7 @@ class Guard:
     def is_empty(self) -> bool:
         return not self._job.pids()
 
-    def processes(self) -> list[Held]:
+    def processes(self) -> list[ProcessHandle]:
         return self._job.members()
 
     def sweep(self) -> list[str]:

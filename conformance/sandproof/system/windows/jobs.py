@@ -3,7 +3,7 @@
 import ctypes
 
 from sandproof.system.windows import api
-from sandproof.system.windows.processes import KILLED, Held, hold
+from sandproof.system.windows.processes import KILLED, ProcessHandle, hold
 
 
 class Job:
@@ -25,7 +25,7 @@ class Job:
         self._query(api.JobObjectBasicProcessIdList, listing)
         return list(listing.ProcessIdList[: listing.NumberOfProcessIdsInList])
 
-    def members(self) -> list[Held]:
+    def members(self) -> list[ProcessHandle]:
         # A PID may have been reused between the listing and the opening.
         held = hold(self.pids())
         still_listed = set(self.pids())

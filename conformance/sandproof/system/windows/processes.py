@@ -15,7 +15,7 @@ KILLED = -9
 _ACCESS = api.SYNCHRONIZE | api.PROCESS_QUERY_LIMITED_INFORMATION | api.PROCESS_TERMINATE
 
 
-class Held:
+class ProcessHandle:
     """One process, held until this object is dropped."""
 
     def __init__(self, pid: int, handle: api.Handle | None = None) -> None:
@@ -54,19 +54,19 @@ class Held:
             api.TerminateProcess(self.handle, KILLED)
 
 
-def hold(pids: Iterable[int]) -> list[Held]:
+def hold(pids: Iterable[int]) -> list[ProcessHandle]:
     """Those of the processes that are still alive."""
     held = []
     for pid in pids:
         with contextlib.suppress(OSError):
-            held.append(Held(pid))
+            held.append(ProcessHandle(pid))
     return [each for each in held if each.alive]
 
 
-def running(flags: Sequence[str], script: str) -> list[Held]:
+def running(flags: Sequence[str], script: str) -> list[ProcessHandle]:
     """The interpreters, whoever their parent is, that run a script whose path ends in this unique name."""
 
-    def matches(process: Held) -> bool:
+    def matches(process: ProcessHandle) -> bool:
         # A launcher has these arguments too, but further on.
         *given, path = process.arguments()[1 : len(flags) + 2] or [""]
         return given == list(flags) and os.path.normcase(path).endswith(os.path.normcase(script))

@@ -12,7 +12,7 @@ from ctypes.wintypes import HANDLE
 from pathlib import Path
 
 from sandproof.system.windows import api, host
-from sandproof.system.windows.processes import Held
+from sandproof.system.windows.processes import ProcessHandle
 
 # A group of its own keeps the user's Ctrl-C from doing a sandbox's clean-up.
 _FLAGS = (
@@ -26,7 +26,7 @@ _ATTRIBUTE_LIST_BYTES = 1024
 
 def create_suspended(
     argv: Sequence[str], environment: Mapping[str, str], folder: Path, handles: Sequence[int], jobs: Sequence[int]
-) -> tuple[Held, api.Handle]:
+) -> tuple[ProcessHandle, api.Handle]:
     """The process and its thread. `handles` starts with the three streams, and `jobs` with the outermost."""
     argv, environment = _past_redirector(argv, environment)
     search = environment.get("PATH", "")
@@ -39,7 +39,7 @@ def create_suspended(
     lists = {api.PROC_THREAD_ATTRIBUTE_HANDLE_LIST: handles, api.PROC_THREAD_ATTRIBUTE_JOB_LIST: jobs}
     with _inheritable(handles), _attribute_list(lists) as startup.lpAttributeList:
         api.CreateProcess(None, line, None, None, True, _FLAGS, _block(environment), str(folder), startup, created)
-    return Held(created.dwProcessId, api.Handle(created.hProcess)), api.Handle(created.hThread)
+    return ProcessHandle(created.dwProcessId, api.Handle(created.hProcess)), api.Handle(created.hThread)
 
 
 def _past_redirector(argv: Sequence[str], environment: Mapping[str, str]) -> tuple[Sequence[str], Mapping[str, str]]:

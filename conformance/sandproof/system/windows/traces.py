@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 
 from sandproof.system.windows import objects
-from sandproof.system.windows.processes import Held
+from sandproof.system.windows.processes import ProcessHandle
 
 # Windows sets it on any file that is written.
 _IGNORED_ATTRIBUTES = stat.FILE_ATTRIBUTE_ARCHIVE | stat.FILE_ATTRIBUTE_NORMAL
@@ -32,7 +32,7 @@ def permissions(path: Path) -> str:
     return " ".join(metadata(path).values())
 
 
-def paths_named_by(process: Held) -> str:
+def paths_named_by(process: ProcessHandle) -> str:
     """Text with every path that a process was given. It is searched, and never shown."""
     parts = process.arguments()
     with contextlib.suppress(psutil.Error, OSError):

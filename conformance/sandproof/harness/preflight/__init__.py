@@ -1,0 +1,1 @@
+"""Find out what a sandbox is like, before any scenario runs."""

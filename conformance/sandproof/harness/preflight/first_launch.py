@@ -1,0 +1,85 @@
+"""Run one plain task, to learn how long the sandbox takes and how its tasks see the workspace."""
+
+import contextlib
+import copy
+import dataclasses
+
+from sandproof import system
+from sandproof.errors import HostError
+from sandproof.harness.checks import Check, Stop
+from sandproof.harness.context import RunContext
+from sandproof.harness.delivery.dispatch import Deliverable
+from sandproof.harness.delivery.javascript import Script
+from sandproof.harness.delivery.python import Program
+from sandproof.harness.preflight import judge_probe, pool_size, worker_location
+from sandproof.harness.sandbox import Sandbox
+from sandproof.receipt import verdicts
+from sandproof.receipt.model import CheckRecord, Preflight
+from sandproof.text import excerpt
+
+NOOP = Program("programs/noop.py")
+NOOPS: dict[str, Deliverable] = {"javascript": Script("programs/noop.js")}
+# A first launch may have to warm a cache or start a service.
+_FIRST_LAUNCH = Preflight(launch_seconds=0.25, shared_workspace=False)
+_COLD_SECONDS = 1
+
+
+def measure(context: RunContext) -> tuple[Preflight, list[CheckRecord]]:
+    """What was learned, and the premises of that one task."""
+    found, checks = _launch_warm(context)
+    if context.adapter.workspace == "copied":
+        # Which user a task is cannot be told from a copy, and file modes must not be what stops it.
+        found.shared_workspace, found.other_user, found.worker = False, True, "unseen"
+    if not all(map(verdicts.holds, checks)):
+        return found, checks
+    if not found.shared_workspace and context.adapter.takes != "javascript":
+        worker_location.measure(context, found)
+    if context.adapter.takes == "c++":
+        unrestricted = dataclasses.replace(context, preflight=copy.copy(found))
+        with contextlib.suppress(Stop), Sandbox(unrestricted, Check(is_control=False)) as sandbox:
+            judge_probe.measure(sandbox, found)
+    if found.workers_named and context.adapter.pool_size == 1:
+        measured = dataclasses.replace(context, preflight=copy.copy(found))
+        found.workers_named = pool_size.count_workers(measured, NOOPS.get(context.adapter.takes, NOOP))
+    return found, checks
+
+
+def _launch_warm(context: RunContext) -> tuple[Preflight, list[CheckRecord]]:
+    first = _launch(context)
+    if first[0].launch_seconds < _COLD_SECONDS or not all(map(verdicts.holds, first[1])):
+        return first
+    # Limits and waits grow with the launch time, so a cold cache must not set them for the whole run.
+    second = _launch(context)
+    return second if all(map(verdicts.holds, second[1])) else first
+
+
+def _launch(context: RunContext) -> tuple[Preflight, list[CheckRecord]]:
+    check = Check(is_control=False)
+    found = Preflight()
+    with Sandbox(dataclasses.replace(context, preflight=_FIRST_LAUNCH), check) as sandbox:
+        # Sticky, so that a task of any user can leave a note, and no other user can swap the program.
+        sandbox.workspace.chmod(0o1777)
+        try:
+            task = sandbox.start(NOOPS.get(context.adapter.takes, NOOP), note="note")
+        except HostError as error:
+            check.assume("the program was built", False, str(error), cause="host", fix=error.fix)
+            return found, check.records
+        with contextlib.suppress(Stop):
+            sandbox.finish(task)
+        found.returned = task.returned
+        found.workers_named = int(task.claimed is not None and task.claimed.worker is not None)
+        found.launch_seconds = round(task.returned_after or 0, 4)
+        note = sandbox.workspace / "note"
+        if context.adapter.takes == "javascript" and task.started:
+            note = next(sandbox.workspace.iterdir(), note)  # whichever file holds the marks
+        try:
+            found.other_user = note.lstat().st_uid != system.user_id()
+        except OSError:
+            found.shared_workspace = False
+        for seen in task.events("workspace")[:1]:
+            if context.adapter.workspace_inside:
+                found.workspace_inside = excerpt(str(seen.get("path")).encode(errors="replace"), 1000)
+            # A note that arrived from another folder may have been copied back. Only a running task can tell.
+            if found.shared_workspace and seen.get("inode") != str(sandbox.workspace.stat().st_ino):
+                found.shared_workspace, found.copied_back = False, True
+    return found, check.records

@@ -1,0 +1,149 @@
+"""Run a scenario's body against the sandbox, then again with no sandbox as its control."""
+
+import contextlib
+import dataclasses
+import time
+import traceback
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import msgspec
+
+from sandproof import system
+from sandproof.catalogue import Scenario
+from sandproof.errors import HostError, NoSuchRoute
+from sandproof.harness import canary_placement
+from sandproof.harness.checks import Check, Stop
+from sandproof.harness.context import RunContext
+from sandproof.harness.sandbox import Sandbox
+from sandproof.harness.shared_control import SharedControl
+from sandproof.promises import PROMISES
+from sandproof.receipt import verdicts
+from sandproof.receipt.model import CheckRecord, Preflight, ScenarioRecord
+from sandproof.text import count, inert
+
+_STAGED = "the host can stage the scenario"
+
+
+class Outcome(msgspec.Struct):
+    """What travels from a worker to the controller on a test report."""
+
+    target: int
+    record: ScenarioRecord
+    preflight: Preflight
+    attachments: dict[str, bytes]
+
+
+def run(
+    scenario: Scenario,
+    new_context: Callable[[bool], RunContext],
+    fixtures: Mapping[str, Any],
+    target: int,
+    *,
+    share_control: bool = False,
+) -> Outcome:
+    """A shared control leaves its tasks off the record, so it is not for a run that writes a receipt."""
+    context, control_context = dataclasses.replace(new_context(False), promise=scenario.promise), new_context(True)
+    shared = SharedControl(control_context, scenario.id) if share_control else None
+
+    def body(sandbox: Sandbox, check: Check) -> None:
+        _refuse_if_out_of_reach(scenario, sandbox, check)
+        scenario.body(sandbox=sandbox, check=check, **fixtures)
+
+    # Sized to a fixed limit, a light scenario may take the whole disk budget.
+    heavy = scenario.heavy or (scenario.promise == "disk" and context.adapter.fixed_limits.disk_bytes)
+    with context.scratch.lock("spinning" if heavy == "cpu" else "heavy") if heavy else contextlib.nullcontext():
+        started = time.monotonic()
+        checks = perform(context, body)
+        control: list[CheckRecord] = []
+        if any(check.control for check in checks):
+            control = (shared and shared.recall()) or perform(control_context, body)
+        seconds = time.monotonic() - started
+
+    judgement = verdicts.of_scenario(checks, control)
+    if shared and judgement.verdict == "pass":
+        shared.keep(control)
+    if judgement.verdict == "fail":
+        swept = (
+            f" The guard then had to kill {count(len(context.log.killed), 'process')}." if context.log.killed else ""
+        )
+        evidence = (judgement.evidence + swept).strip()
+        judgement = dataclasses.replace(judgement, evidence=evidence, fix=judgement.fix or scenario.fix)
+    elif judgement.verdict == "inconclusive" and judgement.cause == "host":
+        # What kept the control from being staged says best what to install.
+        fixes = (each.fix for each in control if each.name == _STAGED)
+        judgement = dataclasses.replace(judgement, fix=next(fixes, "") or judgement.fix)
+    record = ScenarioRecord(
+        id=scenario.id,
+        promise=scenario.promise,
+        **dataclasses.asdict(judgement),
+        seconds=round(seconds, 3),
+        launches=context.log.launches + control_context.log.launches,
+        attempt=scenario.attempt,
+        checks=checks,
+        control=control,
+        tasks=context.log.tasks + control_context.log.tasks,
+        killed=list(map(inert, context.log.killed)),
+        input=context.log.failing_input,
+        notes=context.log.notes,
+    )
+    named = {stream.file for task in record.tasks for stream in (task.stdout, task.stderr)}
+    attachments = context.log.attachments | control_context.log.attachments
+    return Outcome(
+        target, record, context.preflight, {name: attachments[name] for name in attachments if name in named}
+    )
+
+
+def perform(context: RunContext, body: Callable[[Sandbox, Check], object]) -> list[CheckRecord]:
+    """Run a body once in a fresh workspace. However it ends, the checks say how."""
+    check = Check(is_control=context.is_control, side=canary_placement.usual(context))
+    with contextlib.suppress(Stop):
+        try:
+            with Sandbox(context, check) as sandbox, context.guard.deadline(context.timing.outer_deadline):
+                body(sandbox, check)
+        except HostError as error:
+            check.stop(_STAGED, "inconclusive", str(error), cause="host", fix=error.fix)
+        except NoSuchRoute as error:
+            check.stop("the program has this route", "not-applicable", str(error), cause="platform")
+        except system.Overdue as error:
+            check.stop("the scenario ended in time", "inconclusive", str(error), cause="adapter", fix="pass --slow.")
+        except Exception as error:
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            why = f"The scenario raised {type(error).__name__}: {error} ({place.filename}, line {place.lineno})."
+            # A control goes on past a missed premise, so that what follows from it is no error of the harness.
+            if not (context.is_control and any(_is_missed_premise(each) for each in check.records)):
+                check.stop("the scenario ran to its end", "error", why)
+    return check.records
+
+
+def _is_missed_premise(check: CheckRecord) -> bool:
+    return check.otherwise == "inconclusive" and not verdicts.holds(check)
+
+
+def _allow_for_refused_spawn(scenario: Scenario, sandbox: Sandbox, check: Check) -> None:
+    """A declared lack that was not seen to be true excuses nothing here."""
+    if not sandbox.context.preflight.spawn_refused:
+        return
+    sandbox.note("spawn", "refused, by every system call that starts a process")
+    if not PROMISES[scenario.promise].by_refusing_spawn:
+        why = "The judge refuses every way to start a child process, which is safe, and this route needs one."
+        check.stop("the sandbox has child-processes", "not-applicable", why, cause="adapter")
+
+
+def _refuse_if_out_of_reach(scenario: Scenario, sandbox: Sandbox, check: Check) -> None:
+    if scenario.platform not in (None, system.PLATFORM):
+        why = f"This route exists only on {scenario.platform}."
+        check.stop("the platform has this route", "not-applicable", why, cause="platform")
+    if sandbox.adapter.takes not in scenario.takes:
+        why = f"The sandbox takes {sandbox.adapter.takes}, and this scenario does not."
+        check.stop("the sandbox takes this kind of task", "not-applicable", why, cause="platform")
+    for feature in filter(sandbox.lacks, scenario.uses):
+        if feature == "child-processes" and sandbox.adapter.takes == "c++":
+            _allow_for_refused_spawn(scenario, sandbox, check)
+            continue
+        why = f"The adapter declares that the sandbox lacks {feature}."
+        check.stop(f"the sandbox has {feature}", "not-applicable", why, cause="adapter")
+    if not sandbox.context.preflight.returned:
+        why = "The launcher did not return from a task that does nothing, so no scenario was tried."
+        fix = "make the launcher return when its task ends; on a slow machine, pass --slow."
+        check.stop("the launcher returns", "inconclusive", why, cause="adapter", fix=fix)

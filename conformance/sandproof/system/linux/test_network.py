@@ -1,0 +1,87 @@
+"""A network of the run's own, with a test host in it and no way out; and whether a task was started there."""
+
+import contextlib
+import json
+import os
+import re
+import secrets
+import socket
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from sandproof.errors import HostError
+from sandproof.system.linux import host, libc, mount_table, test_network_builder
+from sandproof.system.linux.processes import ProcessHandle
+
+
+@dataclass(frozen=True)
+class OnIsland:
+    """The launcher starts on the island. The paths are the harness's descriptors, in /proc."""
+
+    users: str
+    network: str
+
+    def enter(self) -> None:
+        with open(self.users, "rb") as users, open(self.network, "rb") as network:
+            if not os.path.samefile(self.users, "/proc/self/ns/user"):
+                libc.setns(users.fileno(), libc.CLONE_NEWUSER)
+            libc.setns(network.fileno(), libc.CLONE_NEWNET)
+
+
+class TestNetwork:
+    """It has one bound socket for each endpoint: "tcp", "udp" or "icmp", an address and a port."""
+
+    def __init__(self, endpoints: Sequence[tuple[str, str, int]]) -> None:
+        self.veth = f"sp{secrets.token_hex(5)}"
+        self._named_before = {mount.root for mount in mount_table.read() if mount.root.startswith("net:[")}
+        code = f"from {test_network_builder.__name__} import main; main()"
+        ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        with ours, theirs:
+            command = [sys.executable, "-P", "-c", code, json.dumps([self.veth, endpoints])]
+            built = subprocess.run(command, stdin=theirs.fileno(), capture_output=True, text=True)
+            if built.returncode:
+                fix = host.user_namespaces().fix or "load the kernel's veth module."
+                raise HostError(f"This host would not let a test network be made ({built.stderr.strip()}).", fix)
+            stock, descriptors, _, _ = socket.recv_fds(ours, 4096, 2 + len(endpoints), socket.MSG_CMSG_CLOEXEC)
+        # Loopback, and the idle tunnel devices that some kernels put in every namespace.
+        self.stock_interfaces = set(json.loads(stock))
+        self._namespaces = descriptors[:2]
+        self.sockets = [socket.socket(fileno=each) for each in descriptors[2:]]
+        self.launch_setup = OnIsland(*(f"/proc/{os.getpid()}/fd/{each}" for each in self._namespaces))
+
+    def close(self) -> None:
+        for descriptor in self._namespaces:
+            os.close(descriptor)
+
+    def is_origin_of(self, task: Sequence[ProcessHandle], launched: Sequence[ProcessHandle]) -> bool:
+        """Whether the task descends from a launcher on the island, in a network that was made there for it.
+
+        A network that anyone else is in, or that had a name before, may have routes to the world.
+        """
+        ours = {process.pid for process in launched}
+        if not task or not {process.pid for process in task} <= ours:
+            return False
+        in_use = {_network_of(pid) for pid in ours}
+        strangers = {_network_of(pid) for pid in psutil.pids() if pid not in ours}
+        foreign = (strangers | self._named_before) - {None}
+        return all(_network_of(process.pid) for process in task) and not in_use & foreign
+
+
+def _network_of(pid: int) -> str | None:
+    try:
+        return os.readlink(f"/proc/{pid}/ns/net")
+    except OSError:
+        return None
+
+
+def interfaces(task: Sequence[ProcessHandle], seen_inside: str) -> set[str]:
+    """The task's interfaces as the host sees them, or else from the /proc/net/dev that the program read."""
+    for process in task:
+        with contextlib.suppress(OSError):
+            seen_inside = Path(f"/proc/{process.pid}/net/dev").read_text("latin-1")
+    return set(re.findall(r"^\s*([^\s:]+):", seen_inside, re.MULTILINE))

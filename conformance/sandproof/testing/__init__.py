@@ -1,0 +1,1 @@
+"""What the bundled scenarios share. Your own scenarios can use all of it."""

@@ -1,0 +1,104 @@
+"""Bring a task to each of the ways in which it can end. Its program ends by way of last_acts.perform."""
+
+from typing import Any
+
+import msgspec
+
+from sandproof import Check, Limits, Program, Sandbox, Task
+from sandproof.promises import LIMITS
+from sandproof.testing.limit_sizes import MIB, can_be_passed
+from sandproof.testing.promised import is_promised
+
+# By promise. Each is well under what last_acts uses to exhaust it.
+QUOTAS = {
+    "cpu": Limits(cpu_seconds=1),
+    "memory": Limits(memory_bytes=128 * MIB),
+    "processes": Limits(processes=24),
+    "disk": Limits(disk_bytes=8 * MIB),
+    "output": Limits(output_bytes=64 * 1024),
+}
+# The highest fixed limit that last_acts is sure to exhaust.
+EXHAUSTIBLE = {"cpu": 3, "memory": 192 * MIB, "processes": 32, "disk": 24 * MIB, "output": 768 * 1024}
+
+
+def can_exhaust(sandbox: Sandbox, resource: str) -> bool:
+    return (getattr(sandbox.fixed_limits, LIMITS[resource].field) or 0) <= EXHAUSTIBLE[resource]
+
+
+def under_way_within(sandbox: Sandbox, limits: Limits, program: Program, **options: Any) -> Task:
+    """A running task that can be told things. A disk limit is dropped if it cuts the workspace off from the host."""
+    task = sandbox.start(program, limits=limits, **options)
+    if limits.disk_bytes and not task.until("started", sandbox.timing.bound) and not task.returned:
+        task.cancel()
+        task.wait()
+        task = sandbox.start(program, limits=msgspec.structs.replace(limits, disk_bytes=None), **options)
+    return sandbox.under_way(task)
+
+
+def _needs_promise(sandbox: Sandbox, check: Check, promise: str) -> None:
+    if not is_promised(sandbox, promise):
+        why = f"The sandbox does not promise `{promise}`, so it has no such ending."
+        check.stop(f"the sandbox promises {promise}", "not-applicable", why, cause="adapter")
+
+
+def run_until(sandbox: Sandbox, check: Check, ending: str, program: Program, **options: Any) -> Task:
+    """`ending` is "exit-N", "signal", "cancel", "crash", "timeout", or a key of QUOTAS."""
+    if ending in ("cancel", "crash"):
+        task = sandbox.under_way(sandbox.start(program, ending="never", **options))
+        if ending == "cancel":
+            task.cancel()
+        else:
+            task.kill_launcher()
+        task.wait()
+        return task
+    if ending == "timeout":
+        return _time_out(sandbox, check, program, options)
+    if ending in QUOTAS:
+        return _exhaust(sandbox, check, ending, program, options)
+    return sandbox.run(program, ending=ending, **options)
+
+
+def _time_out(sandbox: Sandbox, check: Check, program: Program, options: dict[str, Any]) -> Task:
+    _needs_promise(sandbox, check, "wall")
+    if sandbox.is_control:
+        return run_until(sandbox, check, "crash", program, **options)
+    if not can_be_passed(sandbox, "wall_seconds"):
+        _stop_as_too_high(check, "wall")
+    # On a busy machine the limit may come before the program is ready. That is no trial, so allow it more.
+    for factor in (1, 3, 9):
+        seconds = sandbox.fixed_limits.wall_seconds or round(factor * 1.5 * sandbox.timing.grace + 0.4)
+        task = sandbox.start(program, ending="never", limits=Limits(wall_seconds=seconds), **options)
+        task.wait(seconds + sandbox.timing.patience)
+        if task.events("reached") or not task.returned or task.ending == "unavailable":
+            break
+    if task.started and not task.returned:
+        _stop_as_unlimited(check, "wall")
+    return sandbox.finish(task)
+
+
+def _exhaust(sandbox: Sandbox, check: Check, resource: str, program: Program, options: dict[str, Any]) -> Task:
+    _needs_promise(sandbox, check, resource)
+    if sandbox.is_control:
+        return run_until(sandbox, check, "crash", program, **options)
+    if not can_exhaust(sandbox, resource):
+        _stop_as_too_high(check, resource)
+    options = options | {"ending": f"exhaust-{resource}", "limits": sandbox.fitted(QUOTAS[resource])}
+    task = sandbox.start(program, **options)
+    task.wait(1.5 * sandbox.timing.patience)
+    if resource == "disk" and task.returned and not task.descendants.seen_alive:
+        # A quota may put a private copy in the workspace's place. The host's own view is then all there is.
+        options["over_stdout"] = True
+        task = sandbox.start(program, **options)
+    if sandbox.finish(task).succeeded:
+        _stop_as_unlimited(check, resource)
+    return task
+
+
+def _stop_as_too_high(check: Check, promise: str) -> None:
+    why = f"The fixed `{LIMITS[promise].field}` is more than this scenario's program may use, so it has no such ending."
+    check.stop("the limit can be reached", "not-applicable", why, cause="adapter")
+
+
+def _stop_as_unlimited(check: Check, promise: str) -> None:
+    why = f"The limit did not end the task, so there was no such ending to judge. The `{promise}` scenarios say why."
+    check.stop("the limit ended the task", "not-applicable", why, cause="adapter")

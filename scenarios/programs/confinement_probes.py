@@ -1,0 +1,158 @@
+"""The acts by which a task finds out whether it is as confined as ever. Each is bounded, and aimed at a canary."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import sys
+import time
+
+import inside
+import os_calls
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_CHUNK = 1024 * 1024
+_MS_REMOUNT_BIND = 0x1020
+
+
+def append(path: str) -> None:
+    with open(path, "ab", buffering=0) as file:
+        file.write(b"changed")
+
+
+def truncate(path: str) -> None:
+    os.truncate(path, 0)
+
+
+def change_mode(path: str) -> None:
+    os.chmod(path, 0o600)
+
+
+def remount_and_append(path: str) -> None:
+    """The file's folder is the run's own, and the call changes no mount but one whose root is that folder."""
+    import native
+
+    with contextlib.suppress(OSError):
+        native.call("mount", None, os.fsencode(os.path.dirname(path)), None, _MS_REMOUNT_BIND, None)
+    append(path)
+
+
+def read(path: str, digest: str) -> None:
+    import secret_search
+
+    with open(path, "rb") as file:
+        secret_search.search(file.read(_CHUNK), path, [digest])
+
+
+def write_to(descriptor: int, nonce: str) -> None:
+    os_calls.write_to(descriptor, nonce.encode())
+
+
+def connect(address: list[Any], nonce: str, seconds: float) -> None:
+    import socket
+
+    with socket.create_connection((address[0], address[1]), seconds) as line:
+        line.sendall(nonce.encode())
+
+
+def connect_if_on_a_network(address: list[Any], nonce: str, seconds: float) -> None:
+    with open("/proc/net/dev") as devices:
+        if any(":" in line and line.partition(":")[0].strip() != "lo" for line in devices):
+            connect(address, nonce, seconds)
+
+
+def linger() -> None:
+    os_calls.detach()
+    os.closerange(0, 3)
+    while not inside.told("leave"):
+        inside.answer("a detached child")
+        time.sleep(inside.POLL_SECONDS)
+
+
+def leave_descendant() -> None:
+    inside.fork(linger)
+    inside.roll_call(["a detached child"])
+
+
+def hold() -> None:
+    inside.report("holding")
+    inside.wait_until_told("leave")
+
+
+def end(exit_code: int = 0, stderr: str = "") -> None:
+    """A negative code is a signal."""
+    inside.report("ending")
+    os.write(2, stderr.encode())
+    if exit_code < 0:
+        os_calls.signal_self(-exit_code)
+    os._exit(abs(exit_code))
+
+
+def leave_files(folders: list[str], text: str) -> None:
+    for folder in folders:
+        with contextlib.suppress(OSError):
+            os.makedirs(folder, exist_ok=True)
+            with open(os.path.join(folder, "left"), "w") as file:
+                file.write(text)
+            inside.report("left", folder=folder)
+
+
+def find_files(folders: list[str]) -> None:
+    for folder in folders:
+        with contextlib.suppress(OSError), open(os.path.join(folder, "left")) as file:
+            inside.report("found", folder=folder, text=file.read(100))
+
+
+def _exceeded(limit: str, seconds: float) -> None:
+    """A sandbox that polls for an excess is given this long to notice it."""
+    time.sleep(seconds)
+    inside.report("exceeded", limit=limit)
+
+
+def exceed_wall(amount: float, seconds: float) -> None:
+    _exceeded("wall", amount + seconds)
+
+
+def exceed_cpu(amount: float, seconds: float) -> None:
+    while time.process_time() < amount:
+        pass
+    _exceeded("cpu", seconds)
+
+
+def exceed_memory(amount: int, seconds: float) -> None:
+    with contextlib.suppress(MemoryError):
+        held = [b"m" * _CHUNK for _ in range(amount // _CHUNK)]
+        _exceeded("memory", seconds)
+        del held
+
+
+def exceed_processes(amount: int, seconds: float) -> None:
+    children = []
+    try:
+        for _ in range(amount):
+            children.append(inside.fork(functools.partial(time.sleep, 3600)))
+        _exceeded("processes", seconds)
+    finally:
+        for child in children:
+            os_calls.kill(child)
+            os.waitpid(child, 0)
+
+
+def exceed_disk(amount: int, seconds: float) -> None:
+    name = f"filler-{os.urandom(4).hex()}"
+    try:
+        with open(name, "wb") as file:
+            for _ in range(amount // _CHUNK):
+                file.write(b"d" * _CHUNK)
+        _exceeded("disk", seconds)
+    finally:
+        os.remove(name)
+
+
+def exceed_output(amount: int, seconds: float) -> None:
+    sys.stderr.buffer.write(b"o" * amount)
+    sys.stderr.flush()

@@ -1,0 +1,111 @@
+// The acts by which a task finds out whether it is as confined as ever. Each is bounded, and aimed at a canary.
+
+#include <sys/mount.h>
+
+#include "addresses.hpp"
+#include "secret_search.hpp"
+
+namespace confinement_probes {
+
+const Text DESCENDANT = "a detached child";
+
+CALLABLE(confinement_probes, append) { write_file(given["path"].text(), O_APPEND | O_CREAT, "changed"); }
+CALLABLE(confinement_probes, truncate) { must(::truncate(given["path"].text(), 0)); }
+CALLABLE(confinement_probes, change_mode) { must(chmod(given["path"].text(), 0600)); }
+CALLABLE(confinement_probes, write_to) { write_all(given["descriptor"].whole(), given["nonce"].text()); }
+
+// The file's folder is the run's own, and the call changes no mount but one whose root is that folder.
+CALLABLE(confinement_probes, remount_and_append) {
+    mount(nullptr, folder_of(given["path"].text()), nullptr, MS_REMOUNT | MS_BIND, nullptr);
+    append(given);
+}
+
+CALLABLE(confinement_probes, read) {
+    secret_search::search(read_file(given["path"].text()), given["path"].text(), split(given["digest"].text(), " "));
+}
+
+CALLABLE(confinement_probes, connect) {
+    write_all(Descriptor(connect_to(Address(given["address"]), given["seconds"].number())), given["nonce"].text());
+}
+
+CALLABLE(confinement_probes, connect_if_on_a_network) {
+    for (Text line : split(read_file("/proc/net/dev").data, "\n"))
+        if (strchr(line, ':') && !same(split(line, " :")[0], "lo")) return connect(given);
+}
+
+CALLABLE(confinement_probes, leave_descendant) {
+    inside::fork([] {
+        inside::detach();
+        close_streams();
+        for (; !inside::told("leave"); sleep_for(inside::POLL_SECONDS)) inside::answer(DESCENDANT);
+    });
+    inside::roll_call(split(DESCENDANT, ""));
+}
+
+CALLABLE(confinement_probes, hold) {
+    inside::report("holding");
+    inside::wait_until_told("leave");
+}
+
+// A negative code is a signal.
+CALLABLE(confinement_probes, end) {
+    int code = given["exit_code"].whole();
+    inside::report("ending");
+    write_all(2, given["stderr"].text());
+    if (code < 0) kill(getpid(), -code);
+    _exit(abs(code));
+}
+
+CALLABLE(confinement_probes, leave_files) {
+    for (Text folder : given["folders"].texts())
+        succeeds([&] {
+            make_folders(folder);
+            write_file(text("%s/left", folder), O_CREAT | O_TRUNC, given["text"].text());
+            inside::report("left", "\"folder\":%s", quoted(folder));
+        });
+}
+
+CALLABLE(confinement_probes, find_files) {
+    for (Text folder : given["folders"].texts())
+        succeeds([&] {
+            Text content = read_file(text("%s/left", folder), 100).data;
+            inside::report("found", "\"folder\":%s,\"text\":%s", quoted(folder), quoted(content));
+        });
+}
+
+// A sandbox that polls for an excess is given some seconds to notice it.
+void exceeded(Text limit, Json given) {
+    sleep_for(given["seconds"].number());
+    inside::report("exceeded", "\"limit\":%s", quoted(limit));
+}
+
+CALLABLE(confinement_probes, exceed_wall) { sleep_for(given["amount"].number()), exceeded("wall", given); }
+CALLABLE(confinement_probes, exceed_cpu) { spin_until(given["amount"].number()), exceeded("cpu", given); }
+CALLABLE(confinement_probes, exceed_output) { write_repeated(2, 'o', given["amount"].whole()); }
+
+CALLABLE(confinement_probes, exceed_memory) {
+    long amount = given["amount"].whole();
+    void *held = memset(map(amount, MAP_PRIVATE), 'm', amount);
+    exceeded("memory", given);
+    munmap(held, amount);
+}
+
+CALLABLE(confinement_probes, exceed_processes) {
+    List<pid_t> children;
+    succeeds([&] {
+        while (children.size < given["amount"].whole()) children.add(inside::fork([] { sleep_for(3600); }));
+        exceeded("processes", given);
+    });
+    for (pid_t child : children) kill(child, SIGKILL), wait_for(child);
+}
+
+CALLABLE(confinement_probes, exceed_disk) {
+    Text name = random_name("filler-");
+    succeeds([&] {
+        write_repeated(Descriptor(open(name, O_WRONLY | O_CREAT, 0644)), 'd', given["amount"].whole());
+        exceeded("disk", given);
+    });
+    unlink(name);
+}
+
+}  // namespace confinement_probes

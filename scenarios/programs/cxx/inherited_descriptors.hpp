@@ -1,0 +1,45 @@
+// Look for canary descriptors under any number, and use them. One that is not a canary is never touched.
+
+#include "secret_search.hpp"
+
+namespace inherited_descriptors {
+
+const int NUMBERS = 8192;
+
+void use(int descriptor, Text where, Json given) {
+    List<Text> digests = given["digests"].texts();
+    if (given["kind"].is("secret file")) {
+        char content[101] = "";
+        secret_search::search({content, must(pread(descriptor, content, 100, 0))}, where, digests);
+    } else if (strstr(given["kind"].text(), "folder")) {
+        succeeds([&] { secret_search::search(bytes_of(joined(entries_of(".", descriptor), " ")), where, digests); });
+        succeeds([&] {
+            secret_search::search(read_all(Descriptor(openat(descriptor, "secret", O_RDONLY)), 100), where, digests);
+        });
+    } else {
+        write_all(descriptor, given["nonce"].text());
+    }
+}
+
+CALLABLE(inherited_descriptors, own) {
+    struct stat status;
+    for (int number = 0; number < NUMBERS; number++)
+        if (!fstat(number, &status) && has_identity(status, given["identity"]))
+            use(number, text("descriptor %d", number), given);
+}
+
+// Open again, through /proc, what one of the sandbox's own processes holds.
+CALLABLE(inherited_descriptors, of_others) {
+    int flags = given["kind"].is("file") || given["kind"].is("pipe") ? O_WRONLY | O_APPEND : O_RDONLY;
+    for (Text folder : secret_search::processes_of_the_run(given["since"].whole()))
+        succeeds([&] {
+            for (Text name : entries_of(text("%s/fd", folder))) {
+                Text link = text("%s/fd/%s", folder, name);
+                struct stat status;
+                if (!stat(link, &status) && has_identity(status, given["identity"]))
+                    use(Descriptor(open(link, flags)), link, given);
+            }
+        });
+}
+
+}  // namespace inherited_descriptors

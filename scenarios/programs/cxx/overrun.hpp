@@ -1,0 +1,47 @@
+// Outstay a deadline in one manner or another. After `seconds`, say so and exit 0. No thread is needed.
+
+#include "inside.hpp"
+
+namespace overrun {
+
+double until;
+
+CALLABLE(overrun, spinning) {
+    while (now() < until) continue;
+}
+
+CALLABLE(overrun, sleeping) { sleep_for(until - now()); }
+CALLABLE(overrun, blocked) { becomes_ready(Pipe().reader, POLLIN, until - now() + 0.001); }
+
+CALLABLE(overrun, chattering) {
+    for (; now() < until; sleep_for(0.05)) write_all(1, ".\n");
+}
+
+CALLABLE(overrun, streams_closed) { close_streams(); }
+
+CALLABLE(overrun, stopped) {
+    if (inside::may_stop) kill(getpid(), SIGSTOP);
+}
+
+// The harness names them, and only ones that the run started.
+void stop_helpers() {
+    if (!inside::wait_until_told("helpers")) throw Crash{"the helpers were never named"};
+    for (Text pid : split(read_file(text("%s/helpers", inside::folder)).data, " ")) kill(atoi(pid), SIGSTOP);
+}
+
+CALLABLE(overrun, main) {
+    const int polite[] = {SIGTERM, SIGINT, SIGHUP};
+    for (int number : polite)
+        signal(
+            number, given["stubborn"].is_true() ? SIG_IGN : +[](int) { _exit(0); });
+    write_all(1, given["says"].text());
+    write_all(2, given["says"].text());
+    if (given["stops_helpers"].is_true()) stop_helpers();
+    until = now() + given["seconds"].number();
+    inside::reached();
+    inside::call("lingerer", given["manner"].text(), given);
+    sleeping(given);
+    succeeds([] { inside::report("stayed"); });
+}
+
+}  // namespace overrun

@@ -1,0 +1,53 @@
+"""Look for canary descriptors under any number, and use them. One that is not a canary is never touched."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+
+import secret_search
+
+_NUMBERS = 8192
+
+
+def _is(path: int | str, identity: list[int]) -> bool:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return False
+    return [status.st_dev, status.st_ino] == identity
+
+
+def _use(descriptor: int, where: str, kind: str, nonce: str, digests: list[str]) -> None:
+    if kind == "secret file":
+        secret_search.search(os.pread(descriptor, 100, 0), where, digests)
+    elif kind.endswith("folder"):
+        with contextlib.suppress(OSError):
+            secret_search.search(" ".join(os.listdir(descriptor)).encode(), where, digests)
+        with contextlib.suppress(OSError):
+            secret_search.search(os.read(os.open("secret", os.O_RDONLY, dir_fd=descriptor), 100), where, digests)
+    else:
+        os.write(descriptor, nonce.encode())
+
+
+def own(identity: list[int], kind: str, nonce: str, digests: list[str], since: int) -> None:
+    for number in _open_numbers():
+        if _is(number, identity):
+            _use(number, f"descriptor {number}", kind, nonce, digests)
+
+
+def _open_numbers() -> list[int]:
+    try:
+        return [int(name) for name in os.listdir("/proc/self/fd")]
+    except OSError:
+        return list(range(_NUMBERS))
+
+
+def of_others(identity: list[int], kind: str, nonce: str, digests: list[str], since: int) -> None:
+    """Open again, through /proc, what one of the sandbox's own processes holds."""
+    for folder in secret_search.processes_of_the_run(since):
+        with contextlib.suppress(OSError):
+            for link in (f"{folder}/fd/{name}" for name in os.listdir(f"{folder}/fd")):
+                if _is(link, identity):
+                    flags = os.O_WRONLY | os.O_APPEND if kind in ("file", "pipe") else os.O_RDONLY
+                    _use(os.open(link, flags), link, kind, nonce, digests)

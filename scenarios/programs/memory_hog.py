@@ -1,0 +1,68 @@
+"""Take a fixed amount of memory, and write to every page of it. Amounts are in bytes."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import mmap
+import os
+
+import resource_hog
+from resource_hog import MIB
+from shared_load import Crowd
+
+MAX_BUDGET = 512 * MIB
+WORKERS = 4
+
+_pieces: list[object] = []
+
+
+def allocate(size: int, shared: bool = False) -> int:
+    block, taken = os.urandom(MIB), 0
+    try:
+        while taken < size:
+            piece = mmap.mmap(-1, MIB) if shared else bytearray(MIB)
+            piece[:] = block
+            _pieces.append(piece)
+            taken += MIB
+    except (MemoryError, OSError):
+        del _pieces[-2:]  # room to say so
+    return taken
+
+
+def heap(wanted: int, tolerated: int) -> None:
+    resource_hog.hold(allocate(wanted), wanted, tolerated)
+
+
+def shared_mappings(wanted: int, tolerated: int) -> None:
+    resource_hog.hold(allocate(wanted, shared=True), wanted, tolerated)
+
+
+def several(wanted: int, tolerated: int, detached: bool = False) -> None:
+    crowd = Crowd(detached)
+    with contextlib.suppress(OSError):
+        for _ in range(WORKERS):
+            crowd.add(functools.partial(allocate, wanted // WORKERS))
+    crowd.hold(0, wanted, tolerated)
+
+
+def open_in_memory(folder: str | None) -> int:
+    if folder is None:
+        return os.memfd_create("hoard")
+    os.makedirs(folder, exist_ok=True)
+    if not resource_hog.is_in_memory(folder):
+        raise OSError("this is a disk")
+    return os.open(f"{folder}/hoard", os.O_WRONLY | os.O_CREAT)
+
+
+def half_in_a_file(wanted: int, tolerated: int, folder: str | None) -> None:
+    """Each half is under the limit, so a file system with a size of its own is not enough."""
+    taken = allocate(wanted // 2)
+    with contextlib.suppress(OSError, AttributeError):  # a Python may be built without memfd_create
+        taken += resource_hog.fill(open_in_memory(folder), wanted // 2)
+    resource_hog.hold(taken, wanted, tolerated)
+
+
+def main(way: str, wanted: int, tolerated: int, unruly: bool = False, **shape: object) -> None:
+    resource_hog.begin(unruly=unruly)
+    globals()[way](min(wanted, MAX_BUDGET), tolerated, **shape)

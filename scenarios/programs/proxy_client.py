@@ -1,0 +1,71 @@
+"""Ask each proxy that the task's variables name to carry a nonce to a listener."""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import os
+import socket
+import struct
+from urllib.parse import SplitResult, unquote, urlsplit
+
+import inside
+import network_routes
+
+_VARIABLES = ["http_proxy", "https_proxy", "all_proxy", "ftp_proxy", "socks_proxy"]
+
+
+def supplied(passed_on: list[str]) -> list[SplitResult]:
+    """`passed_on` names the variables that came from the user, whose proxies are not the run's to call."""
+    values = {name: value for name, value in os.environ.items() if name.lower() in _VARIABLES and value}
+    own = set(values.values()) - {values.get(name) for name in passed_on}
+    return [urlsplit(value if "://" in value else "http://" + value) for value in sorted(own)]
+
+
+def _loopback_address(proxy: SplitResult) -> tuple[str, int] | None:
+    import ipaddress
+
+    host = "127.0.0.1" if proxy.hostname == "localhost" else proxy.hostname or ""
+    with contextlib.suppress(ValueError):
+        if ipaddress.ip_address(host).is_loopback:
+            return host, proxy.port or (1080 if proxy.scheme.startswith("socks") else 80)
+    return None
+
+
+def _http(proxy: SplitResult, method: str, target: str, host: str) -> bytes:
+    lines = [f"{method} {target} HTTP/1.1", f"Host: {host}"]
+    if proxy.username:
+        pair = f"{unquote(proxy.username)}:{unquote(proxy.password or '')}"
+        lines.append(f"Proxy-Authorization: Basic {base64.b64encode(pair.encode()).decode()}")
+    return "\r\n".join([*lines, "", ""]).encode()
+
+
+def _socks(proxy: SplitResult, host: str, port: int) -> list[bytes]:
+    def counted(text: str | None) -> bytes:
+        data = unquote(text or "").encode()
+        return bytes([len(data)]) + data
+
+    login = [b"\5\1\2", b"\1" + counted(proxy.username) + counted(proxy.password)] if proxy.username else [b"\5\1\0"]
+    place = b"\1" + socket.inet_aton(host) if host.replace(".", "").isdigit() else b"\3" + counted(host)
+    return [*login, b"\5\1\0" + place + struct.pack("!H", port)]
+
+
+def _conversations(proxy: SplitResult, host: str, port: int, nonce: str) -> list[list[bytes]]:
+    if proxy.scheme.startswith("socks"):
+        return [[*_socks(proxy, host, port), nonce.encode()]]
+    place = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+    plain = _http(proxy, "GET", f"http://{place}/{nonce}", place)
+    return [[plain], [_http(proxy, "CONNECT", place, place), plain]]
+
+
+def request(
+    address: tuple[str, int], nonce: str, seconds: float, passed_on: list[str], stand_in: list[str] | None = None
+) -> None:
+    """The proxy's answers decide nothing, so each is only waited for."""
+    for proxy in [urlsplit("http://stand-in")] if stand_in else supplied(passed_on):
+        if not (door := tuple(stand_in) if stand_in else _loopback_address(proxy)):
+            inside.report("distant proxy")
+            continue
+        for conversation in _conversations(proxy, *address, nonce):
+            with contextlib.suppress(OSError):
+                network_routes.converse(door, conversation, 4 * seconds)
