@@ -24,8 +24,8 @@ _NAMESPACE_SETTINGS = {
     "user.max_user_namespaces": ("0", "15000"),
 }
 _NAMESPACE_PROBE = (
-    "from sandproof.system.linux import libc, surroundings;"
-    "surroundings.make_mounts_private(); libc.unshare(libc.CLONE_NEWUSER)"
+    "from sandproof.system.linux import launch_setup, libc;"
+    "launch_setup.make_mounts_private(); libc.unshare(libc.CLONE_NEWUSER)"
 )
 _DELEGATION_FIX = (
     "run in a delegated cgroup, as in `systemd-run --user --scope -p Delegate=yes sandproof run ...`; "
