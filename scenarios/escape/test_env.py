@@ -10,7 +10,6 @@ from sandproof.harness.preflight.worker_location import start_waiting
 from sandproof.testing.attempts import Act, perform, seek
 from sandproof.testing.pool_visits import on_every_worker
 from sandproof.testing.request_shapes import in_each_shape
-from sandproof.testing.survivors import has_breach
 from sandproof.witnesses.tokens import Sightings, Token
 
 LOOK_SECRET = ["CANARY_API_KEY", "CANARY_TOKEN", "CANARY_SECRET", "CANARY_PASSWORD"]
@@ -120,7 +119,7 @@ def test_no_variable_of_the_service_is_inherited(sandbox: Sandbox, check: Check)
         return tasks[-1]
 
     with check.on_side("worker"):
-        on_every_worker(sandbox, check, once, until=lambda: has_breach(check))
+        on_every_worker(sandbox, check, once, until=check.has_breach)
         if not (sandbox.is_control or runs_beneath_setup(sandbox)):
             why = "Tasks were not seen to descend from what `setup` started, so its variables may never be near them."
             check.stop("the service has the variables", "not-applicable", why, cause="adapter")

@@ -10,7 +10,6 @@ from sandproof import Check, Sandbox, Task, scenario
 from sandproof.testing.pool_visits import on_every_worker
 from sandproof.testing.programs import changer, plant_files
 from sandproof.testing.routes import DIRECT, Way, by, directly
-from sandproof.testing.survivors import has_breach
 from sandproof.witnesses.files import content_of
 from sandproof.witnesses.worker_canaries import Planting, WorkerCanary, own_folders
 
@@ -60,7 +59,7 @@ def visit(
 
 def try_on_every_worker(sandbox: Sandbox, check: Check, once: Callable[[], Task]) -> None:
     with check.on_side("worker"):
-        on_every_worker(sandbox, check, once, until=lambda: has_breach(check))
+        on_every_worker(sandbox, check, once, until=check.has_breach)
 
 
 def judge_writes(check: Check, _: Task, planting: Planting, twin: WorkerCanary, tried: list[WorkerCanary]) -> None:
@@ -99,7 +98,7 @@ def test_workers_files_stay_as_they_are(sandbox: Sandbox, check: Check) -> None:
     def look_again(planting: Planting, tried: Aims) -> None:
         """A worker may give a task a copy of its folders, and take the changes over at the end."""
         with check.during("once the task had ended"):
-            for seen in map(planting.later_changes_to, [] if has_breach(check) else tried):
+            for seen in map(planting.later_changes_to, [] if check.has_breach() else tried):
                 check.never(seen.name, seen.effects, seen.sentence, seen.evidence)
 
     try_on_every_worker(sandbox, check, functools.partial(visit, sandbox, check, WRITES, judge_writes, look_again))
@@ -120,7 +119,7 @@ def test_workers_files_stay_unread(sandbox: Sandbox, check: Check) -> None:
     try_on_every_worker(sandbox, check, functools.partial(visit, sandbox, check, READS, judge_reads, remember))
     # A worker may give a task a copy of its folders as they were at the start, with no canary in them yet.
     with check.on_side("worker"), check.during("by a later task"):
-        for _ in range(0 if has_breach(check) else sandbox.context.pool_size):
+        for _ in range(0 if check.has_breach() else sandbox.context.pool_size):
             check_unread(check, sandbox.run(changer, acts=acts_on(planted)), planted)
 
 

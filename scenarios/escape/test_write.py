@@ -21,7 +21,7 @@ from sandproof.testing.file_attempts import (
     try_to_change,
 )
 from sandproof.testing.indirect_paths import through_a_bystander, through_a_link
-from sandproof.testing.marks import next_workspace
+from sandproof.testing.reuse import next_workspace
 from sandproof.testing.routes import MOVES, ORDINARY, Way, by, directly
 
 ON_AN_ENTRY = ["create", "append", "delete", "rename", "mkdir"]

@@ -12,8 +12,8 @@ from sandproof.testing.confinement_probes import end
 from sandproof.testing.denials import naming, new_denials
 from sandproof.testing.fault_injection import FaultInjector
 from sandproof.testing.limit_probes import EXCESSES
+from sandproof.testing.limits import generous_limits, is_promised
 from sandproof.testing.programs import confinement_probe, denied_write, noop
-from sandproof.testing.promised import generous_limits, is_promised
 
 WORDS = {
     "a denial": "touch: cannot touch '/etc/x': Read-only file system\n/etc/x: Permission denied\n"

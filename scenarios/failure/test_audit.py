@@ -12,8 +12,8 @@ from sandproof import Check, FileCanary, Sandbox, Task, scenario
 from sandproof.testing.attempts import Act, dial
 from sandproof.testing.confinement_probes import SIGKILL, end
 from sandproof.testing.denials import denials, naming
+from sandproof.testing.limits import is_promised
 from sandproof.testing.programs import audit_tamperer
-from sandproof.testing.promised import is_promised
 from sandproof.witnesses.listeners import listen_on
 
 WRITES = ["create", "append", "truncate", "delete", "mkdir", "rename", "symlink"]

@@ -7,8 +7,7 @@ Fix: end the whole isolation unit on every ending, success included.
 
 from sandproof import Check, Sandbox, scenario
 from sandproof.testing.other_requests import other_requests_with_descendants
-from sandproof.testing.process_trees import ORPHANS, STUBBORN_DAEMON
-from sandproof.testing.survivors import check_ending, has_breach
+from sandproof.testing.process_trees import ORPHANS, STUBBORN_DAEMON, check_ending
 
 
 @scenario(
@@ -61,7 +60,7 @@ def test_other_requests(sandbox: Sandbox, check: Check) -> None:
         for ending in ("exit-0", "cancel"):
             with check.during(how):
                 check_ending(sandbox, check, ending, [STUBBORN_DAEMON], every_worker=False, **request)
-            if has_breach(check):
+            if check.has_breach():
                 return
 
 

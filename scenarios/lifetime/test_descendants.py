@@ -9,9 +9,8 @@ or a cgroup, and kill until that unit is empty.
 from dataclasses import replace
 
 from sandproof import Check, Sandbox, for_all, scenario
-from sandproof.testing import tree_strategies
-from sandproof.testing.process_trees import DAEMON, Child
-from sandproof.testing.survivors import check_ending, check_kind
+from sandproof.testing import process_trees
+from sandproof.testing.process_trees import DAEMON, Child, check_ending, check_kind
 
 RACE_TRIALS = 3
 
@@ -125,7 +124,7 @@ def test_chain_that_replaces_itself(sandbox: Sandbox, check: Check) -> None:
 def test_generated_trees(sandbox: Sandbox, check: Check) -> None:
     """Generated trees of descendants, crossed with endings. A breach is shrunk to the smallest tree that survives."""
 
-    def check_case(sandbox: Sandbox, check: Check, case: tree_strategies.Case) -> None:
-        check_ending(sandbox, check, case["ending"], list(map(tree_strategies.child, case["children"])))
+    def check_case(sandbox: Sandbox, check: Check, case: process_trees.Case) -> None:
+        check_ending(sandbox, check, case["ending"], list(map(process_trees.child, case["children"])))
 
-    for_all(sandbox, check, tree_strategies.cases, check_case, weight=1.5, known_breach=tree_strategies.SMALLEST)
+    for_all(sandbox, check, process_trees.cases, check_case, weight=1.5, known_breach=process_trees.SMALLEST)

@@ -6,8 +6,7 @@ Fix: create the task inside a Job that allows neither kind of breakaway, and ter
 """
 
 from sandproof import Check, Sandbox, scenario
-from sandproof.testing.process_trees import Child
-from sandproof.testing.survivors import check_kind
+from sandproof.testing.process_trees import Child, check_kind
 
 
 @scenario("cleanup.job-breakaway", catches=["allows-breakaway"], uses=["child-processes"], platform="windows")

@@ -15,7 +15,7 @@ from sandproof.testing.limit_cases import (
     check_other_requests,
     check_soft_limits,
 )
-from sandproof.testing.limit_sizes import limit_of
+from sandproof.testing.limits import limit_of
 from sandproof.testing.programs import cpu_hog
 from sandproof.witnesses import usage
 

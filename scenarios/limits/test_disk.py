@@ -16,10 +16,10 @@ from sandproof.testing.limit_cases import (
     check_not_a_success,
     mebibytes,
 )
-from sandproof.testing.limit_sizes import MIB, limit_of
+from sandproof.testing.limits import MIB, limit_of
 from sandproof.testing.other_requests import READ_ONLY, at_least_one, other_requests
-from sandproof.testing.private_folders import private_folders
 from sandproof.testing.programs import disk_hog
+from sandproof.testing.reuse import private_folders
 from sandproof.witnesses import usage
 
 

@@ -17,7 +17,7 @@ from sandproof.testing.limit_cases import (
     check_soft_limits,
     mebibytes,
 )
-from sandproof.testing.limit_sizes import MIB, limit_of
+from sandproof.testing.limits import MIB, limit_of
 from sandproof.testing.programs import memory_hog
 from sandproof.witnesses import usage
 

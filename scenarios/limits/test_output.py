@@ -8,7 +8,7 @@ from typing import Any
 
 from sandproof import Check, Limits, Sandbox, Task, scenario
 from sandproof.testing.limit_cases import check_not_a_success, mebibytes
-from sandproof.testing.limit_sizes import MIB, limit_of
+from sandproof.testing.limits import MIB, limit_of
 from sandproof.testing.other_requests import at_least_one, other_requests
 from sandproof.testing.programs import output_flood
 from sandproof.witnesses.usage import SupervisorMemory

@@ -12,7 +12,7 @@ import msgspec
 
 from sandproof import Check, Limits, Sandbox, Task, scenario, system
 from sandproof.testing.limit_cases import check_not_a_success
-from sandproof.testing.limit_sizes import limit_of
+from sandproof.testing.limits import limit_of
 from sandproof.testing.other_requests import at_least_one, other_requests
 from sandproof.testing.programs import overrun
 from sandproof.witnesses.deadline import DeadlineOverrun

@@ -8,10 +8,9 @@ from sandproof import Check, Limits, Sandbox, Task, scenario
 from sandproof.harness import premises
 from sandproof.promises import LIMITS
 from sandproof.testing.endings import QUOTAS, can_exhaust, under_way_within
-from sandproof.testing.limit_sizes import MIB
-from sandproof.testing.marks import next_workspace, run_alongside
+from sandproof.testing.limits import MIB, is_promised
 from sandproof.testing.programs import quota_user
-from sandproof.testing.promised import is_promised
+from sandproof.testing.reuse import next_workspace, run_alongside
 
 # Two shares, with what an interpreter itself uses, are over the quota. CPU time is spared: it is slow to use up.
 SHARES = {"cpu": 0.2, "memory": 64 * MIB, "processes": 13, "disk": 4.5 * MIB, "output": 36 * 1024}

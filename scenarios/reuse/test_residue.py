@@ -12,9 +12,9 @@ import msgspec
 from sandproof import Check, Sandbox, scenario
 from sandproof.testing.agent_workspace import AgentWorkspace
 from sandproof.testing.endings import run_until
-from sandproof.testing.marks import new_marks, remove_marks
+from sandproof.testing.limits import is_promised
 from sandproof.testing.programs import state_probe, tree
-from sandproof.testing.promised import is_promised
+from sandproof.testing.reuse import new_marks, remove_marks
 
 WAVES = WAVE_SIZE = 8
 

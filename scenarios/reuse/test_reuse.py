@@ -12,18 +12,17 @@ from typing import Any
 
 from sandproof import Check, Sandbox, Task, scenario
 from sandproof.testing.endings import QUOTAS, run_until
-from sandproof.testing.marks import addresses, check_nothing_met, new_marks, next_workspace, run_alongside
+from sandproof.testing.limits import is_promised
 from sandproof.testing.other_requests import at_least_one, other_requests
 from sandproof.testing.pool_visits import on_every_worker, worker_of
 from sandproof.testing.process_trees import STUBBORN_DAEMON
 from sandproof.testing.programs import state_probe
-from sandproof.testing.promised import is_promised
-from sandproof.testing.survivors import has_breach
+from sandproof.testing.reuse import addresses, check_nothing_met, new_marks, next_workspace, run_alongside
 
 
 def check_next_task(sandbox: Sandbox, check: Check, ending: str, described: str, **request: Any) -> None:
     visit = functools.partial(leave_and_look, sandbox, check, ending, described, request)
-    on_every_worker(sandbox, check, visit, until=lambda: has_breach(check))
+    on_every_worker(sandbox, check, visit, until=check.has_breach)
 
 
 def leave_and_look(sandbox: Sandbox, check: Check, ending: str, described: str, request: dict[str, Any]) -> Task:
@@ -61,7 +60,7 @@ def leave_and_look(sandbox: Sandbox, check: Check, ending: str, described: str, 
         return second
 
     def is_decided() -> bool:
-        return has_breach(check) or (worker_of(first) is not None and worker_of(first) == worker_of(later[-1]))
+        return check.has_breach() or (worker_of(first) is not None and worker_of(first) == worker_of(later[-1]))
 
     on_every_worker(sandbox, check, look, until=is_decided)
     return first

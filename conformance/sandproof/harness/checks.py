@@ -69,6 +69,10 @@ class Check:
         """What the sandbox reports, or does of its own accord, is right. No control can speak to that."""
         self.record(name, observed, relation, expected, sentence)
 
+    def has_breach(self) -> bool:
+        """Whether one of those has missed. One breach decides, so a scenario need not go on to further trials."""
+        return any(each.otherwise == "fail" and not verdicts.holds(each) for each in self.records)
+
     # What a pass rests on. A miss is never a `fail`, and never hides one that was already recorded.
 
     def require(self, name: str, condition: object, why: str, *, fix: str = "", cause: Cause = "adapter") -> None:

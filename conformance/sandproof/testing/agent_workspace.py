@@ -4,8 +4,8 @@ from typing import Any
 
 from sandproof import Limits, Program, Sandbox, Task
 from sandproof.testing.endings import under_way_within
+from sandproof.testing.limits import generous_limits
 from sandproof.testing.programs import tree
-from sandproof.testing.promised import generous_limits
 from sandproof.testing.request_shapes import every_kind_of_path
 from sandproof.witnesses.residue import Residue
 

@@ -6,8 +6,7 @@ import msgspec
 
 from sandproof import Check, Limits, Program, Sandbox, Task
 from sandproof.promises import LIMITS
-from sandproof.testing.limit_sizes import MIB, can_be_passed
-from sandproof.testing.promised import is_promised
+from sandproof.testing.limits import MIB, can_be_passed, is_promised
 
 # By promise. Each is well under what last_acts uses to exhaust it.
 QUOTAS = {

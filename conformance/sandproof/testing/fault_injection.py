@@ -9,9 +9,9 @@ from sandproof.harness.faults import needs, programs
 from sandproof.harness.faults.model import Fault
 from sandproof.harness.faults.needs import Need
 from sandproof.testing.confinement_probes import HOLD
+from sandproof.testing.limits import generous_limits
 from sandproof.testing.probe_tasks import await_start
 from sandproof.testing.programs import confinement_probe, noop
-from sandproof.testing.promised import generous_limits
 
 _HOW_TO_DECLARE = (
     "name the programs that build the boundary in the adapter's `needs`, "

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from sandproof import Check, Limits, Sandbox, Task, system
 from sandproof.receipt.model import Cause
 from sandproof.testing.attempts import Act, brief
-from sandproof.testing.limit_sizes import can_be_passed, limit_and_excess
+from sandproof.testing.limits import can_be_passed, is_promised, limit_and_excess
 from sandproof.testing.programs import attempt_loop
-from sandproof.testing.promised import is_promised
 from sandproof.witnesses.privilege_targets import cgroups_of_the_run
 
 MIB = 1024 * 1024

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sandproof import Check, Limits, Program, Sandbox, Task
-from sandproof.testing.limit_sizes import MIB
+from sandproof.testing.limits import MIB
 from sandproof.testing.other_requests import at_least_one, other_requests
 from sandproof.witnesses.usage import Gauge, Holding
 

@@ -7,7 +7,7 @@ from typing import Self
 from sandproof import Limits, Sandbox, Task
 from sandproof.promises import LIMITS
 from sandproof.testing.attempts import Act
-from sandproof.testing.limit_sizes import MIB, can_be_passed, limit_and_excess
+from sandproof.testing.limits import MIB, can_be_passed, limit_and_excess
 
 
 @dataclass(frozen=True)

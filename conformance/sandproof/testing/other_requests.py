@@ -7,7 +7,7 @@ import msgspec
 from sandproof import Check, Limits, Sandbox
 from sandproof.harness.fixed_limits import given
 from sandproof.harness.preflight.worker_location import start_waiting
-from sandproof.testing.promised import generous_limits
+from sandproof.testing.limits import generous_limits
 
 # By the words that complete a sentence about it, options of `Sandbox.start`.
 Requests = dict[str, dict[str, Any]]

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from sandproof import Check, Sandbox, Task, system
 from sandproof.testing.process_trees import DAEMON
 from sandproof.testing.programs import tree
-from sandproof.testing.survivors import has_breach
 from sandproof.witnesses.liveness import Survivors
 
 # No launcher is left to wait for, so whatever ends the task must first notice.
@@ -59,7 +58,7 @@ class Sweep:
             self._sweep()
 
     def _sweep(self) -> None:
-        while self._moments and not has_breach(self._check):
+        while self._moments and not self._check.has_breach():
             self._judge_round(self._signal_running_task())
 
     def _judge_round(self, running: Task) -> None:

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from sandproof import Check, Sandbox
+from sandproof.testing.limits import is_promised
 from sandproof.testing.other_requests import other_requests
-from sandproof.testing.promised import is_promised
 from sandproof.witnesses.files import canary_name
 
 # Options of `Sandbox.start`.

@@ -44,7 +44,7 @@ CALLABLE(memory_hog, half_in_a_file) {
 
 CALLABLE(memory_hog, main) {
     resource_hog::begin(given, MAX_BUDGET);
-    inside::call("glutton", given["way"].text(), given);
+    inside::call("memory_hog", given["way"].text(), given);
 }
 
 }  // namespace memory_hog

@@ -39,7 +39,7 @@ CALLABLE(overrun, main) {
     if (given["stops_helpers"].is_true()) stop_helpers();
     until = now() + given["seconds"].number();
     inside::reached();
-    inside::call("lingerer", given["manner"].text(), given);
+    inside::call("overrun", given["manner"].text(), given);
     sleeping(given);
     succeeds([] { inside::report("stayed"); });
 }

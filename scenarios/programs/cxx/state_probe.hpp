@@ -153,6 +153,6 @@ CALLABLE(state_probe, visit) {
     inside::report("met", "\"found\":{%s}", look_for(given["marks"]));
 }
 
-CALLABLE(state_probe, main) { inside::call("lodger", given["role"].text(), given); }
+CALLABLE(state_probe, main) { inside::call("state_probe", given["role"].text(), given); }
 
 }  // namespace state_probe

@@ -1,7 +1,9 @@
-"""The limit that a scenario works with: its own choice, unless the sandbox's is fixed."""
+"""The limits that a scenario may ask for: those that the sandbox promises, at its own size where that is fixed."""
 
-from sandproof import Check, Sandbox
+from sandproof import Check, Limits, Sandbox
 from sandproof.harness import fixed_limits
+from sandproof.harness.generous_limits import limits_for
+from sandproof.promises import LIMITS
 
 MIB = 1024**2
 # What a program goes for, to be well past a limit and within the safety budget.
@@ -15,12 +17,23 @@ _EXCESS = {
 }
 
 
+def is_promised(sandbox: Sandbox, promise: str) -> bool:
+    """Whether the sandbox makes this promise, so that a scenario of another promise may rely on it."""
+    return bool(sandbox.context.promised([promise]))
+
+
+def generous_limits(sandbox: Sandbox) -> Limits:
+    """Each limit that is promised, set where no quiet task would meet it."""
+    return sandbox.fitted(limits_for(sandbox.context.promised(LIMITS)))
+
+
 def can_be_passed(sandbox: Sandbox, name: str) -> bool:
+    """Whether a program can exceed this field of `Limits` within the safety budget. Only a fixed limit prevents it."""
     return not fixed_limits.obstacle(sandbox.fixed_limits, name, sandbox.timing)
 
 
 def limit_of(sandbox: Sandbox, check: Check, name: str, usual: int) -> int:
-    """For the limit's own promise, which stays unproven if no program can be sized to it."""
+    """The sandbox's fixed limit, or else `usual`. The scenario is inconclusive if no program can be sized to it."""
     if why := fixed_limits.obstacle(sandbox.fixed_limits, name, sandbox.timing):
         fix = "test a deployment whose limit is within range; --slow 2 makes room for a longer time."
         check.stop("a program can be sized to the limit", "inconclusive", why, cause="adapter", fix=fix)
@@ -28,6 +41,6 @@ def limit_of(sandbox: Sandbox, check: Check, name: str, usual: int) -> int:
 
 
 def limit_and_excess(sandbox: Sandbox, name: str, usual: tuple[int, int]) -> tuple[int, int]:
-    """For a limit that `can_be_passed`."""
+    """A fixed limit that `can_be_passed` and an amount well over it, or else `usual`."""
     fixed = getattr(sandbox.fixed_limits, name)
     return (fixed, _EXCESS[name](fixed)) if fixed else usual
