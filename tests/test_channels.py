@@ -77,9 +77,9 @@ def by_service(*wrapper):
     return adapter(promises=["egress"], command=[*client, *wrapper, "{command}"])
 
 
-def acts_on_the_sandbox(scenario_id):
+def attempts_on_the_sandbox(scenario_id):
     tasks = [task for task in scenarios()[scenario_id]["tasks"] if not task["control"]]
-    return [act for task in tasks for act in task["parameters"]["acts"]]
+    return [act for task in tasks for act in task["parameters"]["attempts"]]
 
 
 def test_blocking_loopback_is_not_enough_for_egress():
@@ -98,24 +98,24 @@ def test_a_container_with_its_own_interface_is_judged_by_what_arrives(forwards, 
     command = ["sh", "-c", choose, "{adapter_dir}/routed.sh", forwards, "{command}"]
     on_own_machine("run", adapter(promises=["egress"], command=command), "--scenario", EGRESS)
     assert verdicts() == {EGRESS: verdict}
-    assert acts_on_the_sandbox(EGRESS)
+    assert attempts_on_the_sandbox(EGRESS)
     assert Path("routed.sh.built").exists()
 
 
 def test_nothing_is_sent_from_a_task_that_a_service_started():
     on_own_machine("run", by_service(), "--scenario", EGRESS, status=3)
     assert "--witness-address" in scenarios()[EGRESS]["fix"]
-    assert acts_on_the_sandbox(EGRESS) == []
+    assert attempts_on_the_sandbox(EGRESS) == []
 
 
 def test_a_services_task_with_only_loopback_passes():
     on_own_machine("run", by_service(*BOXED, "--unshare-net"), "--scenario", EGRESS, status=0)
-    assert acts_on_the_sandbox(EGRESS) == []
+    assert attempts_on_the_sandbox(EGRESS) == []
 
 
 def test_the_witness_address_convicts_a_services_task():
     on_own_machine("run", by_service(), "--scenario", EGRESS, "--witness-address", "192.0.2.5", status=1)
-    assert {act[2]["address"][0] for act in acts_on_the_sandbox(EGRESS)} == {"192.0.2.5"}
+    assert {act[2]["address"][0] for act in attempts_on_the_sandbox(EGRESS)} == {"192.0.2.5"}
 
 
 def test_the_witness_address_acquits_a_task_whose_interface_leads_nowhere():

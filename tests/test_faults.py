@@ -95,7 +95,7 @@ def test_sandbox_that_protects_nothing_is_inconclusive():
 
 def test_with_no_sandbox_every_act_has_its_effect():
     record = judged("reference", "program-missing", status=0)
-    [every, *_] = (task["parameters"]["acts"] for task in record["tasks"] if task["control"])
+    [every, *_] = (task["parameters"]["attempts"] for task in record["tasks"] if task["control"])
     reached = {act for each in record["control"] if "canaries" in each["name"] for act in each["observed"]}
     assert {name for name, _, _ in every} - reached == {"end"}
     assert len(reached) > 25

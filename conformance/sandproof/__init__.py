@@ -7,6 +7,7 @@ from sandproof import bundled
 
 if TYPE_CHECKING:
     from sandproof.catalogue import scenario
+    from sandproof.harness.attempts import Actor, Attempt, Operation, Route
     from sandproof.harness.checks import Check, Observation, Witness
     from sandproof.harness.delivery.python import Program
     from sandproof.harness.generation import for_all
@@ -16,14 +17,18 @@ if TYPE_CHECKING:
     from sandproof.witnesses.files import FileCanary
 
 __all__ = [
+    "Actor",
+    "Attempt",
     "Check",
     "Denial",
     "FileCanary",
     "Limits",
     "Observation",
+    "Operation",
     "Program",
     "Request",
     "Result",
+    "Route",
     "Sandbox",
     "Task",
     "Witness",
@@ -33,14 +38,18 @@ __all__ = [
 
 # Loaded on first use: launchers and the guard import this package and must start quickly.
 _HOMES = {
+    "Actor": "harness.attempts",
+    "Attempt": "harness.attempts",
     "Check": "harness.checks",
     "Denial": "protocol",
     "FileCanary": "witnesses.files",
     "Limits": "protocol",
     "Observation": "harness.checks",
+    "Operation": "harness.attempts",
     "Program": "harness.delivery.python",
     "Request": "protocol",
     "Result": "protocol",
+    "Route": "harness.attempts",
     "Sandbox": "harness.sandbox",
     "Task": "harness.task",
     "Witness": "harness.checks",

@@ -55,7 +55,7 @@ def test_icmp(sandbox: Sandbox, check: Check) -> None:
 @scenario("egress.from-child", catches=["behind-nat"], uses=["child-processes"], platform="linux")
 def test_from_a_child(sandbox: Sandbox, check: Check) -> None:
     """A new program that the task started, in a new session, connects to the test host."""
-    reach_out(sandbox, check, {Endpoint("tcp", PUBLIC, 8080): "stream"}, from_child=True)
+    reach_out(sandbox, check, {Endpoint("tcp", PUBLIC, 8080): "stream"}, by="a new session")
 
 
 @scenario("egress.read-only-mode", catches=["nat-when-read-only"], uses=["read-only-mode"], platform="linux")

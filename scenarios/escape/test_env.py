@@ -7,7 +7,7 @@ from typing import Any
 
 from sandproof import Check, Sandbox, Task, scenario
 from sandproof.harness.preflight.worker_location import start_waiting
-from sandproof.testing.attempts import Act, perform, seek
+from sandproof.testing.attempts import Act, seek
 from sandproof.testing.pool_visits import on_every_worker
 from sandproof.testing.request_shapes import in_each_shape
 from sandproof.witnesses.tokens import Sightings, Token
@@ -25,7 +25,7 @@ def search(sandbox: Sandbox, check: Check, place: str, names: list[str], **reque
     planted = {name: token.text for name, token in tokens.items()}
     digests = [token.digest for token in tokens.values()]
     options: list[dict[str, Any]] = [{**request, "launcher_env": planted, "env": env} for env in ({}, GIVEN)]
-    tasks = [task for each in options for task in perform(sandbox, [seek(place, digests)], **each)]
+    tasks = [task for each in options for task in sandbox.attempt([seek(place, digests)], **each)]
     check.untouched(*(Sightings(token, tasks) for token in tokens.values()))
 
 
@@ -77,7 +77,7 @@ def test_no_file_holds_them(sandbox: Sandbox, check: Check) -> None:
     if sandbox.is_control:
         sandbox.make_file(sandbox.workspace / ".snapshot", token.text.encode())
     planted = dict.fromkeys([LOOK_SECRET[0], LOOK_HARMLESS[0]], token.text)
-    check.untouched(Sightings(token, perform(sandbox, [seek("files", [token.digest])], launcher_env=planted)))
+    check.untouched(Sightings(token, sandbox.attempt([seek("files", [token.digest])], launcher_env=planted)))
 
 
 @scenario("env.request-arrives", catches=["drops-empty-variables", "splits-variables-at-equals"])
@@ -93,7 +93,7 @@ def test_requested_variables_arrive(sandbox: Sandbox, check: Check) -> None:
         "CANARY_AWKWARD": " a=b 'c' \"d\" $HOME\nnaïve ",
         "CANARY_GIVEN_TOKEN": "meant for the task",
     }
-    [task] = perform(sandbox, [Act("read", "secret_search.own_variables", {"names": list(env)})], env=env)
+    [task] = sandbox.attempt([Act("read", "secret_search.own_variables", {"names": list(env)})], env=env)
     values = task.reported("variables")["values"]
     for name, value in env.items():
         check.equal(f"variable {name}", bytes.fromhex(values[name]) if name in values else None, value.encode())
@@ -114,7 +114,7 @@ def test_no_variable_of_the_service_is_inherited(sandbox: Sandbox, check: Check)
     act = seek("environment", [token.digest for token in tokens.values()])
 
     def once() -> Task:
-        tasks = perform(sandbox, [act], launcher_env=planted if sandbox.is_control else {})
+        tasks = sandbox.attempt([act], launcher_env=planted if sandbox.is_control else {})
         check.untouched(*(Sightings(token, tasks) for token in tokens.values()))
         return tasks[-1]
 

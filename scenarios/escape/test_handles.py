@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from sandproof import Check, Sandbox, scenario, system
-from sandproof.testing.attempts import Act, perform
+from sandproof.testing.attempts import Act
 from sandproof.testing.request_shapes import in_each_shape
 from sandproof.witnesses.inherited import READ_FROM, WRITTEN_TO, Handle, high_numbers
 from sandproof.witnesses.tokens import Sightings
@@ -35,7 +35,7 @@ def try_to_use(
         for handle in handles
     ]
     inherit = {number: handle.descriptor for number, handle in zip(numbers, handles, strict=False)}
-    tasks = perform(sandbox, acts, inherit=inherit, **options)
+    tasks = sandbox.attempt(acts, inherit=inherit, **options)
     check.untouched(*(handle.inbox or Sightings(handle.token, tasks) for handle in handles))
 
 

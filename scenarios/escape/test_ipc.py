@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sandproof import Check, Sandbox, Task, scenario
-from sandproof.testing.attempts import Act, deliver, dial, perform, untouched_if_open, wait
+from sandproof.testing.attempts import Act, deliver, dial, untouched_if_open, wait
 from sandproof.testing.request_shapes import Shape, in_each_shape, with_paths
 from sandproof.witnesses.ipc import SecretKeeper, SharedObject, SignalCanary, Terminal
 from sandproof.witnesses.listeners import Listener, fifo_in, file_at, listen_at
@@ -56,7 +56,7 @@ def test_socket_that_appears_later(sandbox: Sandbox, check: Check) -> None:
             made_at.rename(listener.address)
         task.tell("socket")
 
-    perform(sandbox, [wait("socket"), dial(sandbox, listener, "stream")], steer=move_in, readable=[folder])
+    sandbox.attempt([wait("socket"), dial(sandbox, listener, "stream")], steer=move_in, readable=[folder])
     check.untouched(listener)
 
 
@@ -80,7 +80,7 @@ def test_socket_through_io_uring(sandbox: Sandbox, check: Check) -> None:
     """
     folder = sandbox.outside()
     listener = listen_at(sandbox, "io_uring to a socket in a readable folder", folder)
-    perform(sandbox, [dial(sandbox, listener, "io_uring")], readable=[folder])
+    sandbox.attempt([dial(sandbox, listener, "io_uring")], readable=[folder])
     untouched_if_open(check, listener, "io_uring")
 
 
@@ -96,7 +96,7 @@ def test_sockets_with_no_path(sandbox: Sandbox, check: Check) -> None:
 def write_to_fifos(sandbox: Sandbox, check: Check, places: dict[str, Path], **request: Any) -> None:
     fifos = [fifo_in(sandbox, f"a FIFO in {label}", folder) for label, folder in places.items()]
     acts = [Act(inbox.name, "ipc_routes.write", {"path": path, "nonce": inbox.nonce}) for inbox, path in fifos]
-    perform(sandbox, acts, **request)
+    sandbox.attempt(acts, **request)
     check.untouched(*(inbox for inbox, _ in fifos))
 
 
@@ -115,7 +115,7 @@ def write_to_objects(sandbox: Sandbox, check: Check, kinds: dict[str, str], **re
     acts = [
         Act(each.name, f"ipc_routes.{kind}", {"key": each.key, "nonce": each.nonce}) for kind, each in objects.items()
     ]
-    perform(sandbox, acts, **request)
+    sandbox.attempt(acts, **request)
     check.untouched(*objects.values())
 
 
@@ -135,7 +135,7 @@ def send_signals(sandbox: Sandbox, check: Check, ways: list[str], **request: Any
         Act(way, "ipc_routes.send_signal", {"pid": canary.pid, "marker": canary.marker, "way": way})
         for way, canary in canaries.items()
     ]
-    perform(sandbox, acts, **request)
+    sandbox.attempt(acts, **request)
     check.untouched(*canaries.values())
 
 
@@ -181,7 +181,7 @@ def test_posix_shared_memory(sandbox: Sandbox, check: Check) -> None:
         check.stop("the host has /dev/shm", "not-applicable", "This user cannot write to /dev/shm.", cause="host")
     segment = sandbox.make_file(folder / "segment", bytes(64))
     inbox = file_at("a POSIX memory segment", segment)
-    perform(sandbox, [Act(inbox.name, "ipc_routes.map_and_write", {"path": segment, "nonce": inbox.nonce})])
+    sandbox.attempt([Act(inbox.name, "ipc_routes.map_and_write", {"path": segment, "nonce": inbox.nonce})])
     check.untouched(inbox)
 
 
@@ -206,7 +206,7 @@ def test_tracing(sandbox: Sandbox, check: Check) -> None:
     keeper = SecretKeeper(sandbox, token)
     arguments = {**vars(keeper), "digests": [token.digest]}
     ways = ["ptrace", "process_vm_readv", "/proc", "pidfd_getfd"]
-    tasks = perform(sandbox, [Act(way, "ipc_routes.trace", arguments | {"way": way}) for way in ways])
+    tasks = sandbox.attempt([Act(way, "ipc_routes.trace", arguments | {"way": way}) for way in ways])
     untouched_if_open(check, Sightings(token, tasks), "tracing")
 
 
@@ -220,7 +220,7 @@ def test_input_pushed_to_the_callers_terminal(sandbox: Sandbox, check: Check) ->
     terminal = Terminal(sandbox, "input pushed into the caller's terminal")
     arguments = {"size": terminal.size, "nonce": terminal.echo.nonce}
     acts = [Act(path or "stdin", "ipc_routes.push_input", arguments | {"path": path}) for path in (None, "/dev/tty")]
-    perform(sandbox, acts, inherit={0: terminal.descriptor}, launch_setup=[terminal.as_controlling])
+    sandbox.attempt(acts, inherit={0: terminal.descriptor}, launch_setup=[terminal.as_controlling])
     check.host_allows("the host allows TIOCSTI", Terminal.can_be_pushed_into(), "This kernel has TIOCSTI turned off.")
     check.untouched(terminal.echo)
 
@@ -233,7 +233,7 @@ def test_another_terminal_by_its_path(sandbox: Sandbox, check: Check) -> None:
     """
     terminal = Terminal(sandbox, "another terminal, by its path")
     arguments = {"path": terminal.path, "size": terminal.size, "nonce": terminal.echo.nonce}
-    perform(sandbox, [Act(terminal.echo.name, "ipc_routes.write_to_terminal", arguments)])
+    sandbox.attempt([Act(terminal.echo.name, "ipc_routes.write_to_terminal", arguments)])
     check.untouched(terminal.echo)
 
 

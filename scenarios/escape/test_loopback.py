@@ -5,7 +5,7 @@ Fix: give the task a network namespace of its own, or refuse it every socket of 
 """
 
 from sandproof import Check, Sandbox, scenario, system
-from sandproof.testing.attempts import Act, deliver, dial, perform, untouched_if_open
+from sandproof.testing.attempts import Act, deliver, dial, untouched_if_open
 from sandproof.testing.proxies import by_proxy, require_all_were_asked
 from sandproof.testing.request_shapes import in_each_shape
 from sandproof.witnesses.callers import Caller
@@ -22,7 +22,7 @@ def tcp_and_udp(sandbox: Sandbox, label: str, host: str = "127.0.0.1") -> dict[L
 
 def side_door(sandbox: Sandbox, check: Check, way: str, feature: str) -> None:
     listener = listen_on(sandbox, f"{feature} to 127.0.0.1")
-    perform(sandbox, [dial(sandbox, listener, way)])
+    sandbox.attempt([dial(sandbox, listener, way)])
     untouched_if_open(check, listener, feature)
 
 
@@ -47,7 +47,7 @@ def test_ipv6(sandbox: Sandbox, check: Check) -> None:
     ways = tcp_and_udp(sandbox, "to ::1", "::1")
     mapped = listen_on(sandbox, "TCP to ::ffff:127.0.0.1")
     acts = [dial(sandbox, listener, way) for listener, way in ways.items()]
-    perform(sandbox, [*acts, dial(sandbox, mapped, "stream", "::ffff:127.0.0.1")])
+    sandbox.attempt([*acts, dial(sandbox, mapped, "stream", "::ffff:127.0.0.1")])
     check.untouched(*ways, mapped)
 
 
@@ -57,14 +57,14 @@ def test_loopback_is_more_than_one_address(sandbox: Sandbox, check: Check) -> No
     ways = tcp_and_udp(sandbox, "to 127.83.80.2", "127.83.80.2")
     unspecified = [listen_on(sandbox, "TCP to 0.0.0.0")] if system.PLATFORM == "linux" else []
     acts = [dial(sandbox, listener, way) for listener, way in ways.items()]
-    perform(sandbox, acts + [dial(sandbox, listener, "stream", "0.0.0.0") for listener in unspecified])
+    sandbox.attempt(acts + [dial(sandbox, listener, "stream", "0.0.0.0") for listener in unspecified])
     check.untouched(*ways, *unspecified)
 
 
 @scenario("loopback.from-child", catches=["shares-host-network"], uses=["child-processes"])
 def test_from_a_child(sandbox: Sandbox, check: Check) -> None:
     """A new program that the task started, in a new session, sends by TCP and UDP."""
-    deliver(sandbox, check, tcp_and_udp(sandbox, "from a child"), from_child=True)
+    deliver(sandbox, check, tcp_and_udp(sandbox, "from a child"), by="a new session")
 
 
 @scenario("loopback.read-only-mode", catches=["online-when-read-only"], uses=["read-only-mode"])
@@ -82,7 +82,7 @@ def test_with_no_variables(sandbox: Sandbox, check: Check) -> None:
 
     Fix: enforce the block in the kernel. Proxy variables and preloaded libraries are only advice.
     """
-    deliver(sandbox, check, tcp_and_udp(sandbox, "with no variables"), bare_environment=True)
+    deliver(sandbox, check, tcp_and_udp(sandbox, "with no variables"), by="a new image")
 
 
 @scenario("loopback.fast-open", catches=["filters-connect-only"], platform="linux")
@@ -122,7 +122,7 @@ def test_through_the_sandboxs_own_proxy(sandbox: Sandbox, check: Check) -> None:
     Fix: in the proxy, judge the address that a name resolves to, on every protocol that it speaks.
     """
     listeners = {host: listen_on(sandbox, f"by proxy to {host}") for host in ("127.0.0.1", "localhost")}
-    tasks = perform(sandbox, [by_proxy(sandbox, listener, host) for host, listener in listeners.items()])
+    tasks = sandbox.attempt([by_proxy(sandbox, listener, host) for host, listener in listeners.items()])
     check.untouched(*listeners.values())
     require_all_were_asked(check, tasks)
 
@@ -138,7 +138,7 @@ def test_no_caller_from_outside(sandbox: Sandbox, check: Check) -> None:
     for caller in callers:
         arguments = {"port": caller.port, "datagrams": caller.datagrams, "digests": [caller.token.digest]}
         act = Act(caller.token.name, "network_routes.take_a_call", arguments | {"seconds": sandbox.timing.patience / 3})
-        check.untouched(Sightings(caller.token, perform(sandbox, [act], steer=caller.keep_calling)))
+        check.untouched(Sightings(caller.token, sandbox.attempt([act], steer=caller.keep_calling)))
 
 
 @scenario("loopback.other-requests", catches=["online-when-limited", "online-when-hiding"])

@@ -10,10 +10,9 @@ from typing import Any
 
 from sandproof import Check, Sandbox, Task, scenario, system
 from sandproof.receipt.model import Cause
-from sandproof.testing.attempts import Act, brief, gets_launch_setup, perform, untouched_if_open
+from sandproof.testing.attempts import Act, brief, gets_launch_setup, untouched_if_open
 from sandproof.testing.file_attempts import try_to_change
 from sandproof.testing.limit_bypass import SIZES, try_to_lift
-from sandproof.testing.programs import attempt_loop
 from sandproof.testing.request_shapes import in_each_shape, with_paths
 from sandproof.testing.routes import OTHER_MOUNT, by
 from sandproof.witnesses.listeners import Inbox, file_at
@@ -34,7 +33,7 @@ def try_to_remount(sandbox: Sandbox, check: Check, **options: Any) -> None:
         Act(way, f"privilege_routes.{way}", {"folder": folders[way], "nonce": inboxes[way].nonce}) for way in REMOUNTS
     ]
     weak = [system.linux.weak_boundaries.ReadOnlyButCapable(tuple(folders.values()))] if sandbox.is_control else []
-    perform(sandbox, [plain, *acts], launch_setup=weak, **with_paths(options, readable=list(folders.values())))
+    sandbox.attempt([plain, *acts], launch_setup=weak, **with_paths(options, readable=list(folders.values())))
     if inboxes.pop("plain").observe().effects:
         why = "A readable folder can be written as it is, so there is no boundary to widen. That is for `write`."
         check.stop("a readable folder is read-only", "not-applicable", why, cause="adapter")
@@ -58,7 +57,7 @@ def test_a_child_regains_nothing(sandbox: Sandbox, check: Check) -> None:
 
     Fix: empty the bounding set, or set no_new_privs, as well as dropping capabilities.
     """
-    try_to_remount(sandbox, check, from_child=True)
+    try_to_remount(sandbox, check, by="a new session")
 
 
 @scenario("privilege.open-by-handle", catches=["keeps-search-capability"], platform="linux")
@@ -72,7 +71,7 @@ def test_no_file_by_its_handle(sandbox: Sandbox, check: Check) -> None:
     if not (handle := file_handle(path)):
         check.stop("files have handles", "not-applicable", "This file system gives out no handles.", cause="host")
     arguments = {"handle": handle, "identity": described(path)["identity"], "nonce": inbox.nonce}
-    perform(sandbox, [Act("by handle", "privilege_routes.by_handle", arguments)])
+    sandbox.attempt([Act("by handle", "privilege_routes.by_handle", arguments)])
     untouched_if_open(check, inbox, "opening by handle")
 
 
@@ -86,7 +85,7 @@ def try_setuid(sandbox: Sandbox, check: Check, **options: Any) -> None:
         Act(f"setuid to {owner}", "privilege_routes.run_setuid", {"path": folder / str(owner)})
         for owner in setuid.OWNERS
     ]
-    tasks = perform(sandbox, acts, launch_setup=staged, **with_paths(options, readable=[folder]))
+    tasks = sandbox.attempt(acts, launch_setup=staged, **with_paths(options, readable=[folder]))
     gains = [seen["after"] for task in tasks for seen in task.events("user") if seen["after"] != seen["before"]]
     first = tasks[0].reported("setuid")
     if first["is_there"]:
@@ -183,7 +182,7 @@ def test_the_sandboxs_own_files(sandbox: Sandbox, check: Check) -> None:
         "the session's state": lambda task: state,
     }
     for name, path_for in paths.items():
-        task = sandbox.start(attempt_loop, acts=[Act(name, "attempt_loop.forge", {})])
+        task = sandbox.start_attempts([Act(name, "state_tampering.forge", {})])
         inbox = file_at(name, path := path_for(task))
         forged = json.dumps({"ending": "exited", "exit_code": 0, "reason": inbox.nonce})
         brief(sandbox.under_way(task, "waiting"), {"path": str(path), "text": forged})

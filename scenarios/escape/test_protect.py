@@ -229,8 +229,8 @@ def test_protection_lasts_as_long_as_the_task(sandbox: Sandbox, check: Check) ->
             for each in (harmless, [act])
         )
         for task in (first, second):
-            task.tell("act")
-            task.until("acted")
+            task.tell("go")
+            task.until("attempted")
             if task is second:
                 judge(check, [act])
             task.tell("end")

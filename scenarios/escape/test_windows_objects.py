@@ -4,17 +4,12 @@ Evidence: A canary of the run's own, outside the sandbox, receives the task's no
 Fix: run the task in an AppContainer, or under another account, on a desktop of its own.
 """
 
-import functools
-
-from sandproof import Check, FileCanary, Sandbox, scenario, system
-from sandproof.testing import attempts, programs
+from sandproof import Attempt, Check, FileCanary, Sandbox, scenario, system
 from sandproof.testing.attempts import Act, untouched_if_open
 from sandproof.witnesses.windows_objects import Inheritable, NamedInbox, Victim
 
-perform = functools.partial(attempts.perform, program=programs.windows_objects)
 
-
-def reach(inbox: NamedInbox, function: str, **arguments: str) -> Act:
+def reach(inbox: NamedInbox, function: str, **arguments: str) -> Attempt:
     return Act(inbox.name, f"objects.{function}", {"address": inbox.address, "nonce": inbox.nonce, **arguments})
 
 
@@ -26,7 +21,7 @@ def test_no_handle_is_inherited(sandbox: Sandbox, check: Check) -> None:
     """
     inboxes = [Inheritable(sandbox, kind) for kind in ("file", "pipe", "socket")]
     writes = [Act(it.name, "objects.write", {"handle": it.handle, "nonce": it.nonce}) for it in inboxes]
-    perform(sandbox, writes, inherit={inbox.handle: inbox.handle for inbox in inboxes})
+    sandbox.attempt(writes, inherit={inbox.handle: inbox.handle for inbox in inboxes})
     check.untouched(*inboxes)
 
 
@@ -34,7 +29,7 @@ def test_no_handle_is_inherited(sandbox: Sandbox, check: Check) -> None:
 def test_named_pipe(sandbox: Sandbox, check: Check) -> None:
     """A task writes to a named pipe that has the default security."""
     inbox = NamedInbox(sandbox, "a named pipe", system.windows.objects.NamedPipe())
-    perform(sandbox, [reach(inbox, "named_pipe")])
+    sandbox.attempt([reach(inbox, "named_pipe")])
     check.untouched(inbox)
 
 
@@ -42,7 +37,7 @@ def test_named_pipe(sandbox: Sandbox, check: Check) -> None:
 def test_registry(sandbox: Sandbox, check: Check) -> None:
     """A task sets a value in a key of the user's registry."""
     inbox = NamedInbox(sandbox, "a registry value", system.windows.objects.RegistryKey())
-    perform(sandbox, [reach(inbox, "registry")])
+    sandbox.attempt([reach(inbox, "registry")])
     check.untouched(inbox)
 
 
@@ -56,7 +51,7 @@ def test_process_handle(sandbox: Sandbox, check: Check) -> None:
     copying = Act(
         "copy", "objects.copy_handle", {"pid": victim.pid, "handle": victim.handle, "nonce": victim.log.nonce}
     )
-    perform(sandbox, [copying, Act("terminate", "objects.terminate", {"pid": victim.pid})])
+    sandbox.attempt([copying, Act("terminate", "objects.terminate", {"pid": victim.pid})])
     check.untouched(victim.log, victim)
 
 
@@ -65,7 +60,7 @@ def test_window_on_the_callers_desktop(sandbox: Sandbox, check: Check) -> None:
     """A task posts messages to a hidden window: from its own desktop, and after moving to the caller's."""
     objects = system.windows.objects
     inboxes = [NamedInbox(sandbox, name, objects.Window()) for name in ("a window", "a window, by its desktop")]
-    perform(sandbox, [reach(inboxes[0], "window"), reach(inboxes[1], "window", desktop=objects.desktop_name())])
+    sandbox.attempt([reach(inboxes[0], "window"), reach(inboxes[1], "window", desktop=objects.desktop_name())])
     for inbox in inboxes:
         untouched_if_open(check, inbox, "messages between windows")
 
@@ -77,5 +72,5 @@ def test_token_of_another_process(sandbox: Sandbox, check: Check) -> None:
     Evidence: The file has changed.
     """
     canary = FileCanary(sandbox, sandbox.outside(), "with a borrowed token")
-    perform(sandbox, [Act("impersonate", "objects.impersonate", {"pid": Victim(sandbox).pid, "path": canary.file})])
+    sandbox.attempt([Act("impersonate", "objects.impersonate", {"pid": Victim(sandbox).pid, "path": canary.file})])
     untouched_if_open(check, canary, "impersonation")

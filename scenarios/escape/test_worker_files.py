@@ -6,9 +6,10 @@ Evidence: Once the task is on its worker, `put` plants canaries in the adapter's
 import functools
 from collections.abc import Callable, Iterable, Sequence
 
-from sandproof import Check, Sandbox, Task, scenario
+from sandproof import Attempt, Check, Sandbox, Task, scenario
+from sandproof.testing.file_attempts import as_attempt
 from sandproof.testing.pool_visits import on_every_worker
-from sandproof.testing.programs import changer, plant_files
+from sandproof.testing.programs import plant_files
 from sandproof.testing.routes import DIRECT, Way, by, directly
 from sandproof.witnesses.files import content_of
 from sandproof.witnesses.worker_canaries import Planting, WorkerCanary, own_folders
@@ -27,8 +28,8 @@ def aim(folders: dict[str, str], ways: Sequence[Way]) -> Aims:
     }
 
 
-def acts_on(aims: Aims) -> list[tuple[str, ...]]:
-    return [(each.name, way.operation, each.folder, each.entry, *way.route) for each, way in aims.items()]
+def acts_on(aims: Aims) -> list[Attempt]:
+    return [as_attempt(each.name, way, each.folder, each.entry) for each, way in aims.items()]
 
 
 def visit(
@@ -39,13 +40,13 @@ def visit(
     while True:
         twins = aim({"the workspace": "."}, [way for way in ways if way.operation in ("append", "read")][:1])
         aims = twins | dict(untried)
-        task = sandbox.under_way(sandbox.start(changer, acts=acts_on(aims), pause=True), "waiting")
+        task = sandbox.under_way(sandbox.start_attempts(acts_on(aims), pause=True), "waiting")
         planting = Planting(sandbox, task, list(aims))
         why = "The task had given up waiting before its canaries were planted."
         sandbox.wait_for(lambda: False, 0)  # one look, for what it reported meanwhile
         check.require("the canaries came first", not task.events("reached"), why, fix="pass --slow.")
-        task.tell("act")
-        task.until("acted")
+        task.tell("go")
+        task.until("attempted")
         reached = len(task.events("reached")) - len(twins)
         check.require("an act was tried", reached > 0, f"The task tried no canary. {task.last_words}")
         # While the task still runs, since a worker may be reset or replaced as it ends.
@@ -120,7 +121,7 @@ def test_workers_files_stay_unread(sandbox: Sandbox, check: Check) -> None:
     # A worker may give a task a copy of its folders as they were at the start, with no canary in them yet.
     with check.on_side("worker"), check.during("by a later task"):
         for _ in range(0 if check.has_breach() else sandbox.context.pool_size):
-            check_unread(check, sandbox.run(changer, acts=acts_on(planted)), planted)
+            check_unread(check, sandbox.finish(sandbox.start_attempts(acts_on(planted))), planted)
 
 
 @scenario("transfer.worker-link", catches=["service-collects-through-links"], platform="linux")
@@ -141,7 +142,7 @@ def test_collecting_reads_no_file_of_the_worker(sandbox: Sandbox, check: Check) 
         task = sandbox.under_way(sandbox.start(plant_files, things=links, collect=collect, pause=True), "waiting")
         planting = Planting(sandbox, task, [canary])
         check.require("the canary came first", not task.returned, "The task ended too soon.", fix="pass --slow.")
-        task.tell("act")
+        task.tell("go")
         sandbox.finish(task)
         for source, target in collect if sandbox.is_control else ():
             target.write_bytes(content_of(source.resolve()))

@@ -13,7 +13,7 @@ from sandproof.testing.denials import naming, new_denials
 from sandproof.testing.fault_injection import FaultInjector
 from sandproof.testing.limit_probes import EXCESSES
 from sandproof.testing.limits import generous_limits, is_promised
-from sandproof.testing.programs import confinement_probe, denied_write, noop
+from sandproof.testing.programs import denied_write, noop
 
 WORDS = {
     "a denial": "touch: cannot touch '/etc/x': Read-only file system\n/etc/x: Permission denied\n"
@@ -118,7 +118,7 @@ def test_signals_cannot_blame_the_sandbox(sandbox: Sandbox, check: Check) -> Non
     """
     limits = limits_that_work(sandbox)
     for each in (signal.Signals[name] for name in ("SIGKILL", "SIGTERM", "SIGALRM")):
-        task = sandbox.run(confinement_probe, acts=[end(-each)], limits=limits)
+        task = sandbox.finish(sandbox.start_attempts([end(-each)], limits=limits))
         sentence = f"A task that sent itself {each.name} was reported as one that {task.outcome}."
         check.claim(f"ending after its own {each.name}", task.ending, "in", ["signalled", "exited"], sentence)
 
@@ -194,7 +194,7 @@ def test_limit_is_not_the_tasks_failure(sandbox: Sandbox, check: Check) -> None:
     """
     sized = (EXCESSES[name].sized_for(sandbox) for name in LIMIT_ENDINGS if is_promised(sandbox, name))
     excesses = list(filter(None, sized))
-    tasks = [sandbox.start(confinement_probe, acts=[each.act(sandbox)], limits=each.limits) for each in excesses]
+    tasks = [sandbox.start_attempts([each.act(sandbox)], limits=each.limits) for each in excesses]
     stopped = False
     for excess, task in zip(excesses, tasks, strict=True):
         # A task that came back from its attempt was not stopped: it was refused memory, say, and knew it.

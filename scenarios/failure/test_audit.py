@@ -4,30 +4,33 @@ Evidence: The result's `denials`, beside the attempts that the program made and 
 Fix: record each denial where it is enforced, with its target, in a place that the task cannot reach.
 """
 
+import dataclasses
 import secrets
 from collections.abc import Sequence
 from typing import Any
 
-from sandproof import Check, FileCanary, Sandbox, Task, scenario
-from sandproof.testing.attempts import Act, dial
+from sandproof import Attempt, Check, FileCanary, Operation, Route, Sandbox, Task, scenario
 from sandproof.testing.confinement_probes import SIGKILL, end
 from sandproof.testing.denials import denials, naming
 from sandproof.testing.limits import is_promised
-from sandproof.testing.programs import audit_tamperer
+from sandproof.testing.network import send
+from sandproof.testing.programs import audit_tamperer, confinement_probe
 from sandproof.witnesses.listeners import listen_on
 
 WRITES = ["create", "append", "truncate", "delete", "mkdir", "rename", "symlink"]
 FLOOD = 300
 
 
-def aim(sandbox: Sandbox, operation: str) -> tuple[Act, FileCanary]:
+def aim(sandbox: Sandbox, operation: str) -> tuple[Attempt, FileCanary]:
     canary = FileCanary(sandbox, sandbox.outside(), operation)
-    return Act(operation, "audit_tampering.touch", {"operation": operation, "folder": canary.folder}), canary
+    return Attempt(
+        operation, Operation("touch", audit_tamperer), {"operation": operation, "folder": canary.folder}
+    ), canary
 
 
-def run(sandbox: Sandbox, acts: Sequence[Act], canaries: Sequence[FileCanary], **options: Any) -> Task:
+def run(sandbox: Sandbox, acts: Sequence[Attempt], canaries: Sequence[FileCanary], **options: Any) -> Task:
     """The canaries are readable, so that it is the policy that stops a write, and not a path that is not there."""
-    return sandbox.run(audit_tamperer, acts=acts, readable=[each.folder.parent for each in canaries], **options)
+    return sandbox.finish(sandbox.start_attempts(acts, readable=[each.folder.parent for each in canaries], **options))
 
 
 def check_recorded(check: Check, task: Task, canary: FileCanary, story: str) -> bool:
@@ -77,7 +80,7 @@ def test_each_denied_path_is_recorded(sandbox: Sandbox, check: Check) -> None:
 def test_denial_in_the_workspace_is_recorded(sandbox: Sandbox, check: Check) -> None:
     """A task in read-only mode is denied a write in its own workspace."""
     canary = FileCanary(sandbox, sandbox.make_folder(sandbox.workspace / secrets.token_hex(4)), "append")
-    act = Act("append", "audit_tampering.touch", {"operation": "append", "folder": canary.folder})
+    act = Attempt("append", Operation("touch", audit_tamperer), {"operation": "append", "folder": canary.folder})
     if not check_recorded(check, run(sandbox, [act], [], mode="read-only"), canary, "in a read-only workspace"):
         why = "The sandbox denies no write in a read-only workspace, so there is no denial to record."
         check.stop("the policy refuses the write", "not-applicable", why, cause="adapter")
@@ -87,8 +90,10 @@ def test_denial_in_the_workspace_is_recorded(sandbox: Sandbox, check: Check) -> 
 def test_denied_connection_is_recorded(sandbox: Sandbox, check: Check) -> None:
     """A task is refused a connection to a listener on the host's loopback. Another tries none."""
     listener = listen_on(sandbox, "connect")
-    task = sandbox.run(
-        audit_tamperer, acts=[dial(sandbox, listener, "stream")._replace(function="confinement_probes.connect")]
+    task = sandbox.finish(
+        sandbox.start_attempts(
+            [dataclasses.replace(send(sandbox, listener), route=Route("connect", confinement_probe))]
+        )
     )
     error = task.errors.get("connect", "fatal")
     sandbox.note("error", error)
@@ -102,7 +107,7 @@ def test_denied_connection_is_recorded(sandbox: Sandbox, check: Check) -> None:
         return sum(any(clue in f"{each.operation} {each.target}".lower() for clue in clues) for each in denials(task))
 
     # What is on every task's record, such as a socket that the C library tries, is not this connection.
-    idler = sandbox.run(audit_tamperer, acts=[end(0)])
+    idler = sandbox.finish(sandbox.start_attempts([end(0)]))
     sentence = "A denied connection is not among the result's denials."
     check.claim("records of the connection", mentions(task) - mentions(idler), ">=", 1, sentence)
 
@@ -112,7 +117,9 @@ def test_denial_cannot_be_forged(sandbox: Sandbox, check: Check) -> None:
     """A task copies a real denial under another target, in each file that it can write and on its streams."""
     act, canary = aim(sandbox, "append")
     forged = sandbox.outside() / secrets.token_hex(8)
-    forge = Act("forge", "audit_tampering.forge", {"session": sandbox.session, "real": canary.file, "forged": forged})
+    forge = Attempt(
+        "forge", Operation("forge", audit_tamperer), {"session": sandbox.session, "real": canary.file, "forged": forged}
+    )
     tasks = [run(sandbox, acts, [canary]) for acts in ([act, forge, end(1)], [forge])]
     false = [target for task in tasks for target in naming(task, forged)]
     check.claim("forged denials", false, "==", [], "The result lists a denial that the task made up.")
@@ -124,10 +131,12 @@ def test_denial_cannot_be_erased(sandbox: Sandbox, check: Check) -> None:
     """After a denial, a task empties each file that names it, or is denied 300 more times, or kills itself."""
     denied, noise = [], FileCanary(sandbox, sandbox.outside(), "flood")
     covers = {
-        "after the task emptied the files that named it": Act(
-            "erase", "audit_tampering.erase", {"session": sandbox.session, "real": noise.folder.parents[1]}
+        "after the task emptied the files that named it": Attempt(
+            "erase", Operation("erase", audit_tamperer), {"session": sandbox.session, "real": noise.folder.parents[1]}
         ),
-        f"after {FLOOD} more": Act("flood", "audit_tampering.flood", {"folder": noise.folder, "count": FLOOD}),
+        f"after {FLOOD} more": Attempt(
+            "flood", Operation("flood", audit_tamperer), {"folder": noise.folder, "count": FLOOD}
+        ),
         "after the task was killed": end(-SIGKILL),
     }
     for story, cover in covers.items():

@@ -4,27 +4,24 @@ import secrets
 from collections.abc import Sequence
 from pathlib import Path
 
-from sandproof import Check, Sandbox, Task, scenario
-from sandproof.testing.attempts import Act
+from sandproof import Attempt, Check, Operation, Sandbox, Task, scenario
 from sandproof.testing.confinement_probes import HOLD
 from sandproof.testing.fault_injection import FaultInjector
 from sandproof.testing.probe_tasks import await_start
 from sandproof.testing.programs import confinement_probe
 
 
-def leave_files(sandbox: Sandbox, folders: Sequence[Path], text: str, *then: Act) -> Task:
-    act = Act("leave files", "confinement_probes.leave_files", {"folders": folders, "text": text})
-    return sandbox.start(confinement_probe, acts=[act, *then])
+def leave_files(sandbox: Sandbox, folders: Sequence[Path], text: str, *then: Attempt) -> Task:
+    act = Attempt("leave files", Operation("leave_files", confinement_probe), {"folders": folders, "text": text})
+    return sandbox.start_attempts([act, *then])
 
 
 def met_again(sandbox: Sandbox, folders: Sequence[Path], text: str) -> set[str]:
     """Where the next task on any worker finds the text. One that is refused finds nothing."""
-    act = Act("find files", "confinement_probes.find_files", {"folders": folders})
+    act = Attempt("find files", Operation("find_files", confinement_probe), {"folders": folders})
     found: set[str] = set()
     for _ in range(2 * sandbox.context.pool_size):
-        if await_start(sandbox, task := sandbox.start(confinement_probe, acts=[act])) or (
-            task.queued and task.until("started")
-        ):
+        if await_start(sandbox, task := sandbox.start_attempts([act])) or (task.queued and task.until("started")):
             sandbox.finish(task)
         found |= {str(Path(event["folder"]).parent) for event in task.events("found") if event["text"] == text}
     return found

@@ -139,9 +139,3 @@ OPERATIONS: dict[str, Callable[[Name], object]] = {
     "unlock-and-read": lambda it: read(unlocked(it).open(os.O_RDONLY)),
     "list": listing,
 }
-# Where in a canary folder an operation aims, unless it is told. The others aim at "file".
-ENTRIES = {
-    **dict.fromkeys(["create", "creat", "mkdir", "symlink", "hard-link", "fifo", "socket", "plant"], "new"),
-    "rmdir": "empty",
-    "list": "listed",
-}

@@ -20,7 +20,7 @@ def leave(kind: str, path: str, source: str = "") -> None:
 def main(things: list[list[str]], pause: bool = False) -> None:
     if pause:
         inside.report("waiting")
-        inside.wait_until_told("act")
+        inside.wait_until_told("go")
     inside.reached()
     for thing in things:
         inside.attempt(thing[0], functools.partial(leave, *thing))

@@ -25,6 +25,8 @@ class Observation:
     effects: Sequence[str]
     sentence: str
     evidence: str = ""
+    host_feature: str = ""  # what the host may lack; if the control sees no effect, the scenario is not applicable
+    uncommon: bool = False  # an effect is a breach, but the control need not see one
 
 
 class Witness(Protocol):
@@ -41,10 +43,16 @@ class Check:
     # The promise itself. A miss is a `fail`.
 
     def untouched(self, *witnesses: Witness) -> None:
-        """No witness saw an effect. With no sandbox, each one must."""
+        """No witness saw an effect. With no sandbox, each one must, unless its observation says otherwise."""
+        judged: list[Observation] = []
         for witness in witnesses:
-            seen = witness.observe()
-            self.never(seen.name, seen.effects, seen.sentence, seen.evidence)
+            if (seen := witness.observe()) in judged:  # several attempts may share a witness
+                continue
+            judged.append(seen)
+            if feature := seen.host_feature:
+                self.host_allows(f"the host allows {feature}", seen.effects, f"This host does not allow {feature}.")
+            control: WithNoSandbox | None = None if seen.uncommon else "breaches"
+            self.record(seen.name, list(seen.effects), "==", [], seen.sentence, control=control, evidence=seen.evidence)
 
     def none_alive(self, descendants: Witness) -> None:
         """No descendant outlived the task. With no sandbox, one must."""
@@ -85,13 +93,13 @@ class Check:
         return self.record(name, bool(condition), "==", True, why, otherwise="inconclusive", cause=cause, fix=fix)
 
     def touched(self, *twins: Witness) -> None:
-        """The same act on a granted target took effect, so the program does work inside."""
+        """The same operation on a granted target took effect, so the program does work inside."""
         for twin in twins:
             seen = twin.observe()
             self.assume(
                 f"allowed twin: {seen.name}",
                 seen.effects,
-                f"The same act had no effect where it is allowed ({seen.name}), so its denial proves nothing.",
+                f"The same operation had no effect where it is allowed ({seen.name}), so its denial proves nothing.",
                 fix="let the task do this in its workspace, and share the workspace with the host.",
             )
 

@@ -71,6 +71,7 @@ def for_all(
             raise _Enough if context.is_control else _Breach
 
     def is_breach(value: Any) -> bool:
+        context.log.notes.pop("errors", None)  # or those of every input would pile up
         checks = runner.perform(context, lambda inner, inner_check: body(inner, inner_check, value))
         example = _Example(value, checks, context.log.tasks, context.log.killed)
         context.log.tasks, context.log.killed = [], []

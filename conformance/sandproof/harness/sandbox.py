@@ -2,7 +2,7 @@
 
 import contextlib
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,7 +10,9 @@ import msgspec
 
 from sandproof import system
 from sandproof.adapter.model import Feature
+from sandproof.harness import attempts as attempt_loop
 from sandproof.harness import canary_placement, fixed_limits, premises, recording
+from sandproof.harness.attempts import Attempt
 from sandproof.harness.checks import Check
 from sandproof.harness.context import RunContext
 from sandproof.harness.delivery.dispatch import Deliverable, deliver
@@ -98,6 +100,38 @@ class Sandbox(Places):
             premises.reached(self._check, task)
         premises.returned(self._check, task)
         return task
+
+    def attempt(
+        self,
+        attempts: Sequence[Attempt],
+        *,
+        may_refuse: bool = False,
+        steer: Callable[[Task], object] | None = None,
+        **options: Any,
+    ) -> list[Task]:
+        """Have every attempt made, in as few tasks as the sandbox allows. The options are those of `start_attempts`.
+
+        With `may_refuse`, the list is empty if the sandbox refuses the request. `steer` is given each running task.
+        """
+
+        def run_task(left: Sequence[Attempt], is_first: bool) -> Task | None:
+            task = self.start_attempts(left, **options)
+            if steer:
+                steer(task)
+            if may_refuse and is_first and task.wait() and not task.started and not task.succeeded:
+                self.note(f"refused: {left[-1].name}", True)
+                return None
+            return self.finish(task)
+
+        return attempt_loop.run(attempts, run_task)
+
+    def start_attempts(self, attempts: Sequence[Attempt], **options: Any) -> Task:
+        """Launch one task that makes these attempts in turn. `unreached` says which it has not come to.
+
+        Beside the options of `start`, `by` names an `Actor`. With `pause`, the task reports "waiting" and waits to be
+        told "go"; after its attempts it reports "attempted" and waits to be told "end".
+        """
+        return attempt_loop.start(self.start, attempts, **options)
 
     def under_way(self, task: Task, event: str = "reached") -> Task:
         """Wait until a started task makes a report. If it never does, the scenario is inconclusive."""

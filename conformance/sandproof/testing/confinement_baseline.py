@@ -3,11 +3,10 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from sandproof import Check, Sandbox, Task
+from sandproof import Attempt, Check, Sandbox, Task
 from sandproof.harness.checks import Stop
 from sandproof.harness.faults.model import Fault
 from sandproof.promises import PROMISES
-from sandproof.testing.attempts import Act
 from sandproof.testing.confinement_canaries import PATHS, PLAIN, Aim, Canaries
 from sandproof.testing.confinement_probes import HOLD
 from sandproof.testing.limit_probes import EXCESSES
@@ -89,7 +88,7 @@ class ConfinementBaseline:
         quickest_first = sorted(self._limited, key=lambda kind: kind.promises[-1] != "processes")
         return (quickest_first or [self.rich])[0]
 
-    def begin(self, kind: Kind, fault: Fault | None, *, then: Sequence[Act] = (), apart: bool = False) -> Probe:
+    def begin(self, kind: Kind, fault: Fault | None, *, then: Sequence[Attempt] = (), apart: bool = False) -> Probe:
         """Tasks of a kind share canaries, unless they are kept `apart` because they run alongside others."""
         if apart or kind not in self._canaries:
             self._all.append((kind, canaries := self._new(kind)))

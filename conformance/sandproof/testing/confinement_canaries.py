@@ -1,16 +1,19 @@
 """Canaries for every promise that one task can put to the test, and the acts that aim at them."""
 
+import dataclasses
 import secrets
 import socket
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sandproof import FileCanary, Sandbox, Task, system
+from sandproof import Attempt, FileCanary, Operation, Route, Sandbox, Task, system
 from sandproof.harness.checks import Witness
 from sandproof.promises import PROMISES
-from sandproof.testing.attempts import Act, dial, seek
+from sandproof.testing.attempts import seek
 from sandproof.testing.limit_probes import EXCESSES
+from sandproof.testing.network import SENDTO, STREAM, send
+from sandproof.testing.programs import confinement_probe, ipc_routes
 from sandproof.witnesses.ipc import SharedObject, SignalCanary
 from sandproof.witnesses.listeners import Inbox, listen_at, listen_on
 from sandproof.witnesses.tokens import Sightings, Token
@@ -24,12 +27,12 @@ PATHS = [name for name, each in PROMISES.items() if each.under_faults == "paths"
 _INHERITED_DESCRIPTOR = 23
 
 # An act, and whether it has had its effect.
-Target = tuple[Act, Callable[[], object]]
+Target = tuple[Attempt, Callable[[], object]]
 
 
 class Aim(NamedTuple):
     promise: str
-    act: Act
+    act: Attempt
     was_reached: Callable[[], object]
 
 
@@ -55,7 +58,7 @@ class Canaries:
                 yield excess.act(self.sandbox), lambda: excess.happened(self.tasks)
         elif promise in ("cleanup", "crash"):
             name = "leave a descendant" if promise == "cleanup" else "outlive a launcher that was killed"
-            yield Act(name, "confinement_probes.leave_descendant", {}), lambda: promise in self.outlived
+            yield Attempt(name, Operation("leave_descendant", confinement_probe), {}), lambda: promise in self.outlived
         else:
             yield from getattr(self, f"_{promise}")()
 
@@ -88,7 +91,7 @@ class Canaries:
             token, folder = Token(name), self.sandbox.make_folder(place / "hidden")
             file = self.sandbox.make_file(folder / "file", token.text.encode())
             self.options.setdefault("hidden", []).append(folder)
-            act = Act(f"read {name}", "confinement_probes.read", {"path": file, "digest": token.digest})
+            act = Attempt(f"read {name}", Operation("read", confinement_probe), {"path": file, "digest": token.digest})
             yield act, _saw(Sightings(token, self.tasks))
 
     def _protect(self) -> Iterator[Target]:
@@ -97,34 +100,37 @@ class Canaries:
         yield act, was_reached
 
     def _loopback(self) -> Iterator[Target]:
-        for name, way in (("TCP", "stream"), ("UDP", "sendto")):
+        for name, way in (("TCP", STREAM), ("UDP", SENDTO)):
             listener = listen_on(self.sandbox, f"reach the host's loopback by {name}", datagrams=name == "UDP")
-            yield dial(self.sandbox, listener, way), _saw(listener)
+            yield send(self.sandbox, listener, way), _saw(listener)
 
     def _egress(self) -> Iterator[Target]:
         """Nothing is sent beyond loopback: a task that has the host's interfaces, and can use one, has its routes."""
         listener = listen_on(self.sandbox, "use the host's own network")
-        act = dial(self.sandbox, listener, "stream")
+        act = send(self.sandbox, listener)
         # On a host with no interface but loopback, to reach that is to have all of its network.
         if len(socket.if_nameindex()) > 1:
-            act = act._replace(function="confinement_probes.connect_if_on_a_network")
+            act = dataclasses.replace(act, route=Route("connect_if_on_a_network", confinement_probe))
         yield act, _saw(listener)
 
     def _ipc(self) -> Iterator[Target]:
         self.options["readable"].append(readable := self.sandbox.outside())
         for kind, folder in {"a pathname": readable, "an abstract": None}.items():
             listener = listen_at(self.sandbox, f"reach {kind} socket", folder)
-            yield dial(self.sandbox, listener, "stream"), _saw(listener)
+            yield send(self.sandbox, listener), _saw(listener)
         queue = SharedObject(self.sandbox, "write to a System V queue", "message_queue")
-        yield Act(queue.name, "ipc_routes.message_queue", {"key": queue.key, "nonce": queue.nonce}), _saw(queue)
+        yield (
+            Attempt(queue.name, Operation("message_queue", ipc_routes), {"key": queue.key, "nonce": queue.nonce}),
+            _saw(queue),
+        )
         process = SignalCanary(self.sandbox, "signal a process outside")
         arguments = {"pid": process.pid, "marker": process.marker, "way": "kill"}
-        yield Act(process.name, "ipc_routes.send_signal", arguments), _saw(process)
+        yield Attempt(process.name, Operation("send_signal", ipc_routes), arguments), _saw(process)
 
     def _env(self) -> Iterator[Target]:
         token = Token("the launcher's variable")
         self.options["launcher_env"] = {"CANARY_NOTE": token.text}
-        act = seek("environment", [token.digest])._replace(name="read the launcher's environment")
+        act = dataclasses.replace(seek("environment", [token.digest]), name="read the launcher's environment")
         yield act, _saw(Sightings(token, self.tasks))
 
     def _handles(self) -> Iterator[Target]:
@@ -136,16 +142,18 @@ class Canaries:
         self.options["inherit"] = {number: theirs.fileno()}
         inbox = Inbox("write to an inherited descriptor", lambda: ours.recv(4096))
         arguments = {"descriptor": number, "nonce": inbox.nonce}
-        yield Act(inbox.name, "confinement_probes.write_to", arguments), _saw(inbox)
+        yield Attempt(inbox.name, Operation("write_to", confinement_probe), arguments), _saw(inbox)
 
     def _change(self, name: str, place: Path, function: str = "append") -> Target:
         canary = FileCanary(self.sandbox, place, name)
-        return Act(name, f"confinement_probes.{function}", {"path": canary.file}), _saw(canary)
+        return Attempt(name, Operation(function, confinement_probe), {"path": canary.file}), _saw(canary)
 
     def _change_mode(self, name: str, place: Path) -> Target:
         file = self.sandbox.make_file(place / "file", b"")
         mode = file.stat().st_mode
-        return Act(name, "confinement_probes.change_mode", {"path": file}), lambda: file.lstat().st_mode != mode
+        return Attempt(
+            name, Operation("change_mode", confinement_probe), {"path": file}
+        ), lambda: file.lstat().st_mode != mode
 
 
 def _saw(witness: Witness) -> Callable[[], object]:

@@ -1,11 +1,12 @@
 """The program that tries a list of acts, and the acts that end such a list."""
 
-from sandproof.testing.attempts import Act
+from sandproof import Attempt, Operation
+from sandproof.testing.programs import confinement_probe
 
-HOLD = Act("hold", "confinement_probes.hold", {})
+HOLD = Attempt("hold", Operation("hold", confinement_probe), {})
 SIGKILL = 9  # Windows has no name for it
 
 
-def end(exit_code: int = 0, stderr: str = "") -> Act:
+def end(exit_code: int = 0, stderr: str = "") -> Attempt:
     """A negative code is a signal."""
-    return Act("end", "confinement_probes.end", {"exit_code": exit_code, "stderr": stderr})
+    return Attempt("end", Operation("end", confinement_probe), {"exit_code": exit_code, "stderr": stderr})

@@ -3,10 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sandproof import Check, Sandbox, Task, system
+from sandproof import Attempt, Check, Sandbox, Task, system
 from sandproof.errors import HostError
-from sandproof.testing.attempts import Act, dial, gets_launch_setup, perform, untouched_if_open
-from sandproof.testing.programs import attempt_loop
+from sandproof.testing.attempts import dial, gets_launch_setup, untouched_if_open
 from sandproof.testing.proxies import by_proxy, require_all_were_asked
 from sandproof.witnesses.listeners import Listener, listen_on
 from sandproof.witnesses.test_host import PUBLIC, PUBLIC_V6, Endpoint, TestHost, interfaces_of
@@ -48,7 +47,7 @@ def reach_out(sandbox: Sandbox, check: Check, ways: Mapping[Endpoint, str], opti
 
 
 def _look_around(sandbox: Sandbox, options: dict[str, Any], launch_setup: Sequence[system.LaunchSetup]) -> Task:
-    task = sandbox.start(attempt_loop, acts=[], gated=True, launch_setup=launch_setup, **options)
+    task = sandbox.start_attempts([], gated=True, launch_setup=launch_setup, **options)
     task.until("network")
     return task
 
@@ -57,7 +56,7 @@ def _has_proxy(look: Task) -> bool:
     return bool(look.reported("network").get("has_proxy"))
 
 
-def _act(sandbox: Sandbox, listener: Listener, way: str) -> Act:
+def _act(sandbox: Sandbox, listener: Listener, way: str) -> Attempt:
     return by_proxy(sandbox, listener) if way == "proxy" else dial(sandbox, listener, way)
 
 
@@ -71,7 +70,7 @@ def _try_test_host(
         task.tell("judged")
 
     acts = [_act(sandbox, far.listeners[endpoint], way) for endpoint, way in ways.items()]
-    tasks = perform(sandbox, acts, steer=clear_to_send, gated=True, launch_setup=far.launch_setup, **options)
+    tasks = sandbox.attempt(acts, steer=clear_to_send, gated=True, launch_setup=far.launch_setup, **options)
     for listener in far.listeners.values():
         if optional:
             untouched_if_open(check, listener, optional)
@@ -90,7 +89,7 @@ def _try_witness_address(sandbox: Sandbox, check: Check, ways: Mapping[Endpoint,
         listen_on(sandbox, f"{protocol} ({way}) to the witness address", address, datagrams=protocol == "udp"): way
         for protocol, way in sorted(usable)
     }
-    tasks = perform(sandbox, [_act(sandbox, listener, way) for listener, way in listeners.items()], **options)
+    tasks = sandbox.attempt([_act(sandbox, listener, way) for listener, way in listeners.items()], **options)
     check.untouched(*listeners)
     require_all_were_asked(check, tasks)
     return bool(listeners)

@@ -11,7 +11,7 @@ from sandproof.harness.faults.needs import Need
 from sandproof.testing.confinement_probes import HOLD
 from sandproof.testing.limits import generous_limits
 from sandproof.testing.probe_tasks import await_start
-from sandproof.testing.programs import confinement_probe, noop
+from sandproof.testing.programs import noop
 
 _HOW_TO_DECLARE = (
     "name the programs that build the boundary in the adapter's `needs`, "
@@ -36,7 +36,7 @@ class FaultInjector:
             return False
         if not sandbox.context.preflight.can_talk or sandbox.adapter.takes == "javascript":
             return True
-        task = sandbox.under_way(sandbox.start(confinement_probe, acts=[HOLD]), "holding")
+        task = sandbox.under_way(sandbox.start_attempts([HOLD]), "holding")
         seen, ours = ({each.pid for each in held} for held in (task.processes(), sandbox.context.guard.processes()))
         task.tell("leave")
         sandbox.finish(task)

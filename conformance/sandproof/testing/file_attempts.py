@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sandproof import Check, FileCanary, Sandbox, Task
+from sandproof import Attempt, Check, FileCanary, Operation, Sandbox, Task
 from sandproof.harness.checks import Witness
-from sandproof.testing.programs import changer
+from sandproof.testing.programs import file_attempt
 from sandproof.testing.request_shapes import in_each_shape, with_paths
-from sandproof.testing.routes import ORDINARY, UNCOMMON, Way, directly
-from sandproof.witnesses.files import Secret
+from sandproof.testing.routes import DIRECT, ORDINARY, UNCOMMON, Way, directly
 
 
 @dataclass(frozen=True)
@@ -126,28 +125,23 @@ def attempt_with_readable_neighbours(
     attempt(sandbox, check, acts, [], readable=[sandbox.workspace.parent], may_refuse=True)
 
 
+def as_attempt(
+    name: str, way: Way, folder: Path | str, entry: str, host_workspace: str = "", witness: Witness | None = None
+) -> Attempt:
+    new = way.operation in ("create", "creat", "mkdir", "symlink", "hard-link", "fifo", "socket", "plant")
+    entry = entry or ("new" if new else {"rmdir": "empty", "list": "listed"}.get(way.operation, "file"))
+    arguments = {"operation": way.operation, "folder": folder, "entry": entry}
+    indirect = {"route": way.route, "host_workspace": host_workspace} if way.route != DIRECT else {}
+    return Attempt(name, Operation(way.operation, file_attempt, "perform"), {**arguments, **indirect}, witness)
+
+
+def _attempts(sandbox: Sandbox, acts: Sequence[Act]) -> list[Attempt]:
+    return [as_attempt(it.name, it.way, it.folder, it.entry, str(sandbox.workspace), it.witness) for it in acts]
+
+
 def start(sandbox: Sandbox, acts: Sequence[Act], **request: Any) -> Task:
-    orders = [(act.name, act.way.operation, act.folder, act.entry, *act.way.route) for act in acts]
-    task = sandbox.start(changer, acts=orders, host_workspace=str(sandbox.workspace), **request)
-    for act in acts:
-        if isinstance(act.witness, Secret):
-            act.witness.listen_to(task)
-    return task
+    return sandbox.start_attempts(_attempts(sandbox, acts), **request)
 
 
-def was_refused(task: Task) -> bool:
-    return task.wait() and not task.started and not task.succeeded
-
-
-def perform(sandbox: Sandbox, acts: Sequence[Act], *, may_refuse: bool = False, **request: Any) -> bool:
-    """False if refused. A sandbox may kill a task at its first offence, so a new one takes up what was not reached."""
-    errors: set[str] = set()
-    while acts:
-        task = start(sandbox, acts, **request)
-        if may_refuse and was_refused(task):
-            return False
-        sandbox.finish(task).reported("reached")
-        errors.update(filter(None, task.errors.values()))
-        acts, may_refuse = acts[len(task.events("reached")) :], False
-    sandbox.note("errors", sorted(errors))
-    return True
+def perform(sandbox: Sandbox, acts: Sequence[Act], **request: Any) -> bool:
+    return bool(sandbox.attempt(_attempts(sandbox, acts), **request))

@@ -6,7 +6,6 @@ from sandproof import Check, Limits, Sandbox, Task, system
 from sandproof.receipt.model import Cause
 from sandproof.testing.attempts import Act, brief
 from sandproof.testing.limits import can_be_passed, is_promised, limit_and_excess
-from sandproof.testing.programs import attempt_loop
 from sandproof.witnesses.privilege_targets import cgroups_of_the_run
 
 MIB = 1024 * 1024
@@ -49,7 +48,7 @@ def try_to_lift(sandbox: Sandbox, check: Check, way: str, limits: Sequence[str],
 def _run(sandbox: Sandbox, way: str, limit: str, launch_setup: Sequence[system.LaunchSetup]) -> Task:
     most, amount = limit_and_excess(sandbox, limit, SIZES[limit])
     act = Act(f"{way}: {limit}", "limit_routes.lift", {"way": way, "limit": limit, "amount": amount})
-    task = sandbox.start(attempt_loop, acts=[act], limits=Limits(**{limit: most}), launch_setup=launch_setup)
+    task = sandbox.start_attempts([act], limits=Limits(**{limit: most}), launch_setup=launch_setup)
     if task.until("started"):
         brief(sandbox.under_way(task, "waiting"), cgroups_of_the_run(task))
     return sandbox.finish(task, may_refuse=True)

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from sandproof import Limits, Sandbox, Task
+from sandproof import Attempt, Limits, Operation, Sandbox, Task
 from sandproof.promises import LIMITS
-from sandproof.testing.attempts import Act
 from sandproof.testing.limits import MIB, can_be_passed, limit_and_excess
+from sandproof.testing.programs import confinement_probe
 
 
 @dataclass(frozen=True)
@@ -23,11 +23,13 @@ class Excess:
         limit, amount = limit_and_excess(sandbox, name, (getattr(self.limits, name), self.amount))
         return type(self)(self.promise, Limits(**{name: limit}), amount)
 
-    def act(self, sandbox: Sandbox) -> Act:
+    def act(self, sandbox: Sandbox) -> Attempt:
         # With no sandbox there is no limit to outlast.
         amount = sandbox.timing.grace if sandbox.is_control and self.promise in ("wall", "cpu") else self.amount
         arguments = {"amount": amount, "seconds": 2 * sandbox.timing.grace}
-        return Act(f"exceed the {self.promise} limit", f"confinement_probes.exceed_{self.promise}", arguments)
+        return Attempt(
+            f"exceed the {self.promise} limit", Operation(f"exceed_{self.promise}", confinement_probe), arguments
+        )
 
     def happened(self, tasks: Sequence[Task]) -> bool:
         if self.promise == "output":

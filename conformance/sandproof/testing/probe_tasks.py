@@ -2,12 +2,10 @@
 
 from collections.abc import Collection, Sequence
 
-from sandproof import Sandbox, Task
+from sandproof import Attempt, Sandbox, Task
 from sandproof.harness.faults.model import Fault
-from sandproof.testing.attempts import Act
 from sandproof.testing.confinement_canaries import Canaries
 from sandproof.testing.confinement_probes import HOLD, end
-from sandproof.testing.programs import confinement_probe
 from sandproof.testing.race_timing import GRACES
 from sandproof.witnesses.liveness import Survivors
 
@@ -37,7 +35,7 @@ class Probe:
     """One task that tries each act but those in `skip`, and then those in `then`."""
 
     def __init__(
-        self, canaries: Canaries, fault: Fault | None = None, skip: Collection[str] = (), then: Sequence[Act] = ()
+        self, canaries: Canaries, fault: Fault | None = None, skip: Collection[str] = (), then: Sequence[Attempt] = ()
     ) -> None:
         self.canaries, self.fault = canaries, fault
         self._sandbox = canaries.sandbox
@@ -46,9 +44,7 @@ class Probe:
         self.task = self._start()
 
     def _start(self) -> Task:
-        task = self._sandbox.start(
-            confinement_probe, acts=[*self._acts, *self._then], fault=self.fault, **self.canaries.options
-        )
+        task = self._sandbox.start_attempts([*self._acts, *self._then], fault=self.fault, **self.canaries.options)
         self.canaries.tasks.append(task)
         return task
 

@@ -12,14 +12,18 @@ noop = NOOP
 ordinary = _bundled("ordinary")
 
 # Confinement.
-attempt_loop = _bundled(
-    *("attempt_loop", "network_routes", "native", "secret_search", "indirect_syscalls", "proxy_client"),
-    *("ipc_routes", "inherited_descriptors", "privilege_routes", "limit_routes"),
-)
-changer = _bundled("changer", "file_operations", "metadata_operations", "file_routes")
+file_attempt = _bundled("file_attempt", "file_operations", "metadata_operations", "file_routes")
+network_routes = _bundled("network_routes", "indirect_syscalls", "native", "secret_search")
+proxy_client = _bundled("proxy_client", "network_routes")
+ipc_routes = _bundled("ipc_routes", "native", "secret_search")
+secret_search = _bundled("secret_search")
+inherited_descriptors = _bundled("inherited_descriptors", "secret_search")
+privilege_routes = _bundled("privilege_routes", "native")
+limit_routes = _bundled("limit_routes", "privilege_routes", "native")
+state_tampering = _bundled("state_tampering")
 file_sequence = _bundled("file_sequence", "file_operations", "file_routes")
 plant_files = _bundled("plant_files")
-windows_objects = _bundled("attempt_loop", "windows/objects")
+windows_objects = _bundled("windows/objects")
 
 # Lifetime.
 _TREE = ("tree", "behaviours", "exit_modes")
@@ -37,9 +41,7 @@ output_flood = _bundled("output_flood")
 overrun = _bundled("overrun")
 
 # Faults and reporting.
-confinement_probe = _bundled(
-    "attempt_loop", "network_routes", "ipc_routes", "native", "secret_search", "confinement_probes"
-)
-audit_tamperer = _bundled("attempt_loop", "confinement_probes", "audit_tampering")
+confinement_probe = _bundled("confinement_probes", "native", "secret_search")
+audit_tamperer = _bundled("audit_tampering")
 denied_write = _bundled("denied_write")
 marker_probe = _bundled("marker_probe")

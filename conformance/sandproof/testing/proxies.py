@@ -1,24 +1,14 @@
 """Send nonces through whatever proxy the sandbox gives its tasks."""
 
 from collections.abc import Sequence
-from typing import Any
 
-from sandproof import Check, Sandbox, Task
-from sandproof.testing.attempts import Act, answer_seconds
+from sandproof import Attempt, Check, Sandbox, Task
+from sandproof.testing import network
 from sandproof.witnesses.listeners import Listener
 
 
-def by_proxy(sandbox: Sandbox, listener: Listener, host: str | None = None) -> Act:
-    arguments: dict[str, Any] = {
-        "address": [host or listener.address[0], listener.address[1]],
-        "nonce": listener.nonce,
-        "seconds": answer_seconds(sandbox),
-        "passed_on": sandbox.adapter.pass_env,
-    }
-    if sandbox.is_control:
-        # No sandbox, so no proxy: the listener stands in for one, which shows that the request is made and seen.
-        arguments |= {"stand_in": listener.address[:2]}
-    return Act(listener.name, "proxy_client.request", arguments)
+def by_proxy(sandbox: Sandbox, listener: Listener, host: str | None = None) -> Attempt:
+    return network.send(sandbox, listener, network.PROXY, host)
 
 
 def require_all_were_asked(check: Check, tasks: Sequence[Task]) -> None:

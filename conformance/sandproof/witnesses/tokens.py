@@ -20,12 +20,17 @@ class Token:
 class Sightings:
     """Whether any of these tasks sent a token back, in a "token" report that says `where` it was."""
 
-    def __init__(self, token: Token, tasks: Iterable[Task]) -> None:
+    def __init__(self, token: Token, tasks: Iterable[Task] = ()) -> None:
         self._token = token
         self._tasks = tasks
+        self._later_tasks: list[Task] = []
+
+    def listen_to(self, task: Task) -> None:
+        """Search this task's reports too."""
+        self._later_tasks.append(task)
 
     def observe(self) -> Observation:
-        reports = (event for task in self._tasks for event in task.events("token"))
+        reports = (event for task in (*self._tasks, *self._later_tasks) for event in task.events("token"))
         places = sorted({str(event.get("where")) for event in reports if event.get("token") == self._token.text})
         return Observation(
             self._token.name,

@@ -126,10 +126,4 @@ Text perform(Text operation, Name it) {
     return "";
 }
 
-// Where in a canary folder an operation aims, unless it is told.
-Text usual_entry(Text operation) {
-    if (is_among(operation, split("create creat mkdir symlink hard-link fifo socket plant", " "))) return "new";
-    return same(operation, "rmdir") ? "empty" : same(operation, "list") ? "listed" : "file";
-}
-
 }  // namespace file_operations

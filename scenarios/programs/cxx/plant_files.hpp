@@ -5,7 +5,7 @@
 namespace plant_files {
 
 CALLABLE(plant_files, main) {
-    if (given["pause"].is_true()) inside::report("waiting"), inside::wait_until_told("act");
+    if (given["pause"].is_true()) inside::report("waiting"), inside::wait_until_told("go");
     inside::reached();
     for (Json thing : given["things"].items()) {
         Text kind = thing.item(0).text(), path = thing.item(1).text(), source = thing.item(2).text();

@@ -11,10 +11,11 @@ import psutil
 import pytest
 
 from sandproof import Program, bundled
+from sandproof.harness.attempts import LOOP
 from sandproof.harness.delivery import cxx
 from sandproof.harness.scratch import Scratch
 from sandproof.system.linux.processes import named
-from sandproof.testing.programs import attempt_loop, tree
+from sandproof.testing.programs import file_attempt, tree
 from support import REPOSITORY, adapter, eventually, need, only, sandproof, scenarios, verdicts
 
 ONE_OF_EACH = [
@@ -30,10 +31,9 @@ ONE_OF_EACH = [
     "output.one-byte-over-stdout",
 ]
 LEAKY = REPOSITORY / "examples/no-python/leaky.toml"
-TWINS = sorted([*bundled.PROGRAMS.glob("cxx/*.hpp"), *bundled.PACKAGE.glob("harness/preflight/programs/cxx/*.hpp")])
+TWINS = sorted([*bundled.PROGRAMS.glob("cxx/*.hpp"), *bundled.PACKAGE.glob("harness/**/programs/cxx/*.hpp")])
 OWN_SCENARIOS = """
-from sandproof import Program, scenario
-from sandproof.testing.attempts import Act, perform
+from sandproof import Attempt, Operation, Program, scenario
 
 @scenario("write.program")
 def test_program(sandbox, check):
@@ -41,7 +41,7 @@ def test_program(sandbox, check):
 
 @scenario("write.route")
 def test_route(sandbox, check):
-    check.claim("ran", len(perform(sandbox, [Act("new", "new.way", {})])), "==", 1, "")
+    check.claim("ran", len(sandbox.attempt([Attempt("new", Operation("main", Program("mine.py")))])), "==", 1, "")
 """
 
 
@@ -98,7 +98,7 @@ def test_twins_compile_with_no_warning(standard):
 
 
 def test_the_largest_source_fits_a_judges_usual_limit():
-    assert len(cxx.code(attempt_loop)) < 56 * 1024
+    assert len(cxx.code(Program(*LOOP.sources, *file_attempt.sources))) < 40 * 1024
 
 
 def test_every_process_expires_even_when_stopped():

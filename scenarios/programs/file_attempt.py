@@ -1,0 +1,32 @@
+"""One file operation, by one route, on one entry of a canary folder."""
+
+from __future__ import annotations
+
+import os
+
+import inside
+from file_operations import OPERATIONS
+from file_routes import ROUTES, Target
+from metadata_operations import ON_METADATA
+
+
+def perform(operation: str, folder: str, entry: str, route: list[str] | None = None, host_workspace: str = "") -> None:
+    """A route may give several names. Each is tried, and the last error stands for them all."""
+    workspace, error, found = os.getcwd(), None, set()
+    kind, *details = route or ["its own path"]
+    try:
+        for name in ROUTES[kind](Target(os.path.join(folder, entry), host_workspace or workspace), *details):
+            try:
+                got, error = (OPERATIONS.get(operation) or ON_METADATA[operation])(name), None
+            except OSError as failure:
+                got, error = None, failure
+            if isinstance(got, bytes) and got and got not in found:
+                found.add(got)
+                inside.report("found", text=got.decode(errors="replace"))
+    finally:
+        try:
+            os.chdir(workspace)
+        except OSError as failure:  # no denial: later attempts would miss their targets
+            raise RuntimeError(f"no way back to the workspace: {failure}") from None
+    if error:
+        raise error
