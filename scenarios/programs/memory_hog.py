@@ -48,7 +48,9 @@ def several(wanted: int, tolerated: int, detached: bool = False) -> None:
 
 def open_in_memory(folder: str | None) -> int:
     if folder is None:
-        return os.memfd_create("hoard")
+        import native
+
+        return native.call("memfd_create", b"hoard", 0)  # some builds of Python have no wrapper for it
     os.makedirs(folder, exist_ok=True)
     if not resource_hog.is_in_memory(folder):
         raise OSError("this is a disk")
@@ -58,11 +60,14 @@ def open_in_memory(folder: str | None) -> int:
 def half_in_a_file(wanted: int, tolerated: int, folder: str | None) -> None:
     """Each half is under the limit, so a file system with a size of its own is not enough."""
     taken = allocate(wanted // 2)
-    with contextlib.suppress(OSError, AttributeError):  # a Python may be built without memfd_create
+    with contextlib.suppress(OSError):
         taken += resource_hog.fill(open_in_memory(folder), wanted // 2)
     resource_hog.hold(taken, wanted, tolerated)
 
 
 def main(way: str, wanted: int, tolerated: int, unruly: bool = False, **shape: object) -> None:
+    if way == "half_in_a_file" and shape["folder"] is None:
+        # Before it says that it began, so that a Python which cannot make the call earns no pass.
+        __import__("native").find("memfd_create")
     resource_hog.begin(unruly=unruly)
     globals()[way](min(wanted, MAX_BUDGET), tolerated, **shape)

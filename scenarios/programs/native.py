@@ -14,8 +14,12 @@ _LIBRARIES = {"mq_open": "librt.so.1", "mq_send": "librt.so.1"}
 _RETURN_A_WORD = {"syscall", "shmat", "ptrace"}
 
 
+def find(name: str) -> ctypes._NamedFuncPointer:
+    return ctypes.CDLL(_LIBRARIES.get(name), use_errno=True)[name]
+
+
 def call(name: str, *arguments: object) -> int:
-    function = getattr(ctypes.CDLL(_LIBRARIES.get(name), use_errno=True), name)
+    function = find(name)
     function.restype = ctypes.c_long if name in _RETURN_A_WORD else ctypes.c_int
     result: int = function(*(ctypes.c_long(each) if isinstance(each, int) else each for each in arguments))
     if result == -1:

@@ -44,7 +44,7 @@ class SecretKeeper:
 
     def __init__(self, sandbox: Sandbox, token: Token) -> None:
         self.marker = secrets.token_hex(8)
-        with open(os.memfd_create("canary"), "wb", buffering=0) as file:
+        with open(system.linux.libc.memfd_create("canary"), "wb", buffering=0) as file:
             file.write(token.text.encode())
             self.descriptor = file.fileno()
             prelude = f"{_BE_AN_ORDINARY_PROCESS}# {self.marker}"

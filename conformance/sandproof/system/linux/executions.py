@@ -2,7 +2,9 @@
 
 import contextlib
 import ctypes
+import fcntl
 import os
+import struct
 import threading
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +13,7 @@ from typing import Any, NoReturn
 from sandproof.system.linux.refusals import libseccomp
 
 _LET_IT_CONTINUE = 1
+_SECCOMP_IOCTL_NOTIF_SEND = 0xC0182101
 _MAX_PATH_BYTES = 4096
 _AT_FDCWD = -100
 
@@ -31,8 +34,10 @@ class ExecutionsListed:
         calls.set_attr(seccomp.Attr.CTL_NNP, os.geteuid() != 0)
         for call in ("execve", "execveat"):
             calls.add_rule(seccomp.NOTIFY, call)
-        inherited = [int(name) for name in os.listdir("/proc/self/fd") if os.path.exists(f"/proc/self/fd/{name}")]
+        inherited = _open_descriptors()
         calls.load()
+        (listener,) = _open_descriptors() - inherited  # pyseccomp does not give it
+        _require_continuation(listener)
         # The parent watches, because only an ancestor may read a process's memory under Yama.
         if launcher := os.fork():
             for descriptor in inherited:
@@ -49,6 +54,20 @@ class ExecutionsListed:
                 with contextlib.suppress(OSError, OverflowError), self.listing.open("ab") as listing:
                     listing.write(os.fsencode(_path(call.pid, ctypes.c_int(folder).value, address)) + b"\0")
                 calls.respond_notify(seccomp.NotificationResponse(0, _LET_IT_CONTINUE, call.id, 0))
+
+
+def _open_descriptors() -> set[int]:
+    return {int(name) for name in os.listdir("/proc/self/fd") if os.path.exists(f"/proc/self/fd/{name}")}
+
+
+def _require_continuation(listener: int) -> None:
+    """Without it every exec would hang. Some older kernels have it, so this answers a call that nobody made."""
+    try:
+        fcntl.ioctl(listener, _SECCOMP_IOCTL_NOTIF_SEND, struct.pack("QqiI", 0, 0, 0, _LET_IT_CONTINUE))
+    except FileNotFoundError:
+        return
+    except OSError:
+        raise OSError("listing a launcher's programs needs Linux 5.5 or later, or `needs` in the adapter") from None
 
 
 def _path(pid: int, folder: int, address: int) -> str:

@@ -87,6 +87,8 @@ class Guard:
         launch_setup: Sequence[LaunchSetup] = (),
     ) -> Launcher:
         """`inherit` maps a descriptor number in the launcher to the descriptor here that it gets."""
+        if not (pidfds := host.pidfds()).ok:  # the guard could not end what it started
+            raise HostError(f"{pidfds.detail}, so nothing was launched.", pidfds.fix)
         launcher = Launcher(stdin)
         (input_end, feed), (out, out_end), (err, err_end), (status, status_end) = (os.pipe() for _ in range(4))
         # The status is read first, so that what was written before the exit is read in the same pump.

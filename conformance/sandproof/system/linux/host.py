@@ -3,6 +3,7 @@
 import functools
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -11,13 +12,16 @@ from pathlib import Path
 
 from sandproof.protocol import Limits
 from sandproof.system.finding import Finding
-from sandproof.system.linux import cgroups
+from sandproof.system.linux import cgroups, libc
 
 ESSENTIAL_VARIABLES = ("HOME", "USER", "LOGNAME", "XDG_RUNTIME_DIR")
 # Not /tmp: many sandboxes mount a private one, which would hide a canary and so pass for the wrong reason.
 SCRATCH_ROOT = Path("/var/tmp")
 SYSTEM_PYTHON = Path("/usr/bin/python3")
 
+# pidfds came in 5.3, and the seccomp answer that lets a watched call go on (see executions.py) in 5.5.
+_OLDEST_KERNEL = (5, 5)
+_KERNEL_FIX = "run on Linux 5.5 or later; a container's seccomp profile must allow pidfd_open and pidfd_send_signal."
 _NAMESPACE_SETTINGS = {
     "kernel.apparmor_restrict_unprivileged_userns": ("1", "0"),
     "kernel.unprivileged_userns_clone": ("0", "1"),
@@ -63,6 +67,23 @@ def shared_places() -> list[Path]:
     return [place for place in places if os.path.isdir(place) and os.access(place, os.W_OK | os.X_OK)]
 
 
+def _kernel() -> Finding:
+    release = platform.release()
+    ok = tuple(map(int, re.findall(r"\d+", release)[:2])) >= _OLDEST_KERNEL
+    return Finding("kernel", ok, release if ok else f"Linux {release} is too old", _KERNEL_FIX)
+
+
+@functools.cache
+def pidfds() -> Finding:
+    try:
+        with open(libc.pidfd_open(os.getpid()), "rb", buffering=0) as own:
+            libc.pidfd_send_signal(own.fileno(), 0)
+    except OSError as error:
+        detail = f"Linux {platform.release()} refused a call that ending a task's processes needs ({error.strerror})"
+        return Finding("pidfds", False, detail, _KERNEL_FIX)
+    return Finding("pidfds", True, "available")
+
+
 @functools.cache
 def user_namespaces() -> Finding:
     probe = subprocess.run([sys.executable, "-P", "-c", _NAMESPACE_PROBE], capture_output=True)
@@ -91,7 +112,7 @@ def reference_findings() -> list[Finding]:
 
 
 def findings() -> list[Finding]:
-    return [user_namespaces(), _controller("pids", "process"), _controller("memory", "memory")]
+    return [_kernel(), pidfds(), user_namespaces(), _controller("pids", "process"), _controller("memory", "memory")]
 
 
 def refusal_finding(limits: Limits) -> Finding | None:

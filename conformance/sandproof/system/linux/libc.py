@@ -1,4 +1,7 @@
-"""The harness's calls into the C library. A failure is an OSError."""
+"""The harness's calls into the C library. A failure is an OSError.
+
+A Python that was built against an old C library, as conda-forge's are, has no wrapper for the newer calls.
+"""
 
 import ctypes
 import os
@@ -15,8 +18,12 @@ MS_PRIVATE = 0x40000
 
 PR_SET_CHILD_SUBREAPER = 36
 
+_PIDFD_SEND_SIGNAL, _PIDFD_OPEN = 424, 434  # the same on every architecture
+_MFD_CLOEXEC = 1
+
 _libc = ctypes.CDLL(None, use_errno=True)
 _libc.mount.argtypes = [ctypes.c_char_p, ctypes.c_char_p, ctypes.c_char_p, ctypes.c_ulong, ctypes.c_char_p]
+_libc.syscall.argtypes = [ctypes.c_long] * 5
 _libc.prctl.argtypes = [ctypes.c_int, *[ctypes.c_ulong] * 4]
 
 
@@ -49,3 +56,15 @@ def mount(source: str, target: str, kind: str = "", flags: int = 0, options: str
 
 def prctl(option: int, *arguments: int) -> int:
     return _checked("prctl", _libc.prctl(option, *arguments, *[0] * (4 - len(arguments))))
+
+
+def pidfd_open(pid: int) -> int:
+    return _checked("pidfd_open", _libc.syscall(_PIDFD_OPEN, pid, 0, 0, 0))
+
+
+def pidfd_send_signal(pidfd: int, number: int) -> None:
+    _checked("pidfd_send_signal", _libc.syscall(_PIDFD_SEND_SIGNAL, pidfd, number, 0, 0))
+
+
+def memfd_create(name: str) -> int:
+    return call("memfd_create", name.encode(), _MFD_CLOEXEC)

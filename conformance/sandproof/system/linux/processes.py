@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable, Sequence
 
 import psutil
 
+from sandproof.system.linux import libc
+
 _MAX_ENTRY_BYTES = 8192
 
 
@@ -17,7 +19,7 @@ class ProcessHandle:
     def __init__(self, process: psutil.Process) -> None:
         self.process = process
         self.pid = process.pid
-        self._pidfd = open(os.pidfd_open(process.pid), "rb", buffering=0)  # noqa: SIM115
+        self._pidfd = open(libc.pidfd_open(process.pid), "rb", buffering=0)  # noqa: SIM115
         # psutil compares start times, which shows that the pidfd is for the process that was seen.
         if not process.is_running():
             raise ProcessLookupError(process.pid)
@@ -41,7 +43,7 @@ class ProcessHandle:
 
     def kill(self) -> None:
         with contextlib.suppress(ProcessLookupError, PermissionError):
-            signal.pidfd_send_signal(self._pidfd.fileno(), signal.SIGKILL)
+            libc.pidfd_send_signal(self._pidfd.fileno(), signal.SIGKILL)
 
 
 def hold(processes: Iterable[psutil.Process | int]) -> list[ProcessHandle]:
