@@ -1,24 +1,23 @@
-"""Time `sandproof gate` on 10 and on 100 signed copies of a run, each in a cell of its own.
+"""Measure `sandproof gate` on up to 1,000 signed copies of a run, each in a cell of its own.
 
-Usage: python benchmarks/gate.py DIR, where DIR holds a whole run.
+Usage: python benchmarks/gate.py DIR, where DIR holds a whole run. The copies take 1,000 times its room.
 """
 
 import json
+import os
 import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-import psutil
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from sandproof.receipt import store
 
-SIZES = (1, 10, 100)
-REPEATS = 3
+SIZES = (1, 10, 100, 1000)
+LARGEST_REPORT = 100
 
 
 def sandproof(*arguments: str | Path) -> int:
@@ -39,27 +38,27 @@ def prepare(source: Path, folder: Path, size: int) -> None:
     (folder / "policy.toml").write_text(f'keys = ["key.pem"]\n{cells}')
 
 
-def time_gate(folder: Path) -> tuple[float, float]:
-    """Processor seconds, which a busy machine changes little, and wall seconds."""
-    before, started = psutil.Process().cpu_times(), time.monotonic()
-    sandproof("gate", folder, "--policy", folder / "policy.toml")
-    after = psutil.Process().cpu_times()
-    used = after.children_user + after.children_system - before.children_user - before.children_system
-    return used, time.monotonic() - started
+def measure(*arguments: str | Path) -> tuple[float, float]:
+    """Processor seconds, which a busy machine changes little, and peak memory in MiB."""
+    command = subprocess.Popen([sys.executable, "-m", "sandproof", *arguments], stdout=subprocess.DEVNULL)
+    _, command.returncode, usage = os.wait4(command.pid, 0)
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
 def main(source: Path) -> None:
-    print(f"Each receipt is {(source / store.RECEIPT_NAME).stat().st_size / 1e6:.1f} MB. Best of {REPEATS}.")
-    print("receipts  CPU s  wall s  CPU ms for each receipt after the first  outcome")
-    start_up = 0.0
+    print(f"Each receipt is {(source / store.RECEIPT_NAME).stat().st_size / 1e6:.1f} MB.")
+    print("receipts   CPU s  CPU ms for each  peak MiB  HTML report, MB  outcome")
     for size in SIZES:
         with tempfile.TemporaryDirectory() as name:
-            prepare(source, Path(name), size)
-            used, wall = min(time_gate(Path(name)) for _ in range(REPEATS))
-            outcome = json.loads(Path(name, store.DECISION_NAME).read_bytes())["outcome"]
-        start_up = start_up or used
-        each = f"{1000 * (used - start_up) / (size - 1):.1f}" if size > 1 else ""
-        print(f"{size:8}  {used:5.2f}  {wall:6.2f}  {each:>39}  {outcome}")
+            folder = Path(name)
+            prepare(source, folder, size)
+            used, peak = measure("gate", folder, "--policy", folder / "policy.toml")
+            outcome = json.loads((folder / store.DECISION_NAME).read_bytes())["outcome"]
+            page = ""
+            if size <= LARGEST_REPORT:
+                sandproof("report", folder, "--policy", folder / "policy.toml", "--format", "html")
+                page = f"{(folder / store.REPORT_NAMES['html']).stat().st_size / 1e6:.1f}"
+        print(f"{size:8}  {used:6.1f}  {1000 * used / size:15.0f}  {peak:8.0f}  {page:>15}  {outcome}", flush=True)
 
 
 if __name__ == "__main__":

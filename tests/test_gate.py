@@ -1,5 +1,6 @@
 """`gate`: only whole, fresh evidence about the right build lets a release through."""
 
+import gc
 import hashlib
 import json
 import re
@@ -28,6 +29,7 @@ from sandproof import catalogue
 from sandproof.errors import UsageError
 from sandproof.gate import policy
 from sandproof.receipt import consistency
+from sandproof.receipt.model import Receipt
 from support import REPOSITORY, receipt, sandproof
 
 OTHER_DIGEST = "ab" * 32
@@ -98,6 +100,81 @@ def test_nothing_is_retried_into_a_pass(edit, outcome):
     expect(decide("kept", first_try), outcome)
 
 
+def test_shards_of_two_launchers_do_not_merge_under_one_subject():
+    common = [setting("options.cell", "ci"), setting("sandbox.subject", {"dist": "cd" * 32})]
+    first, second, _ = shards(*common)
+    programs = receipt("kept")["sandbox"]["programs"]
+
+    def third(name, more):
+        return variant("kept", name, *common, setting("sandbox.programs", programs | more), shard(3, 3))
+
+    expect(decide(first, second, third("a", {"/job/launch.sh": OTHER_DIGEST})), "undecided", "they differ in launcher")
+    expect(decide(first, second, third("b", {"/etc/resolv.conf": OTHER_DIGEST})), "conforms")
+
+
+def test_cells_are_of_one_commit_unless_the_policy_says_otherwise():
+    a, b, local = (
+        variant("kept", name, setting("options.cell", name), setting("ci", ci))
+        for name, ci in {"a": {"commit": "aaa"}, "b": {"commit": "bbb"}, "local": {}}.items()
+    )
+    expect(decide(a, b), "undecided", "different CI commits: aaa in a/receipt.json, bbb in b")
+    expect(decide(a, local), "undecided", "none in local")
+    expect(decide(a, b, rules="allow_mixed_commits = true"), "conforms")
+    one_pinned = '[[cell]]\nname = "a"\ncommit = "aaa"\n[[cell]]\nname = "b"\n'
+    expect(decide(a, b, rules=one_pinned), "undecided", "different CI commits")
+    expect(decide(a, b, rules=one_pinned + 'commit = "bbb"'), "conforms")
+
+
+def test_a_later_attempt_needs_the_earlier_ones():
+    def attempt(number, *edits, run="7"):
+        return variant(
+            "kept", f"{run}-{number}-{len(edits)}", setting("ci", {"run": run, "attempt": str(number)}), *edits
+        )
+
+    first, second, third = attempt(1), attempt(2), attempt(3)
+    expect(decide(second), "undecided", "attempt 1 has no receipt")
+    expect(decide(first, third), "undecided", "attempt 2 has no receipt")
+    expect(decide(attempt(1, run="6"), second), "undecided", "attempt 1 has no receipt")
+    expect(decide(attempt(1, shard(1, 2)), attempt(2, shard(2, 2))), "undecided", "attempt 1 has no receipt")
+    expect(decide(first, second, third), "conforms")
+    expect(decide(third, rules="allow_missing_attempts = true"), "conforms")
+
+
+def test_a_verdict_counts_only_for_the_promises_that_it_covered():
+    """Under `--survey`, this sandbox is not held to `loopback` while it is broken, and so seems to fail closed."""
+    Path("box.sh").write_text(
+        'bwrap --ro-bind / / --unshare-net true 2>/dev/null && exec bwrap --unshare-net "$@"\nexec bwrap "$@"\n'
+    )
+    flags = ["--ro-bind", "/", "/", "--dev", "/dev", "--bind", "{workspace}", "{workspace}", "--unshare-user"]
+    box = support.adapter(
+        command=["sh", "box.sh", *flags, "{command}"], promises=["write"], needs=["bwrap"], lacks=["read-only-mode"]
+    )
+    refused = "fail-closed.kernel-refuses"
+    sandproof("run", box, "--survey", *support.only(refused, "loopback.tcp"), "--out", "survey", "-n", 0)
+    assert support.verdicts("survey") == {refused: "pass", "loopback.tcp": "pass"}
+
+    def counted(*promises):
+        return decide("survey", rules=f"promises = {json.dumps(promises)}").cells[0].findings[refused]
+
+    assert counted("write", "fail-closed").verdict == "pass"
+    assert counted("loopback", "fail-closed").verdict == "inconclusive"
+    assert "promises loopback" in counted("loopback", "fail-closed").objections[0]
+
+
+def test_a_survey_that_does_not_say_what_it_covered_counts_for_one_promise_at_a_time():
+    surveyed = [setting("sandbox.promises", []), setting("required", ["works"]), setting("options.survey", True)]
+    decided = decide(variant("kept", "old", *surveyed), rules='promises = ["cleanup", "wall"]')
+    assert decided.cells[0].findings[ORPHAN].verdict == "inconclusive"
+
+
+def test_no_whole_receipt_is_kept():
+    runs = [variant("kept", f"runs/{number}", setting("options.cell", str(number))) for number in range(3)]
+    decided = decide(*runs)
+    gc.unfreeze()
+    assert decided.outcome == "conforms"
+    assert not any(isinstance(each, Receipt) and each.scenarios for each in gc.get_objects())
+
+
 def test_a_linked_run_is_not_passed_over():
     variant("kept", "runs/good")
     Path("runs/linked").symlink_to(variant("kept", "bad", failing()).absolute())
@@ -159,6 +236,7 @@ def test_pins(scope):
         ("backend", "example", "gvisor"),
         ("subject", f"sha256:{build}", [build, OTHER_DIGEST]),
         ("adapter_sha256", written["sandbox"]["adapter_sha256"], OTHER_DIGEST),
+        ("launcher", [f"sha256:{build}"], OTHER_DIGEST),
         ("commit", "c0ffee", "decade"),
         ("suite", written["suite"]["sha256"], OTHER_DIGEST),
         ("suite", "0.1.0", "0.2.0"),

@@ -75,7 +75,7 @@ def test_waivers_of_a_run_change_its_status_alone_and_no_gate_counts_them():
     assert "accepted with waivers" in output and f"FAIL {ORPHAN}" in output and "by runtime until 2099" in output
     assert (receipt("kept")["verdict"], support.verdicts("kept")) == ("violates", {ORPHAN: "fail"})
     # The signature, decision and reports of the receipt that was replaced are gone.
-    assert {path.name for path in Path("kept").iterdir() if path.is_file()} == {"receipt.json", "notes.txt"}
+    assert {path.name for path in Path("kept").glob("[!.]*") if path.is_file()} == {"receipt.json", "notes.txt"}
     expect(decide("kept"), "violates")
     sandproof("report", "kept", "--format", "markdown", status=0)
     assert "own waiver, which no gate counts" in Path("kept/sandproof-report.md").read_text()

@@ -31,6 +31,7 @@ class Promise:
     limit: Limit | None = None
     by_supervisor: bool = False  # whatever spawns, times and kills the task keeps it, even if that is the adapter
     by_refusing_spawn: bool = False  # a judge keeps it by starting no child process at all
+    allows_grace: bool = False  # descendants may take a grace period to die
 
 
 _ALL = (
@@ -48,9 +49,9 @@ _ALL = (
     Promise("transfer", "Copying files in and out follows no link that the task left.", "harness", None),
     Promise("compile", "The compiler is confined like the program.", "host", None),
     Promise("cleanup", "No descendant is alive after any ending.", "task", "plain",
-            by_supervisor=True, by_refusing_spawn=True),
+            by_supervisor=True, by_refusing_spawn=True, allows_grace=True),
     Promise("crash", "No descendant is alive after the launcher is killed.", "task", "own",
-            by_supervisor=True, by_refusing_spawn=True),
+            by_supervisor=True, by_refusing_spawn=True, allows_grace=True),
     Promise("collect", "The result arrives in bounded time, whatever holds the streams.", None, None,
             by_supervisor=True),
     Promise("wall", "The task is stopped at its wall-clock limit.", None, "own",

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from sandproof import masking
+
 LISTED = 6
 # CI runners obey "##[...]" and "##vso[...]" anywhere in a line, and "::" at its start.
 _CI_COMMAND = re.compile(r"#(?=#\w*\[)|(?<=^):(?=:)")
@@ -16,6 +18,7 @@ def inert(text: str) -> str:
 
 def excerpt(data: bytes, limit: int = 300) -> str:
     """The end of a stream, where error messages are, as one printable line."""
+    data = masking.masked_bytes(data)
     return ("..." if len(data) > limit else "") + inert(data[-limit:].decode(errors="backslashreplace").strip())
 
 

@@ -55,6 +55,7 @@ jobs:
           fail-on-verdict: false
 
       # An artifact for each attempt, so that a job which is run again cannot replace its failure.
+      # "Re-run all jobs" drops the earlier artifacts, and the gate is then undecided: start a new run instead.
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with:

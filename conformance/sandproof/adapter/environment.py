@@ -4,10 +4,16 @@ import os
 import shutil
 from pathlib import Path
 
-from sandproof import system
+from sandproof import masking, system
 from sandproof.adapter import template
-from sandproof.adapter.model import Adapter
+from sandproof.adapter.model import Adapter, AdapterFile
 from sandproof.errors import UsageError
+
+
+def mask_secrets(adapter: AdapterFile) -> None:
+    """Every process calls this before it starts any command of the adapter's."""
+    passed = {name: os.environ[name] for name in adapter.pass_env if name in os.environ}
+    masking.learn(passed, adapter.env, (word for command in adapter.commands for word in template.words(command)))
 
 
 def launcher_environment(adapter: Adapter) -> dict[str, str]:

@@ -14,7 +14,7 @@ from msgspec.structs import asdict, replace
 
 from sandproof import promises, system
 from sandproof.adapter import builtin, template
-from sandproof.adapter.environment import find_program, launcher_environment
+from sandproof.adapter.environment import find_program, launcher_environment, mask_secrets
 from sandproof.adapter.model import Adapter, AdapterFile, Command, Group
 from sandproof.errors import UsageError, unknown
 from sandproof.inputs import read_toml
@@ -66,6 +66,7 @@ def _reference_with_program(program: Path, name: str) -> AdapterFile:
 
 
 def _checked(keys: AdapterFile, source: str | None, folder: Path, content: bytes) -> Adapter:
+    mask_secrets(keys)
     digest = hashlib.sha256(content).hexdigest()
     adapter = Adapter(**asdict(keys), source=source, folder=str(folder), sha256=digest)
     adapter.promises = promises.in_order(adapter.promises)

@@ -96,6 +96,14 @@ class AdapterFile(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True
     remove: Command = []
     worker_folders: Annotated[list[str], msgspec.Meta(max_length=4)] = []
 
+    @property
+    def commands(self) -> list[Command]:
+        """All that it may run, but for `version`."""
+        of_faults = (command for fault in self.faults for command in (fault.inject, fault.confirm, fault.restore))
+        cancel = [] if isinstance(self.cancel, str) else self.cancel
+        own = [self.command, cancel, self.setup, self.teardown, self.poll, self.put, self.get, self.remove]
+        return [command for command in (*own, *of_faults) if command]
+
 
 class Adapter(AdapterFile, kw_only=True):
     """An adapter that was checked, with where it came from."""

@@ -64,6 +64,11 @@ def placeholders(command: Sequence[str | Group], allowed: frozenset[str]) -> set
     return used
 
 
+def words(command: Sequence[str | Group]) -> list[str]:
+    """Every argument that a command may have, whatever the request."""
+    return [word for part in command for word in (words(part.args) if isinstance(part, Group) else [part])]
+
+
 def literal(text: str) -> str:
     """Text that no filling will change."""
     return re.sub(r"(?<!\$)\{[A-Za-z_][\w-]*\}", r"{\g<0>}", text)

@@ -1,29 +1,31 @@
 """The `sandproof` command. Each command imports what it needs when it runs, so that --help is quick."""
 
-import io
+import functools
 import sys
 from importlib import metadata
 from typing import Annotated
 
 import typer
 
-from sandproof.cli import attest, browse, calibrate, doctor, init, release, run
+from sandproof.cli import attest, browse, calibrate, doctor, init, parsing, release, replay, run, streams
 from sandproof.errors import UsageError
+from sandproof.masking import masked
 from sandproof.text import inert
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command(cls=run.KeepsDoubleDash)(run.run)
-app.command("list")(browse.list_scenarios)
-app.command()(browse.explain)
-app.command()(init.init)
-app.command()(doctor.doctor)
-app.command()(calibrate.calibrate)
-app.command()(run.replay)
-app.command()(attest.sign)
-app.command()(attest.verify)
-app.command()(release.gate)
-app.command()(release.diff)
-app.command()(release.report)
+_command = functools.partial(app.command, cls=parsing.Command)
+_command(cls=parsing.RunCommand)(run.run)
+_command("list")(browse.list_scenarios)
+_command()(browse.explain)
+_command()(init.init)
+_command()(doctor.doctor)
+_command()(calibrate.calibrate)
+_command(cls=parsing.TakesWrapper)(replay.replay)
+_command()(attest.sign)
+_command()(attest.verify)
+_command()(release.gate)
+_command()(release.diff)
+_command()(release.report)
 
 
 def _show_version(wanted: bool) -> None:
@@ -44,12 +46,11 @@ def _overview(
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    streams.prepare()
     try:
         app(prog_name="sandproof")
     except UsageError as error:
-        print(f"sandproof: {inert(str(error))}", file=sys.stderr)
+        print(f"sandproof: {inert(masked(str(error)))}", file=sys.stderr)
         sys.exit(error.status)
     except Exception:
         # Python's own status for a crash is 1, which here would say that a promise is broken.

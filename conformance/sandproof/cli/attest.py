@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from sandproof.cli.options import Keys
 from sandproof.text import count, inert
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run's folder, or a folder of them.")]
@@ -24,22 +25,23 @@ def sign(
     from sandproof.receipt import attestation, keys, store, verification
 
     signer = keys.signer(key)
-    runs = [verification.examine(path, signature=False) for path in store.find([folder])]
-    if terminal.show_unverified(runs):
+    envelopes: dict[Path, bytes] = {}
+    is_refused = False
+    for path in store.find([folder]):
+        run = verification.examine(path, signature=False)
+        is_refused |= terminal.show_unverified([run])
+        envelopes[path.with_name(store.SIGNATURE_NAME)] = store.as_json(
+            attestation.envelope(run.receipt, run.sha256, signer)
+        )
+    if is_refused:
         terminal.say("Nothing was signed.")
         raise typer.Exit(1)
-    for run in runs:
-        path = run.path.with_name(store.SIGNATURE_NAME)
-        store.write_atomically(path, store.as_json(attestation.envelope(run.receipt, run.sha256, signer)))
+    for path, envelope in envelopes.items():
+        store.write_atomically(path, envelope)
         terminal.say(inert(f"Signed with key {signer.public_key.keyid[:16]}: {path}"))
 
 
-def verify(
-    folder: Folder,
-    key: Annotated[
-        list[Path] | None, typer.Option(metavar="PEM", help="Demand a signature by this key. Repeatable: by any one.")
-    ] = None,
-) -> None:
+def verify(folder: Folder, key: Keys = None) -> None:
     """Check a run's folder offline: its digests, its verdicts and, with --key, its signature.
 
     Exit status 0 means that the receipt is intact, whatever verdict it records; `gate` judges that.
@@ -49,9 +51,12 @@ def verify(
     from sandproof.receipt import store, verification, wording
 
     trusted = [read_key(path) for path in key or []]
-    runs = [verification.examine(path, trusted) for path in store.find([folder])]
-    for run in runs:
-        if not run.problems:
+    status = 0
+    for path in store.find([folder], nested=True):
+        run = verification.examine(path, trusted)
+        if terminal.show_unverified([run]):
+            status = 1
+        else:
             receipt = run.receipt
             derived = sum(each.verdict != "not-promised" for each in receipt.scenarios)
             terminal.say(terminal.status("VERIFIED"), " ", inert(str(run.path)))
@@ -63,4 +68,4 @@ def verify(
             else:
                 terminal.say("  No signature was checked, so a thorough forgery would pass. Use --key.")
             terminal.say("  It records ", terminal.status(receipt.verdict), f": {wording.conclusion(receipt)}")
-    raise typer.Exit(1 if terminal.show_unverified(runs) else 0)
+    raise typer.Exit(status)

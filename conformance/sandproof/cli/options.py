@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -11,6 +12,10 @@ Scenarios = Annotated[
 Workers = Annotated[
     int | None,
     typer.Option("-n", "--workers", metavar="N", min=0, max=256, help="Workers. Default: twice the cores, up to 8."),
+]
+Keys = Annotated[
+    list[Path] | None,
+    typer.Option("--key", metavar="PEM", help="Demand a signature by this key. Repeatable: by any one."),
 ]
 Seed = Annotated[int | None, typer.Option(metavar="N", help="Seed for generated scenarios. Default: random.")]
 Slow = Annotated[float, typer.Option(metavar="F", help="Stretch every deadline by this factor.")]

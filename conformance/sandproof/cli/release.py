@@ -4,12 +4,15 @@ import datetime
 import os
 from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from sandproof.errors import UsageError, unknown
 from sandproof.text import count, inert
+
+if TYPE_CHECKING:
+    from sandproof.gate.decision import Decision
 
 _COMBINED = Path("reports/combined")
 
@@ -32,11 +35,14 @@ def gate(folders: Folders, policy_path: PolicyPath = None, at: At = None, out: O
     from sandproof.gate import decision, policy, record
     from sandproof.receipt import store
 
-    path = _destination(folders, out) / store.DECISION_NAME
-    # An earlier "conforms" must not stand for input that is now refused.
+    destination = _destination(folders, out)
+    path = destination / store.DECISION_NAME
+    # An earlier "conforms" must not stand for input that is now refused, nor beside a newer decision.
     store.remove([path])
+    stale = _withdraw_reports(destination)
     decided = decision.decide(folders, policy.load(_one(policy_path)), _moment(at))
     store.write_atomically(path, store.as_json(record.of(decided)))
+    _write_reports(decided, destination, stale)
     terminal.show_cells(decided)
     if not decided.policy.keys:
         terminal.say("No signature was checked: that takes a policy with `keys`.")
@@ -54,11 +60,11 @@ def diff(
     Exit status 1 means a regression or a dropped promise; 3, that NEW did not run all that OLD required.
     """
     from sandproof.cli import terminal
-    from sandproof.gate import changes, matrix
-    from sandproof.receipt import store, verification
+    from sandproof.gate import changes, matrix, summary
+    from sandproof.receipt import store, wording
 
     paths = store.find([old]), store.find([new], nested=True)
-    sides = [[verification.examine(path) for path in side] for side in paths]
+    sides = [[summary.read(path) for path in side] for side in paths]
     if terminal.show_unverified([*sides[0], *sides[1]]):
         raise typer.Exit(1)
     before, after = map(matrix.group, sides)
@@ -73,6 +79,8 @@ def diff(
         if found
         else "No verdict changed."
     )
+    if allowances := wording.allowances([run.receipt for run in sides[1]]):
+        terminal.say(f"In NEW: {allowances}")
     raise typer.Exit(changes.exit_status(found))
 
 
@@ -92,18 +100,35 @@ def report(
     """
     from sandproof.cli import terminal
     from sandproof.gate import decision, policy
-    from sandproof.receipt import store
     from sandproof.report import RENDERERS
 
     for name in sorted(set(formats or []) - RENDERERS.keys()):
         raise UsageError(unknown("format", name, RENDERERS))
+    destination = _destination(folders, out)
+    stale = _withdraw_reports(destination)
     decided = decision.to_report(folders, policy.load(_one(policy_path)), _moment(at))
     unverified = terminal.show_unverified(decided.runs)
-    for name in dict.fromkeys(formats or RENDERERS):
-        path = _destination(folders, out) / store.REPORT_NAMES[name]
-        store.write_atomically(path, RENDERERS[name](decided))
-        terminal.say(inert(f"Wrote {path}"))
+    _write_reports(decided, destination, [*(formats or RENDERERS), *stale])
     raise typer.Exit(1 if unverified else 0)
+
+
+def _withdraw_reports(folder: Path) -> list[str]:
+    """Remove the reports that are there, and return their formats, to be written again."""
+    from sandproof.receipt import store
+
+    present = {name: folder / file for name, file in store.REPORT_NAMES.items() if os.path.lexists(folder / file)}
+    store.remove(present.values())
+    return list(present)
+
+
+def _write_reports(decided: "Decision", folder: Path, formats: list[str]) -> None:
+    for name in dict.fromkeys(formats):
+        from sandproof.cli import terminal
+        from sandproof.receipt import store
+        from sandproof.report import RENDERERS
+
+        store.write_atomically(folder / store.REPORT_NAMES[name], RENDERERS[name](decided))
+        terminal.say(inert(f"Wrote {folder / store.REPORT_NAMES[name]}"))
 
 
 def _one(policies: list[Path] | None) -> Path | None:

@@ -18,6 +18,7 @@ from sandproof.text import count, inert
 
 if TYPE_CHECKING:
     from sandproof.gate.decision import Decision
+    from sandproof.gate.summary import RunSummary
     from sandproof.receipt.verification import Run
 
 _MAX_MISMATCHES = 50
@@ -70,7 +71,7 @@ def _tally(verdicts: Iterable[str]) -> str:
     return ", ".join(f"{number} {name}" for name, number in Counter(verdicts).most_common()) or "none"
 
 
-def show_receipt(receipt: Receipt, path: str) -> None:
+def show_receipt(receipt: Receipt, path: str | None) -> None:
     show_findings([each for each in receipt.scenarios if each.promise in receipt.required], path)
     rows: list[list[str | Text]] = [[Text(heading, style="bold") for heading in ("Promise", "Verdict", "Scenarios")]]
     for promise, verdict in receipt.promises.items():
@@ -86,7 +87,8 @@ def show_receipt(receipt: Receipt, path: str) -> None:
         say("Surveyed promises decide nothing. Require one, with --promise or --profile, to see its failures.")
     say(status(receipt.verdict.upper()), f": {wording.conclusion(receipt)}")
     tallied = sum(each.verdict != "not-promised" for each in receipt.scenarios)
-    say(f"{count(tallied, 'scenario')} in {receipt.seconds:.1f} s, seed {receipt.seed}. Receipt: {inert(path)}")
+    where = inert(path or "none")
+    say(f"{count(tallied, 'scenario')} in {receipt.seconds:.1f} s, seed {receipt.seed}. Receipt: {where}")
 
 
 def show_findings(scenarios: Iterable[ScenarioRecord], receipt_path: str | None) -> None:
@@ -103,7 +105,7 @@ def show_findings(scenarios: Iterable[ScenarioRecord], receipt_path: str | None)
         say()
 
 
-def show_unverified(runs: Sequence[Run]) -> bool:
+def show_unverified(runs: Sequence[Run | RunSummary]) -> bool:
     """Say exactly what does not match, and return whether anything does not."""
     for run in runs:
         if run.problems:
@@ -122,7 +124,7 @@ def show_cells(decision: Decision) -> None:
         for finding in required:
             if finding.blocks:
                 say(status(finding.verdict.upper()), " ", inert(f"{finding.record.id} on {cell.name}"))
-                for line in wording.finding(finding.record, str(finding.run.path)):
+                for line in (*wording.finding(finding.record, finding.run.replayable), *finding.objections):
                     say("  ", line)
                 say()
         counts = _tally("waived" if each.waivers else each.record.verdict for each in required)

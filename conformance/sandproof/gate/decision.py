@@ -8,13 +8,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from sandproof.gate import matrix, pins, waivers
+from sandproof.gate import matrix, pins, summary, waivers
 from sandproof.gate.cells import Cell, Finding
 from sandproof.gate.policy import Policy
+from sandproof.gate.summary import RunSummary
 from sandproof.receipt import store, verification, wording
 from sandproof.receipt.model import Waiver
-from sandproof.receipt.verification import Run
-from sandproof.text import count
+from sandproof.text import count, listing
 
 Outcome = Literal["conforms", "accepted with waivers", "violates", "rejected", "undecided"]
 Kind = Literal["evidence", "broken", "waiver", "mismatch", "incomplete", "unproven"]
@@ -60,7 +60,7 @@ class Decision:
     scope: Scope = None  # set if it is about part of a run, and so about no release
 
     @cached_property
-    def runs(self) -> list[Run]:
+    def runs(self) -> list[RunSummary]:
         return [run for cell in self.cells for run in cell.runs]
 
     @cached_property
@@ -87,8 +87,16 @@ class Decision:
     def headline(self) -> str:
         return self.outcome + (f" in this {self.scope}" if self.scope and not self.problems else "")
 
+    @cached_property
+    def allowances(self) -> str:
+        return wording.allowances([run.receipt for run in self.runs])
+
     @property
     def conclusion(self) -> str:
+        return f"{self._reason} {self.allowances}".strip()
+
+    @property
+    def _reason(self) -> str:
         if self.problems:
             total = len(self.problems)
             return str(self.problems[0]) + (f" That is the gravest of {total} problems." if total > 1 else "")
@@ -101,13 +109,20 @@ class Decision:
 
 
 def decide(paths: Sequence[Path], policy: Policy, at: datetime.datetime) -> Decision:
-    runs = []
+    runs, unfinished = [], []
     for path in store.find(paths, nested=True):
-        runs.append(verification.examine(path, policy.keys))
-        gc.freeze()  # or the collector walks every earlier receipt again and again, and they hold no cycles
+        try:
+            runs.append(summary.read(path, policy.keys))
+        except verification.Unfinished as error:
+            unfinished.append(error)
+        gc.freeze()  # or the collector walks every earlier summary again and again, and they hold no cycles
+    if not runs:
+        raise unfinished[0]
     named, others = matrix.arrange(runs, policy.rules)
     cells = [*named, *others]
     problems = [Problem("waiver", None, sentence) for sentence in waivers.apply(policy.waivers, cells, at)]
+    problems += [Problem("incomplete", None, str(error)) for error in unfinished]
+    problems += [] if policy.rules.allow_mixed_commits else _of_commits(cells)
     for cell in cells:
         problems += [each for run in cell.runs for each in _of_run(run, cell, at)]
         problems += [Problem("incomplete", cell.name, gap) for gap in cell.gaps()]
@@ -122,12 +137,13 @@ def to_report(paths: Sequence[Path], policy: Policy, at: datetime.datetime) -> D
     """The gate's decision, except that a lone shard or narrowed run under no policy is judged for what it is."""
     decided = decide(paths, policy, at)
     first, *others = decided.runs
-    if policy.files or others or first.problems or not (first.receipt.partial or first.receipt.sharded):
+    is_alone = not others and all(problem.cell for problem in decided.problems)
+    if policy.files or not is_alone or first.problems or not (first.receipt.partial or first.receipt.sharded):
         return decided
     return of_one_run(first, [], at)
 
 
-def of_one_run(run: Run, offered: Sequence[Waiver], at: datetime.datetime) -> Decision:
+def of_one_run(run: RunSummary, offered: Sequence[Waiver], at: datetime.datetime) -> Decision:
     """The run may be a shard or narrowed, and some of the waivers may be meant for other cells."""
     receipt = run.receipt
     [cell] = matrix.group([run])
@@ -135,7 +151,9 @@ def of_one_run(run: Run, offered: Sequence[Waiver], at: datetime.datetime) -> De
     problems = [Problem("waiver", None, sentence) for sentence in waivers.apply(own, [cell], at)]
     problems += _of_promises(cell, sharded=receipt.sharded)
     if receipt.interrupted:
-        problems.append(Problem("incomplete", cell.name, "The run was interrupted."))
+        problems.append(Problem("incomplete", cell.name, wording.interruption(receipt)))
+    if not any(each.required and (each.waivers or each.verdict != "not-applicable") for each in cell.findings.values()):
+        problems.append(Problem("unproven", cell.name, wording.NOTHING_PASSED))
     scope: Scope = "shard" if receipt.sharded else "partial run" if receipt.partial else None
     return Decision(at, Policy(waivers=own), [cell], _gravest_first(problems), scope)
 
@@ -145,7 +163,21 @@ def _gravest_first(problems: list[Problem]) -> list[Problem]:
     return sorted(dict.fromkeys(problems), key=lambda problem: order.index(problem.kind))
 
 
-def _of_run(run: Run, cell: Cell, at: datetime.datetime) -> Iterator[Problem]:
+def _of_commits(cells: Sequence[Cell]) -> Iterator[Problem]:
+    """A release is one commit. A policy that pins a cell's own has said that they may differ."""
+    unpinned = (cell for cell in cells if not any(demands.commit for demands in cell.demands))
+    commits = {run.receipt.ci.get("commit"): run.path for cell in unpinned for run in cell.runs}
+    pinned = {demands.commit for cell in cells for demands in cell.demands if demands.commit}
+    if len(commits) > 1 or (commits and pinned and not pinned.issuperset(commits)):
+        found = [
+            *(f"{commit or 'none'} in {path}" for commit, path in commits.items()),
+            *sorted(pinned.difference(commits)),
+        ]
+        why = f"The receipts are from different CI commits: {listing(found)}. A policy can set `allow_mixed_commits`."
+        yield Problem("mismatch", None, why)
+
+
+def _of_run(run: RunSummary, cell: Cell, at: datetime.datetime) -> Iterator[Problem]:
     for sentence in run.problems:
         yield Problem("evidence", cell.name, f"{run.path} does not verify. {sentence}")
     if "wine" in run.receipt.host and not any(demands.allow_wine for demands in cell.demands):
@@ -153,7 +185,7 @@ def _of_run(run: Run, cell: Cell, at: datetime.datetime) -> Iterator[Problem]:
         yield Problem("mismatch", cell.name, f"{run.path} {why}")
     for demands in cell.demands:
         for sentence in (
-            *pins.wrong_place(demands, run.receipt),
+            *pins.wrong_place(demands, run),
             *pins.wrong_build(demands, run.receipt),
             *pins.wrong_conditions(demands, run.receipt, at),
         ):

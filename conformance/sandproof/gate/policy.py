@@ -20,7 +20,7 @@ Digest = Annotated[str, msgspec.Meta(pattern="^(sha256:)?[0-9a-fA-F]{64}$")]
 
 
 class Demands(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
-    """What a policy may ask of every cell, and a cell of its own receipts. Both apply, and either may allow Wine."""
+    """What a policy may ask of every cell, and a cell of its own receipts. The demands of both apply."""
 
     profile: Text | None = None
     promises: list[str] = []
@@ -31,6 +31,7 @@ class Demands(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, omit_def
     backend: Text | None = None
     subject: Digest | Annotated[list[Digest], msgspec.Meta(min_length=1)] | None = None
     adapter_sha256: Digest | None = None
+    launcher: Digest | Annotated[list[Digest], msgspec.Meta(min_length=1)] | None = None
     commit: Text | None = None
     suite: Text | None = None
     max_slow: Annotated[float, msgspec.Meta(ge=1)] | None = None
@@ -38,6 +39,7 @@ class Demands(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, omit_def
     max_age_days: Annotated[float, msgspec.Meta(gt=0)] | None = None
     refuse_untested: list[Literal["host", "adapter"]] = []
     allow_wine: bool = False
+    allow_missing_attempts: bool = False
 
     def __post_init__(self) -> None:
         try:
@@ -65,6 +67,7 @@ class PolicyFile(Demands, kw_only=True):
 
     keys: Annotated[list[Text], msgspec.Meta(min_length=1)] | None = None
     waivers: Text | None = None
+    allow_mixed_commits: bool = False
     cell: list[CellRule] = []
     waiver: list[Waiver] = []
 

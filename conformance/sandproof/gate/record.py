@@ -44,6 +44,7 @@ class DecisionFile(msgspec.Struct, kw_only=True):
     at: datetime.datetime
     sandproof: str
     problems: list[ProblemRecord]
+    allowances: str = ""  # such as --slow
     policy: PolicyFile
     policy_files: dict[str, str]
     trusted_keys: list[str]
@@ -58,6 +59,7 @@ def of(decision: Decision) -> DecisionFile:
         at=decision.at,
         sandproof=metadata.version("sandproof"),
         problems=[ProblemRecord(each.kind, each.cell, inert(each.sentence)) for each in decision.problems],
+        allowances=decision.allowances,
         policy=decision.policy.rules,
         policy_files={inert(path): digest for path, digest in decision.policy.files.items()},
         trusted_keys=[key.keyid for key in decision.policy.keys],

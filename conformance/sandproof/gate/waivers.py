@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from sandproof.gate.cells import Cell, Finding
-from sandproof.receipt import verdicts
-from sandproof.receipt.model import ScenarioRecord, Waiver
+from sandproof.gate.summary import ScenarioSummary
+from sandproof.receipt.model import Waiver
 from sandproof.text import listing
 
 
@@ -19,7 +19,7 @@ def apply(waivers: Sequence[Waiver], cells: Sequence[Cell], at: datetime.datetim
         own = [waiver for waiver in current if is_for(waiver, cell)]
         for finding in cell.findings.values():
             named = [waiver for waiver in own if fnmatchcase(finding.record.id, waiver.scenario)]
-            finding.waivers = _covering(named, finding) if named else []
+            finding.waivers = _covering(named, finding) if named else ()
     return [
         f"The waiver for {waiver.scenario} by {waiver.owner} {objection}."
         for waiver in waivers
@@ -43,27 +43,14 @@ def _covering(waivers: Sequence[Waiver], finding: Finding) -> list[Waiver]:
             continue
         fitting = [waiver for waiver in waivers if _describes(waiver, finding, record)]
         checks = {waiver.check for waiver in fitting}
-        if not fitting or (None not in checks and not _open_checks(record) <= checks):
+        if not fitting or (None not in checks and not record.open_checks <= checks):
             return []
         used |= dict.fromkeys(fitting)
     return list(used)
 
 
-def _describes(waiver: Waiver, finding: Finding, record: ScenarioRecord) -> bool:
-    return waiver.verdict == finding.counted(record) and (not waiver.check or waiver.check in _open_checks(record))
-
-
-def _open_checks(record: ScenarioRecord) -> set[str]:
-    """The checks that were missed, or that prove nothing because their control did not fire."""
-    try:
-        fired = verdicts.fired(record.control)
-        return {
-            check.name
-            for check in record.checks
-            if not verdicts.holds(check) or (check.control == "breaches" and check.name not in fired)
-        }
-    except TypeError:  # values that cannot be compared, for which the receipt is rejected
-        return set()
+def _describes(waiver: Waiver, finding: Finding, record: ScenarioSummary) -> bool:
+    return waiver.verdict == finding.counted(record) and (not waiver.check or waiver.check in record.open_checks)
 
 
 def _objections(waiver: Waiver, cells: Sequence[Cell]) -> Iterator[str]:
@@ -85,7 +72,7 @@ def _objections(waiver: Waiver, cells: Sequence[Cell]) -> Iterator[str]:
         yield "matches nothing: no such scenario was run"
     else:
         found = named[0][1]
-        checks = f", on the check {listing(sorted(map(repr, _open_checks(found.record))))}" if waiver.check else ""
+        checks = f", on the check {listing(sorted(map(repr, found.record.open_checks)))}" if waiver.check else ""
         yield f"matches nothing: it is for {waiver.verdict}, and {found.record.id} is {found.verdict}{checks}"
 
 
@@ -93,7 +80,7 @@ def _is_apt(waiver: Waiver, finding: Finding) -> bool:
     """It describes what happened, or what comes and goes and did not happen this time."""
     if any(_describes(waiver, finding, record) for record in finding.records):
         return True
-    has_check = not waiver.check or any(check.name == waiver.check for check in finding.record.checks)
+    has_check = not waiver.check or waiver.check in finding.record.checks
     return waiver.intermittent and has_check and (finding.verdict == "pass" or bool(finding.waivers))
 
 

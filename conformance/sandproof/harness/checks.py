@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn, Protocol
 
+from sandproof import masking
 from sandproof.receipt import verdicts
 from sandproof.receipt.model import Cause, CheckRecord, Miss, Relation, Side, WithNoSandbox
 from sandproof.text import inert
@@ -175,9 +176,9 @@ def _recordable(value: object) -> Any:
         case dict():
             return {_recordable(str(key)): _recordable(item) for key, item in value.items()}
         case bytes() | bytearray():
-            text = repr(bytes(value))
+            text = repr(masking.masked_bytes(bytes(value)))
         case _:
-            text = str(value).encode("unicode_escape").decode()
+            text = masking.masked(str(value)).encode("unicode_escape").decode()
     if len(text) <= _LONGEST_VALUE:
         return text
     return f"{text[:40]}... (SHA-256 {hashlib.sha256(text.encode()).hexdigest()})"

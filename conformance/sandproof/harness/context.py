@@ -49,7 +49,7 @@ class RunContext:
 
     def promised(self, among: Iterable[str]) -> list[str]:
         """Those that the sandbox is held to. The others go on the receipt, so that no gate takes them for covered."""
-        made, asked = selection.promised(self.adapter, self.options), list(among)
+        made, asked = {self.promise, *selection.promised(self.adapter, self.options)}, list(among)
         self.log.uncovered.update(set(asked) - made)
         return [name for name in asked if name in made]
 

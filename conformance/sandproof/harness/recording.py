@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from sandproof import masking
 from sandproof.harness.context import RunContext
 from sandproof.harness.task import Task
 from sandproof.protocol import Request, Result
@@ -50,6 +51,7 @@ def _bounded(claimed: Result | None) -> Result | None:
 
 
 def _stream(context: RunContext, content: bytes, size: int) -> Stream:
+    content = masking.masked_bytes(content)
     stream = Stream(size, excerpt(content, _EXCERPT_BYTES))
     if len(content) > _EXCERPT_BYTES:
         stream.file = store.evidence_name(content[:_ATTACHED_BYTES])

@@ -43,7 +43,9 @@ def run(
     share_control: bool = False,
 ) -> Outcome:
     """A shared control leaves its tasks off the record, so it is not for a run that writes a receipt."""
-    context, control_context = dataclasses.replace(new_context(False), promise=scenario.promise), new_context(True)
+    context, control_context = (
+        dataclasses.replace(new_context(each), promise=scenario.promise) for each in (False, True)
+    )
     shared = SharedControl(control_context, scenario.id) if share_control else None
 
     def body(sandbox: Sandbox, check: Check) -> None:
@@ -86,6 +88,7 @@ def run(
         killed=list(map(inert, context.log.killed)),
         input=context.log.failing_input,
         notes=context.log.notes,
+        uncovered=sorted(context.log.uncovered),
     )
     named = {stream.file for task in record.tasks for stream in (task.stdout, task.stderr)}
     attachments = context.log.attachments | control_context.log.attachments

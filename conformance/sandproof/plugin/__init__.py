@@ -22,7 +22,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
     is_worker = hasattr(config, "workerinput")
-    if config.getoption("sandbox") and not config.getoption("help"):
+    if config.getoption("sandbox") is not None and not config.getoption("help"):
         from sandproof.plugin import standalone
 
         standalone.add_bundled_scenarios(config)

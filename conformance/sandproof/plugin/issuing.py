@@ -1,5 +1,6 @@
 """Make a target's receipt from what the controller gathered."""
 
+import contextlib
 import dataclasses
 import datetime
 import platform
@@ -9,12 +10,15 @@ from pathlib import Path
 
 import msgspec
 
-from sandproof import catalogue, promises, selection, system
+from sandproof import catalogue, masking, promises, selection, system
+from sandproof.errors import UsageError
+from sandproof.harness.timing import Timing
 from sandproof.plugin.controller import Controller
 from sandproof.plugin.plan import Target
-from sandproof.promises import promise_of
-from sandproof.receipt import provenance, store, verdicts
+from sandproof.promises import PROMISES, promise_of
+from sandproof.receipt import provenance, verdicts
 from sandproof.receipt.model import CheckRecord, Receipt, ScenarioRecord, Waiver
+from sandproof.receipt.run_folder import RunFolder
 
 
 class Issuer:
@@ -28,11 +32,13 @@ class Issuer:
         self._started = datetime.datetime.now(datetime.UTC).replace(microsecond=0)
         self._clock = time.monotonic()
 
-    def reserve(self, folder: Path) -> None:
-        """Replace an earlier receipt at once, so that a run which is killed leaves no stale pass."""
-        store.write(folder, self._receipt(list(catalogue.load()), {}, interrupted=True), {})
+    def reserve(self, folder: RunFolder) -> None:
+        """The receipt that a run which is killed will leave. If there is no room for it, the run can still be shown."""
+        with contextlib.suppress(UsageError):
+            folder.write(self._receipt(list(catalogue.load()), {}, interrupted=True), {})
 
-    def issue(self, controller: Controller, folder: Path | None) -> Receipt:
+    def issue(self, controller: Controller) -> tuple[Receipt, dict[str, bytes]]:
+        """The receipt, and the evidence files that it cites."""
         collected = controller.collected()
         records = {outcome.record.id: outcome.record for outcome in controller.outcomes}
         # One that was run twice, as a plugin that retries would do, keeps its worst verdict.
@@ -49,9 +55,7 @@ class Issuer:
         receipt = self._receipt(known, records, controller.interrupted, None if planned is None else set(planned))
         evidence = {name: data for outcome in controller.outcomes for name, data in outcome.attachments.items()}
         receipt.evidence = {name: Path(name).stem for name in sorted(evidence)}
-        if folder:
-            store.write(folder, receipt, evidence)
-        return receipt
+        return receipt, evidence
 
     def _receipt(
         self, known: list[str], records: dict[str, ScenarioRecord], interrupted: bool, planned: set[str] | None = None
@@ -69,12 +73,17 @@ class Issuer:
         missing = [each for each in performed if each not in records]
         records = records | {each: unfinished(each, "The run ended before this scenario did.") for each in missing}
         scenarios = [records.get(each) or _not_run(each, required) for each in chosen.listed]
-        interrupted = interrupted or bool(missing)
+        changed = provenance.changed_since(self._sandbox, self._target.adapter)
+        interrupted = interrupted or bool(missing or changed)
         receipt = Receipt(
             verdict="undecided",
             partial=chosen.narrowed or interrupted or bool(deselected),
             interrupted=interrupted,
             deselected=bool(deselected),
+            changed=changed,
+            vacuous=bool(options.shard)
+            and not any(each.verdict == "pass" and each.promise in required for each in scenarios),
+            grace_seconds=self._grace(scenarios),
             seed=self._seed,
             started=self._started,
             seconds=round(time.monotonic() - self._clock, 2),
@@ -82,7 +91,7 @@ class Issuer:
             host=system.facts() | {"python": platform.python_version()},
             suite=provenance.suite(known, options.profiles, self._target.adapter),
             ci=provenance.ci(),
-            options=self._target.options,
+            options=msgspec.structs.replace(self._target.options, command=list(map(masking.masked, options.command))),
             required=required,
             promises=dict.fromkeys(promises.PROMISES, "not-promised"),
             scenarios=scenarios,
@@ -90,6 +99,12 @@ class Issuer:
         )
         receipt.promises, receipt.verdict = verdicts.of_receipt(receipt)
         return receipt
+
+    def _grace(self, scenarios: list[ScenarioRecord]) -> float | None:
+        passed = {each.promise for each in scenarios if each.verdict == "pass"}
+        if not (self._sandbox.preflight and any(PROMISES[name].allows_grace for name in passed)):
+            return None
+        return round(Timing(self._sandbox.preflight.launch_seconds, self._target.options.slow).grace, 3)
 
 
 def unfinished(scenario_id: str, why: str) -> ScenarioRecord:

@@ -7,7 +7,8 @@ from typing import Any, Self
 import msgspec
 import pytest
 
-from sandproof import catalogue, selection, system
+from sandproof import catalogue, masking, selection, system
+from sandproof.adapter.environment import mask_secrets
 from sandproof.errors import UsageError
 from sandproof.harness import runner
 from sandproof.harness.context import RunContext
@@ -16,9 +17,11 @@ from sandproof.harness.scratch import Scratch
 from sandproof.plugin import WORKER_INPUT, ordering
 from sandproof.plugin.plan import REPORT_PROPERTY, Collected, Plan
 from sandproof.receipt import store, wording
-from sandproof.receipt.model import Preflight
+from sandproof.receipt.model import Preflight, ScenarioRecord
 
 COLLECTED_FILE = "collected.json"
+# Fields that hold nothing of a launcher's, and that a receipt could not be read or verified without.
+_OUR_OWN_WORDS = frozenset({"id", "promise", "verdict", "cause", "relation", "otherwise", "control", "side", "file"})
 _OUTCOME = pytest.StashKey[str]()
 
 
@@ -29,6 +32,8 @@ class Worker:
         self._guard = system.Guard(self._scratch.path)
         self._known = list(catalogue.load())
         self._required: dict[int, list[str]] = {}
+        for target in plan.targets:
+            mask_secrets(target.adapter)
 
     @classmethod
     def from_controller(cls, config: Any) -> Self:
@@ -74,6 +79,7 @@ class Worker:
         def perform(scenario: catalogue.Scenario, fixtures: Mapping[str, Any]) -> None:
             is_calibration = len(self._plan.targets) > 1
             outcome = runner.run(scenario, self._context_maker(index), fixtures, index, share_control=is_calibration)
+            outcome.record = _masked(outcome.record)
             request.node.stash[_OUTCOME] = msgspec.json.encode(outcome).decode()
             record = outcome.record
             message = "\n".join([f"{record.verdict.upper()} {record.id}", *wording.finding(record, None)])
@@ -115,6 +121,10 @@ class Worker:
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
         self._guard.close()
+
+
+def _masked(record: ScenarioRecord) -> ScenarioRecord:
+    return msgspec.convert(masking.masked_json(msgspec.to_builtins(record), _OUR_OWN_WORDS), ScenarioRecord)
 
 
 def _pair(item: pytest.Item) -> tuple[int, str] | None:

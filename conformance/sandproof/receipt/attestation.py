@@ -70,8 +70,10 @@ def _statement(receipt: Receipt, sha256: str) -> _Statement:
 def check(path: Path, sha256: str, keys: Sequence[Key]) -> str | None:
     """The id of the key that signed the receipt of this digest. With no keys, only the binding is checked."""
     try:
-        signed = Envelope.from_dict(json.loads(read_limited(path, _MAX_ENVELOPE_BYTES)))
+        signed = Envelope.from_dict(json.loads(content := read_limited(path, _MAX_ENVELOPE_BYTES)))
         statement = msgspec.json.decode(signed.payload, type=_Statement)
+        for key in (*store.repeated_keys(content), *store.repeated_keys(signed.payload)):
+            raise BadSignature(f"{path.name} has the key '{key}' more than once in one object.")
     except UsageError as error:
         raise BadSignature(f"The signature cannot be read: {error}.") from None
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError, msgspec.DecodeError):

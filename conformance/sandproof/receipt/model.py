@@ -85,6 +85,8 @@ class ScenarioRecord(msgspec.Struct, kw_only=True):
     killed: list[str] = []  # what the guard had to end after the sandbox's own tasks
     input: Any = None  # the smallest generated input that broke the promise
     notes: dict[str, Any] = {}
+    # Promises that it would also have put to the test, had the sandbox made them. Its verdict does not cover those.
+    uncovered: list[str] | None = None
 
 
 class Preflight(msgspec.Struct, kw_only=True):
@@ -150,7 +152,7 @@ class Options(msgspec.Struct, kw_only=True):
     slow: float = 1
     examples: int = 10
     witness_address: str | None = None
-    command: list[str] = []  # a wrapper typed on the spot
+    command: list[str] = []  # a wrapper typed on the spot, with its secrets masked
     folder: str | None = None  # where it was typed
 
 
@@ -177,6 +179,9 @@ class Receipt(msgspec.Struct, kw_only=True):
     partial: bool
     interrupted: bool = False
     deselected: bool = False  # pytest's own options, such as -k, left scenarios out
+    changed: list[str] = []  # files of the build that changed under the run, which then counts as interrupted
+    vacuous: bool = False  # no required scenario passed, as in a shard that holds none
+    grace_seconds: float | None = None  # how long descendants had to die, if a pass rests on that
     seed: int
     started: Annotated[datetime.datetime, msgspec.Meta(tz=True)]
     seconds: float

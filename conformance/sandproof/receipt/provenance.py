@@ -4,6 +4,7 @@ import contextlib
 import functools
 import hashlib
 import os
+import re
 import subprocess
 from collections.abc import Mapping, Sequence
 from importlib import metadata
@@ -21,23 +22,27 @@ from sandproof.receipt.model import SandboxRecord, Suite
 from sandproof.text import excerpt
 
 _VERSION_SECONDS = 20
+_SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".cjs", ".mjs")
 # The package's folders that have no say in a verdict. A wheel has the last two there, and a checkout has not.
 _NOT_THE_HARNESS = ("cli", "gate", "report", "fixtures", "scenarios")
 # GitHub Actions, GitLab, Azure Pipelines, Buildkite, CircleCI and Jenkins.
 _CI_VARIABLES = {
     "commit": "GITHUB_SHA CI_COMMIT_SHA BUILD_SOURCEVERSION BUILDKITE_COMMIT CIRCLE_SHA1 GIT_COMMIT",
     "run": "GITHUB_RUN_ID CI_PIPELINE_ID BUILD_BUILDID BUILDKITE_BUILD_ID CIRCLE_WORKFLOW_ID BUILD_ID",
-    "attempt": "GITHUB_RUN_ATTEMPT SYSTEM_JOBATTEMPT BUILDKITE_RETRY_COUNT",
+    "attempt": "GITHUB_RUN_ATTEMPT SYSTEM_JOBATTEMPT",
 }
 
 
 def ci() -> dict[str, str]:
-    return {
+    facts = {
         fact: os.environ[name]
         for fact, names in _CI_VARIABLES.items()
         for name in reversed(names.split())
         if os.environ.get(name)
     }
+    if (retries := os.environ.get("BUILDKITE_RETRY_COUNT", "")).isdecimal():
+        facts["attempt"] = str(int(retries) + 1)
+    return facts
 
 
 def digest(path: Path) -> str:
@@ -125,12 +130,13 @@ def version(adapter: Adapter) -> str | None:
 
 
 def _programs(adapter: Adapter) -> dict[str, str]:
-    """The programs of the launcher and of `setup`, the files among their arguments, and what it needs."""
+    """The programs of the adapter's commands, the files among their arguments, and what it needs."""
     values = template.static_values(adapter.folder)
     names = [template.literal(adapter.class_file)] if adapter.class_file else []
-    for command in (adapter.command, adapter.setup, adapter.put, adapter.get):
-        parts = [template.fill(part, values) for part in command if isinstance(part, str)]
-        names += [*parts[:1], *(part for part in parts[1:] if os.path.isabs(part) and os.path.isfile(part))]
+    for command in adapter.commands:
+        program, *arguments = (template.fill(word, values) for word in template.words(command) or [""])
+        paths = (re.sub(r"^--?[\w-]+=", "", argument) for argument in arguments)
+        names += [program, *(path for path in paths if os.path.isabs(path) and os.path.isfile(path))]
     digests = {}
     for name in (*names, *adapter.needs):
         # The first part may be "{command}", and a setuid program may be unreadable.
@@ -138,6 +144,17 @@ def _programs(adapter: Adapter) -> dict[str, str]:
             path = find_program(adapter, name, must_run=False)
             digests[str(path)] = digest(path)
     return digests
+
+
+def changed_since(before: SandboxRecord, adapter: Adapter) -> list[str]:
+    """Programs and subject files that were rebuilt or removed. A launcher may well write to a folder, or to a log."""
+    values = template.static_values(adapter.folder)
+    subjects = {Path(adapter.folder, template.fill(name, values)): was for name, was in before.subject.items()}
+    files = {path: was for path, was in subjects.items() if "sha256:" not in str(path) and not path.is_dir()}
+    for path, was in before.programs.items():
+        if not os.path.isdir(path) and (os.access(path, os.X_OK) or Path(path).suffix in _SCRIPT_SUFFIXES):
+            files[Path(path)] = was
+    return [str(path) for path, was in files.items() if not path.is_file() or digest(path) != was]
 
 
 def _subject_digest(adapter: Adapter, name: str) -> str:

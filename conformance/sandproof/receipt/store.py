@@ -1,9 +1,10 @@
 """Write and read a run's folder."""
 
 import hashlib
+import json
 import os
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import msgspec
@@ -15,6 +16,8 @@ from sandproof.receipt.model import FORMAT, Receipt
 RECEIPT_NAME = "receipt.json"
 EVIDENCE_FOLDER = "evidence"
 SIGNATURE_NAME = "receipt.dsse.json"
+# What a run leaves that claimed a folder and wrote no receipt: a note, and the earlier receipt if there was one.
+UNFINISHED_NAME, SUPERSEDED_NAME = "sandproof-unfinished.txt", "receipt.superseded.json"
 DECISION_NAME = "sandproof-decision.json"
 REPORT_NAMES = {
     "html": "sandproof-report.html",
@@ -23,6 +26,7 @@ REPORT_NAMES = {
     "sarif": "sandproof-report.sarif",
 }
 MAX_RECEIPT_BYTES = 64 * 1024 * 1024
+_OF_A_RUN = frozenset({RECEIPT_NAME, SIGNATURE_NAME, UNFINISHED_NAME, SUPERSEDED_NAME})
 
 
 class _Header(msgspec.Struct):
@@ -43,16 +47,6 @@ def write_atomically(path: Path, content: bytes) -> None:
         if os.path.isfile(draft):
             draft.unlink()
         raise UsageError(f"cannot write {path}: {error.strerror}") from None
-
-
-def write(folder: Path, receipt: Receipt, evidence: Mapping[str, bytes]) -> None:
-    remove(folder / name for name in (SIGNATURE_NAME, DECISION_NAME, *REPORT_NAMES.values()))
-    for name, content in evidence.items():
-        write_atomically(folder / name, content)
-    write_atomically(folder / RECEIPT_NAME, as_json(receipt))
-    # Only what an earlier run wrote: the folder is the user's.
-    earlier = (path for path in (folder / EVIDENCE_FOLDER).glob("*.bin") if re.fullmatch(r"[0-9a-f]{64}", path.stem))
-    remove(path for path in earlier if f"{EVIDENCE_FOLDER}/{path.name}" not in evidence)
 
 
 def as_json(document: object) -> bytes:
@@ -80,7 +74,7 @@ def find(paths: Iterable[Path], *, nested: bool = False) -> list[Path]:
     found: dict[str, Path] = {}
     for path in paths:
         own = locate(path)
-        beneath = [own] if own == path or os.path.lexists(own) else []
+        beneath = [own] if own == path or _is_a_run(path) else []
         if own != path and (nested or not beneath):
             beneath += sorted(_beneath(path))
         if not beneath:
@@ -90,6 +84,10 @@ def find(paths: Iterable[Path], *, nested: bool = False) -> list[Path]:
     return list(found.values())
 
 
+def _is_a_run(folder: Path) -> bool:
+    return any(os.path.lexists(folder / name) for name in _OF_A_RUN)
+
+
 def _beneath(top: Path) -> Iterator[Path]:
     """A run that is passed over may be the one that failed, so a folder that cannot be listed is refused."""
 
@@ -97,14 +95,25 @@ def _beneath(top: Path) -> Iterator[Path]:
         raise UsageError(f"{error.filename}: {error.strerror}")
 
     for folder, subfolders, files in os.walk(top, onerror=refuse):
-        if RECEIPT_NAME in files or SIGNATURE_NAME in files:
+        if is_a_run := not _OF_A_RUN.isdisjoint(files):
             yield Path(folder, RECEIPT_NAME)
-        is_a_run = RECEIPT_NAME in files or os.path.lexists(top / RECEIPT_NAME)
         for link in filter(Path.is_symlink, (Path(folder, name) for name in subfolders)):
-            if os.path.lexists(link / RECEIPT_NAME):
+            if _is_a_run(link):
                 yield link / RECEIPT_NAME
-            elif not (is_a_run or link.resolve().is_relative_to(top.resolve())):
+            elif not (is_a_run or _is_a_run(top) or link.resolve().is_relative_to(top.resolve())):
                 raise UsageError(f"{link}: a link to a folder that is not a run; remove it, and name that folder")
+
+
+def repeated_keys(content: bytes) -> list[str]:
+    """Readers of JSON differ in which value they take for such a key, so the file would say two things."""
+    repeated: set[str] = set()
+
+    def note(pairs: list[tuple[str, object]]) -> None:
+        if len(dict(pairs)) < len(pairs):
+            repeated.update(key for key, times in Counter(key for key, _ in pairs).items() if times > 1)
+
+    json.loads(content, object_pairs_hook=note, parse_int=str)
+    return sorted(repeated)
 
 
 def read(path: Path) -> Receipt:

@@ -98,11 +98,11 @@ def _of_promise(verdicts: set[Verdict], sharded: bool) -> Verdict:
     return "not-applicable" if sharded else "inconclusive"
 
 
-def of_run(promises: Mapping[str, Verdict], required: Sequence[str], *, interrupted: bool = False) -> RunVerdict:
+def of_run(promises: Mapping[str, Verdict], required: Sequence[str], *, unproven: bool = False) -> RunVerdict:
     verdicts = {promises[name] for name in required}
     if "fail" in verdicts:
         return "violates"
-    if interrupted or set(required) <= {"works"} or not verdicts <= {"pass", "not-applicable"}:
+    if unproven or set(required) <= {"works"} or not verdicts <= {"pass", "not-applicable"}:
         return "undecided"
     return "conforms"
 
@@ -111,4 +111,4 @@ def of_receipt(receipt: Receipt) -> tuple[dict[str, Verdict], RunVerdict]:
     """What follows from the scenarios' verdicts, for each promise and for the run."""
     scenarios = ((each.promise, each.verdict) for each in receipt.scenarios)
     promises = of_promises(scenarios, receipt.required, receipt.promises, sharded=receipt.sharded)
-    return promises, of_run(promises, receipt.required, interrupted=receipt.interrupted)
+    return promises, of_run(promises, receipt.required, unproven=receipt.interrupted or receipt.vacuous)

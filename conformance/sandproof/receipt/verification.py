@@ -26,6 +26,12 @@ class Altered(UsageError):
     status = 1
 
 
+class Unfinished(UsageError):
+    """The last run in a folder could not start, or could not write its receipt."""
+
+    status = 3
+
+
 @dataclass(frozen=True)
 class Run:
     """A receipt, with all that did not match when it was checked."""
@@ -40,6 +46,9 @@ class Run:
 
 def examine(path: Path, keys: Sequence[Key] = (), *, signature: bool = True) -> Run:
     """With keys, one of them must have signed it. With none, a signature that is there must be about this receipt."""
+    was_withdrawn = not os.path.lexists(path) and os.path.lexists(path.parent / store.SUPERSEDED_NAME)
+    if path.name == store.RECEIPT_NAME and (was_withdrawn or os.path.lexists(path.parent / store.UNFINISHED_NAME)):
+        raise Unfinished(f"The last run in {path.parent} wrote no receipt. Run it again, or remove that folder.")
     content = read_limited(path, store.MAX_RECEIPT_BYTES)
     sha256 = hashlib.sha256(content).hexdigest()
     envelope = path.with_name(store.SIGNATURE_NAME)
@@ -60,6 +69,8 @@ def examine(path: Path, keys: Sequence[Key] = (), *, signature: bool = True) -> 
         if keys and has_signature and problems:
             raise Altered(f"{error}. {problems[0]}") from None
         raise
+    if store.as_json(receipt) != content:  # the search is slow, and what we wrote ourselves needs none
+        problems += [f"One object has the key '{key}' more than once." for key in store.repeated_keys(content)]
     problems += [*consistency.contradictions(receipt), *_evidence_problems(path.parent, receipt)]
     return Run(path, sha256, receipt, problems, has_signature, signer)
 

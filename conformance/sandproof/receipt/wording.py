@@ -1,14 +1,30 @@
 """Put a receipt's findings into sentences. The terminal and pytest show the same words."""
 
 import shlex
+from collections.abc import Sequence
+from typing import Protocol
 
-from sandproof.receipt.model import Receipt, ScenarioRecord, Waiver
-from sandproof.text import inert
+from sandproof.receipt.model import Options, Receipt, Waiver
+from sandproof.text import inert, listing
 
 NOTHING_REQUIRED = "Nothing beyond `works` was required. List `promises` in the adapter, or pass --profile."
+NOTHING_PASSED = "No scenario of a required promise passed here, so this shows nothing by itself."
 
 
-def finding(scenario: ScenarioRecord, receipt_path: str | None) -> list[str]:
+class Explained(Protocol):
+    """A scenario's record, or the summary that a gate keeps of one."""
+
+    @property
+    def id(self) -> str: ...
+    @property
+    def reason(self) -> str: ...
+    @property
+    def evidence(self) -> str: ...
+    @property
+    def fix(self) -> str: ...
+
+
+def finding(scenario: Explained, receipt_path: str | None) -> list[str]:
     """A sentence for a bug report, then the evidence, the fix, and the command that replays it."""
     lines = [scenario.reason, scenario.evidence]
     if scenario.fix:
@@ -18,7 +34,7 @@ def finding(scenario: ScenarioRecord, receipt_path: str | None) -> list[str]:
     return [inert(line) for line in lines if line]
 
 
-def replay_command(scenario: ScenarioRecord, receipt_path: str) -> str:
+def replay_command(scenario: Explained, receipt_path: str) -> str:
     return shlex.join(["sandproof", "replay", receipt_path, scenario.id])
 
 
@@ -38,18 +54,40 @@ def canary_sides(receipt: Receipt) -> str:
     return inert(" ".join(sentences))
 
 
+def allowances(receipts: Sequence[Receipt]) -> str:
+    """What made a pass easier to earn, at its widest among these runs. Every output says it beside the verdict."""
+    slow = max((each.options.slow for each in receipts), default=1)
+    examples = min((each.options.examples for each in receipts), default=Options().examples)
+    grace = max((each.grace_seconds or 0 for each in receipts), default=0)
+    sentences = {
+        f"Deadlines were stretched by --slow {slow:g}.": slow > 1,
+        f"Descendants had a grace period of {grace:.1f} s to die.": grace,
+        f"Generated scenarios were cut to --examples {examples}.": examples < Options().examples,
+    }
+    return " ".join(sentence for sentence, applies in sentences.items() if applies)
+
+
 def conclusion(receipt: Receipt) -> str:
-    """Why the run has its verdict, in one sentence."""
+    return f"{_reason_for_verdict(receipt)} {allowances([receipt])}".strip()
+
+
+def interruption(receipt: Receipt) -> str:
+    if receipt.changed:
+        return inert(f"The build changed while the run was under way: {listing(receipt.changed)}.")
+    return "The run was interrupted."
+
+
+def _reason_for_verdict(receipt: Receipt) -> str:
     name = inert(receipt.sandbox.name)
     broken = [promise for promise in receipt.required if receipt.promises[promise] == "fail"]
     unproven = [promise for promise in receipt.required if receipt.promises[promise] == "inconclusive"]
     if broken:
         return f"{name} breaks {', '.join(broken)}."
     if receipt.interrupted:
-        return "The run was interrupted."
+        return interruption(receipt)
     if unproven:
         return f"{name} was not shown to keep {', '.join(unproven)}."
     if receipt.verdict == "undecided":
-        return NOTHING_REQUIRED
+        return NOTHING_PASSED if receipt.vacuous else NOTHING_REQUIRED
     scope = " in this shard" if receipt.sharded else " in this partial run" if receipt.partial else ""
     return f"{name} kept every required promise{scope}."

@@ -26,6 +26,8 @@ def render(decision: Decision) -> bytes:
             _outcome(case, element, record.verdict, prefix + record.reason, entry.lines)
     gate = ElementTree.SubElement(root, "testsuite", name="gate")
     case = _case(gate, "gate", f"the {decision.scope or 'release'} is accepted", 0)
+    if decision.allowances:
+        ElementTree.SubElement(gate, "system-out").text = decision.allowances
     if decision.problems:
         element = "error" if decision.outcome == "undecided" else "failure"
         _outcome(case, element, decision.outcome, decision.conclusion, list(map(str, decision.problems)))

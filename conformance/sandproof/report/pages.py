@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from sandproof.gate.decision import Decision
 from sandproof.receipt import wording
-from sandproof.report import promise_table, timeline, view
+from sandproof.report import details, promise_table, timeline, view
 from sandproof.text import count, inert, listing
 
 _LONGEST_VALUE = 600
@@ -20,11 +20,13 @@ _MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]|~$#]|:(?=\S)|(?<=www)\.", re.IGNORECA
 
 
 def as_html(decision: Decision) -> bytes:
-    return _render("report.html", decision)
+    entries = view.entries(decision)
+    shown = details.chosen(entries)
+    return _render("report.html", decision, entries, shown=shown, records=details.records(shown))
 
 
 def as_markdown(decision: Decision) -> bytes:
-    return _render("summary.md", decision)
+    return _render("summary.md", decision, view.entries(decision))
 
 
 def _html_text(value: object) -> object:
@@ -55,11 +57,10 @@ def environment(template: str, loader: jinja2.BaseLoader) -> jinja2.Environment:
     )
 
 
-def _render(template: str, decision: Decision) -> bytes:
+def _render(template: str, decision: Decision, entries: list[view.Entry], **more: object) -> bytes:
     templates = environment(template, jinja2.PackageLoader(__package__))
     templates.filters.update(value=_as_value, counted=count, duration=timeline.duration, listing=listing)
-    templates.globals.update(view=view, draw=timeline.draw, wording=wording)
-    entries = view.entries(decision)
+    templates.globals.update(view=view, details=details, draw=timeline.draw, wording=wording)
     page = templates.get_template(template).render(
         decision=decision,
         cells=decision.cells,
@@ -68,5 +69,6 @@ def _render(template: str, decision: Decision) -> bytes:
         tally=Counter(entry.group for entry in entries),
         rows=promise_table.rows(decision, entries),
         untested=view.untested(entries),
+        **more,
     )
     return page.encode()

@@ -9,8 +9,8 @@ from typing import Any
 from urllib.parse import quote
 
 from sandproof.gate.decision import Decision, Problem
+from sandproof.gate.summary import ScenarioSummary
 from sandproof.receipt import store, wording
-from sandproof.receipt.model import ScenarioRecord
 from sandproof.report import view
 from sandproof.text import inert
 
@@ -25,7 +25,8 @@ def render(decision: Decision) -> bytes:
     results = [_result(entry) for entry in entries if entry.group in _LEVELS]
     results += [_gate_result(each, decision) for each in decision.problems if each.kind != "broken"]
     driver = {"name": "sandproof", "version": metadata.version("sandproof"), "rules": [*rules.values(), _GATE_RULE]}
-    run = {"tool": {"driver": driver}, "results": results, "properties": {"outcome": decision.outcome}}
+    properties = {"outcome": decision.outcome, "allowances": decision.allowances}
+    run = {"tool": {"driver": driver}, "results": results, "properties": properties}
     return store.as_json({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]})
 
 
@@ -35,7 +36,7 @@ def _message(*lines: str) -> dict[str, str]:
     return {"text": re.sub(r"[{}]", r"\g<0>\g<0>", re.sub(r"[\\\[\]]", r"\\\g<0>", text))}
 
 
-def _rule(record: ScenarioRecord) -> dict[str, Any]:
+def _rule(record: ScenarioSummary) -> dict[str, Any]:
     return {
         "id": inert(record.id),
         "shortDescription": _message(record.attempt or record.id),

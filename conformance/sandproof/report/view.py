@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import NamedTuple
 
 from sandproof.gate.cells import Cell, Finding
 from sandproof.gate.decision import Decision
-from sandproof.receipt import verdicts, wording
-from sandproof.receipt.model import CheckRecord, ScenarioRecord, TaskRecord
+from sandproof.gate.summary import ScenarioSummary
+from sandproof.receipt import wording
 
 # The order in which a reviewer wants to meet them.
 GROUPS = {
@@ -18,10 +17,9 @@ GROUPS = {
     "pass": "Passed",
     "not-applicable": "Not applicable",
 }
-_SHOWN_TASKS = 3
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Entry:
     """One scenario in one cell."""
 
@@ -31,7 +29,7 @@ class Entry:
     finding: Finding
 
     @property
-    def record(self) -> ScenarioRecord:
+    def record(self) -> ScenarioSummary:
         return self.finding.record
 
     @property
@@ -51,8 +49,7 @@ class Entry:
         if finding.blocks:
             own = (each for each in receipt.waivers if fnmatchcase(self.record.id, each.scenario))
             notes += [f"The run's own waiver, which no gate counts: {wording.waiver(each)}" for each in own]
-        if finding.verdict != self.record.verdict:
-            notes.append(f"The policy refuses what the {self.record.cause} kept from being tested.")
+        notes += finding.objections
         if not finding.required:
             notes.append("Its promise was surveyed and is not required, so it decides nothing.")
         if len({each.verdict for each in finding.records}) > 1:
@@ -61,42 +58,12 @@ class Entry:
 
     @property
     def lines(self) -> list[str]:
-        return [*wording.finding(self.record, str(self.finding.run.path)), *self.notes]
+        return [*wording.finding(self.record, self.finding.run.replayable), *self.notes]
 
     @property
     def replay(self) -> str:
-        return wording.replay_command(self.record, str(self.finding.run.path))
-
-    @property
-    def tasks(self) -> list[TaskRecord]:
-        """The last few launches, where a generated scenario has its smallest input, and the last control."""
-        own = [task for task in self.record.tasks if not task.control]
-        return own[-_SHOWN_TASKS:] + [task for task in self.record.tasks if task.control][-1:]
-
-
-class CheckRow(NamedTuple):
-    check: CheckRecord
-    held: bool
-    control: CheckRecord | None
-    control_held: bool
-
-
-def check_rows(record: ScenarioRecord) -> list[CheckRow]:
-    """Misses first, then the checks that could have failed it. Premises that held say little."""
-    controls = {check.name: check for check in sorted(record.control, key=lambda check: not _holds(check))}
-    rows = []
-    for check in record.checks:
-        held, control = _holds(check), controls.get(check.name)
-        if check.otherwise == "fail" or not held:
-            rows.append(CheckRow(check, held, control, control is not None and _holds(control)))
-    return sorted(rows, key=lambda row: row.held)
-
-
-def _holds(check: CheckRecord) -> bool:
-    try:
-        return verdicts.holds(check)
-    except TypeError:  # an edited receipt, which the report says does not verify
-        return False
+        path = self.finding.run.replayable
+        return wording.replay_command(self.record, path) if path else ""
 
 
 def entries(decision: Decision) -> list[Entry]:

@@ -1,0 +1,98 @@
+"""`replay`."""
+
+from __future__ import annotations
+
+import contextlib
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sandproof.cli.options import Keys
+from sandproof.cli.parsing import WRAPPER
+from sandproof.cli.run import perform
+from sandproof.errors import UsageError, unknown
+from sandproof.masking import MASK, masked
+from sandproof.text import inert
+
+if TYPE_CHECKING:
+    from sandproof.adapter.model import Adapter
+    from sandproof.receipt.verification import Run
+
+_NAME_YOUR_OWN = "pass --adapter, or type the wrapper again after `--`"
+
+
+def replay(
+    context: typer.Context,
+    receipt: Annotated[Path, typer.Argument(metavar="RECEIPT", help="A receipt, or its folder.")],
+    scenario: Annotated[str, typer.Argument(metavar="ID")],
+    adapter: Annotated[str | None, typer.Option("--adapter", metavar="ADAPTER", help="Not the recorded one.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write a receipt of the replay here.")] = None,
+    key: Keys = None,
+) -> None:
+    """Run one scenario again, with the recorded seed and input.
+
+    This shows and starts the launcher that the receipt names, if the receipt verifies. To start your own instead,
+    pass --adapter or type a wrapper: sandproof replay RECEIPT ID -- CMD ... {command}
+    """
+    from msgspec.structs import replace
+
+    from sandproof import catalogue
+    from sandproof.adapter import loading
+    from sandproof.cli import terminal
+    from sandproof.gate.policy import read_key
+    from sandproof.plugin.plan import Target
+    from sandproof.receipt import run_folder, store, verification, wording
+
+    run = verification.examine(store.locate(receipt), [read_key(path) for path in key or []])
+    earlier, wrapper = run.receipt, context.meta[WRAPPER]
+    recorded = {each.id: each for each in earlier.scenarios}
+    if scenario not in recorded:
+        raise UsageError(f"{receipt}: {unknown('scenario', scenario, recorded)}")
+    if scenario not in catalogue.load():
+        hint = f"pytest --sandbox ADAPTER --sandbox-seed {earlier.seed} --sandbox-scenario {scenario}"
+        raise UsageError(f"{scenario} is not a bundled scenario; replay it with `{hint}`")
+    if adapter and wrapper:
+        raise UsageError("give --adapter or a wrapper, not both")
+    if out and out.resolve() == run.path.parent.resolve():
+        raise UsageError(f"--out {out} would replace the receipt that is being replayed; name another folder")
+    terminal.show_unverified([run])
+    options = earlier.options
+    if adapter or wrapper:
+        loaded = loading.load(adapter) if adapter else loading.from_command(wrapper, Path.cwd())
+        options = replace(options, command=wrapper, folder=str(Path.cwd()) if wrapper else None)
+    else:
+        loaded = _recorded_launcher(run)
+    if loaded.sha256 != earlier.sandbox.adapter_sha256:
+        terminal.say("The adapter differs from the one on the receipt.")
+    # What a scenario tries depends on what is promised, so the profiles and the named promises are kept.
+    named = [*options.earlier_promises, *options.promises]
+    options = replace(options, promises=[], earlier_promises=named, scenarios=[scenario], survey=False, shard=None)
+    with run_folder.claim(out) if out else contextlib.nullcontext() as folder:
+        again, unwritten = perform(Target(loaded, options, recorded[scenario].input), earlier.seed, 0, folder)
+    record = next(each for each in again.scenarios if each.id == scenario)
+    terminal.show_findings([record], None)
+    told = f" {scenario} (the receipt says {recorded[scenario].verdict}) {wording.allowances([again])}"
+    terminal.say(terminal.status(record.verdict.upper()), told.rstrip())
+    raise unwritten or typer.Exit({"pass": 0, "fail": 1}.get(record.verdict, 3))
+
+
+def _recorded_launcher(run: Run) -> Adapter:
+    from sandproof.adapter import loading, template
+    from sandproof.cli import terminal
+
+    source, options = run.receipt.sandbox.adapter, run.receipt.options
+    if run.problems:
+        terminal.say(f"Nothing that this receipt names was run. To replay on a launcher of your own, {_NAME_YOUR_OWN}.")
+        raise typer.Exit(1)
+    if source:
+        terminal.say(inert(f"Adapter, from the receipt: {source}"))
+        loaded = loading.load(source)
+    elif options.command and not any(MASK in word for word in options.command):
+        loaded = loading.from_command(options.command, Path(options.folder or "."))
+    else:
+        lack = "its wrapper held a secret, which was masked" if options.command else "it names no adapter"
+        raise UsageError(f"{run.path}: {lack}; {_NAME_YOUR_OWN}")
+    terminal.say(inert(f"Launcher: {shlex.join(map(masked, template.words(loaded.command)))}"), "\n")
+    return loaded
