@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from sandproof.harness.delivery.python import Program
     from sandproof.harness.generation import for_all
     from sandproof.harness.sandbox import Sandbox
+    from sandproof.harness.script import Script
     from sandproof.harness.task import Task
     from sandproof.protocol import Denial, Limits, Request, Result
     from sandproof.witnesses.files import FileCanary
@@ -30,6 +31,7 @@ __all__ = [
     "Result",
     "Route",
     "Sandbox",
+    "Script",
     "Task",
     "Witness",
     "for_all",
@@ -51,6 +53,7 @@ _HOMES = {
     "Result": "protocol",
     "Route": "harness.attempts",
     "Sandbox": "harness.sandbox",
+    "Script": "harness.script",
     "Task": "harness.task",
     "Witness": "harness.checks",
     "for_all": "harness.generation",

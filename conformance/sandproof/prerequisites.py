@@ -7,7 +7,7 @@ from sandproof.adapter import builtin
 from sandproof.adapter.model import AdapterFile, Takes
 from sandproof.catalogue import Scenario
 from sandproof.harness.delivery import cxx
-from sandproof.harness.delivery.javascript import INSTALL_NODE, find_node
+from sandproof.harness.script import INSTALL_NODE, find_node
 from sandproof.inputs import read_toml
 from sandproof.system.finding import Finding
 

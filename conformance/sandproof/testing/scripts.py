@@ -6,8 +6,8 @@ from typing import Any
 
 from sandproof import Check, Limits, Sandbox, Task, bundled
 from sandproof.adapter.model import Takes
-from sandproof.harness.delivery.javascript import Script
 from sandproof.harness.preflight.first_launch import NOOPS
+from sandproof.harness.script import Script
 
 noop = NOOPS["javascript"]
 special_text = Script(bundled.PROGRAMS / "js/special_text.js")

@@ -9,10 +9,10 @@ from sandproof.errors import HostError
 from sandproof.harness.checks import Check, Stop
 from sandproof.harness.context import RunContext
 from sandproof.harness.delivery.dispatch import Deliverable
-from sandproof.harness.delivery.javascript import Script
 from sandproof.harness.delivery.python import Program
 from sandproof.harness.preflight import judge_probe, pool_size, worker_location
 from sandproof.harness.sandbox import Sandbox
+from sandproof.harness.script import Script
 from sandproof.receipt import verdicts
 from sandproof.receipt.model import CheckRecord, Preflight
 from sandproof.text import excerpt
