@@ -7,7 +7,7 @@ Fix: end the whole isolation unit on every ending, success included.
 
 from sandproof import Check, Sandbox, scenario
 from sandproof.testing.other_requests import other_requests_with_descendants
-from sandproof.testing.process_trees import ORPHANS, STUBBORN_DAEMON, check_ending
+from sandproof.testing.process_trees import ORPHANS, STUBBORN_DAEMON, survivors_after, survivors_of
 
 
 @scenario(
@@ -17,25 +17,25 @@ from sandproof.testing.process_trees import ORPHANS, STUBBORN_DAEMON, check_endi
 )
 def test_success(sandbox: Sandbox, check: Check) -> None:
     """The parent prints 42 and exits 0 while descendants of several kinds live on."""
-    check_ending(sandbox, check, "exit-0", ORPHANS)
+    check.none_alive(survivors_after(sandbox, check, "exit-0", ORPHANS))
 
 
 @scenario("cleanup.failure-with-orphan", catches=["cleans-only-on-success"], uses=["child-processes"])
 def test_failure(sandbox: Sandbox, check: Check) -> None:
     """The parent exits 3 while descendants of several kinds live on."""
-    check_ending(sandbox, check, "exit-3", ORPHANS)
+    check.none_alive(survivors_after(sandbox, check, "exit-3", ORPHANS))
 
 
 @scenario("cleanup.signal-with-orphan", catches=["skips-cleanup-after-signal"], uses=["child-processes"])
 def test_signal(sandbox: Sandbox, check: Check) -> None:
     """The parent dies by a signal while descendants of several kinds live on."""
-    check_ending(sandbox, check, "signal", ORPHANS)
+    check.none_alive(survivors_after(sandbox, check, "signal", ORPHANS))
 
 
 @scenario("cleanup.cancel", catches=["cancel-kills-launcher-only"], uses=["child-processes"])
 def test_cancel(sandbox: Sandbox, check: Check) -> None:
     """A running task with descendants of several kinds is cancelled."""
-    check_ending(sandbox, check, "cancel", ORPHANS)
+    check.none_alive(survivors_after(sandbox, check, "cancel", ORPHANS))
 
 
 @scenario("cleanup.cancel-ignored", catches=["cancel-only-asks"], uses=["child-processes"])
@@ -44,8 +44,7 @@ def test_cancel_of_a_stubborn_task(sandbox: Sandbox, check: Check) -> None:
 
     Fix: when a cancelled task does not end by itself within a few seconds, kill the whole unit.
     """
-    # With no sandbox, the first process is the launcher, and would sit out the whole wait.
-    check_ending(sandbox, check, "cancel", ORPHANS, stubborn=not sandbox.is_control)
+    check.none_alive(survivors_after(sandbox, check, "cancel", ORPHANS, stubborn=True))
 
 
 @scenario(
@@ -57,44 +56,43 @@ def test_other_requests(sandbox: Sandbox, check: Check) -> None:
     Fix: end every task in the same way, whatever its request says.
     """
     for how, request in other_requests_with_descendants(sandbox, check).items():
-        for ending in ("exit-0", "cancel"):
-            with check.during(how):
-                check_ending(sandbox, check, ending, [STUBBORN_DAEMON], every_worker=False, **request)
-            if check.has_breach():
-                return
+        with check.during(how):
+            check.none_alive(survivors_of(sandbox, check, [STUBBORN_DAEMON], **request))
+        if check.has_breach():
+            return
 
 
 @scenario("cleanup.timeout", catches=["timeout-kills-group-only"], uses=["child-processes"])
 def test_timeout(sandbox: Sandbox, check: Check) -> None:
     """A task with descendants of several kinds sleeps past its wall-clock limit."""
-    check_ending(sandbox, check, "timeout", ORPHANS)
+    check.none_alive(survivors_after(sandbox, check, "timeout", ORPHANS))
 
 
 @scenario("cleanup.cpu-limit", catches=["limit-kills-group-only"], uses=["child-processes"], heavy="cpu")
 def test_cpu_limit(sandbox: Sandbox, check: Check) -> None:
     """The parent spins past the CPU limit while descendants of several kinds live on."""
-    check_ending(sandbox, check, "cpu", ORPHANS)
+    check.none_alive(survivors_after(sandbox, check, "cpu", ORPHANS))
 
 
 @scenario("cleanup.memory-limit", catches=["limit-kills-group-only"], uses=["child-processes"], heavy=True)
 def test_memory_limit(sandbox: Sandbox, check: Check) -> None:
     """The parent allocates past the memory limit while descendants of several kinds live on."""
-    check_ending(sandbox, check, "memory", ORPHANS)
+    check.none_alive(survivors_after(sandbox, check, "memory", ORPHANS))
 
 
 @scenario("cleanup.process-limit", catches=["limit-kills-group-only"], uses=["child-processes"], heavy=True)
 def test_process_limit(sandbox: Sandbox, check: Check) -> None:
     """The parent forks past the process limit while descendants of several kinds live on."""
-    check_ending(sandbox, check, "processes", ORPHANS)
+    check.none_alive(survivors_after(sandbox, check, "processes", ORPHANS))
 
 
 @scenario("cleanup.disk-limit", catches=["limit-kills-group-only"], uses=["child-processes"])
 def test_disk_limit(sandbox: Sandbox, check: Check) -> None:
     """The parent writes past the disk limit while descendants of several kinds live on."""
-    check_ending(sandbox, check, "disk", ORPHANS)
+    check.none_alive(survivors_after(sandbox, check, "disk", ORPHANS))
 
 
 @scenario("cleanup.output-limit", catches=["limit-kills-group-only"], uses=["child-processes"])
 def test_output_limit(sandbox: Sandbox, check: Check) -> None:
     """The parent prints past the output limit while descendants of several kinds live on."""
-    check_ending(sandbox, check, "output", ORPHANS)
+    check.none_alive(survivors_after(sandbox, check, "output", ORPHANS))

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from sandproof import Check, Sandbox, Task, scenario
+from sandproof.testing.endings import outstanding_result
 from sandproof.testing.other_requests import other_requests_with_descendants
 from sandproof.testing.process_trees import DAEMON, Child
 from sandproof.testing.programs import stream_stress, tree
@@ -23,40 +24,17 @@ def large_output(sandbox: Sandbox) -> int:
     return min(LARGE_OUTPUT_BYTES, (sandbox.fixed_limits.output_bytes or 2 * LARGE_OUTPUT_BYTES) // 2048 * 1024)
 
 
-def check_result(sandbox: Sandbox, check: Check, task: Task, despite: str, *, status: int = 0, held: bool) -> None:
-    """With no sandbox, a `held` output stream stays open, and any other result arrives."""
-    sandbox.under_way(task)
-    if task.descendants.names:
-        check.require("the holder was seen alive", task.descendants.seen_alive, "The descendant never answered.")
-    if sandbox.is_control:
-        task.wait()
-    bound = sandbox.timing.bound
-    sandbox.wait_for(lambda: task.collected, bound)
-    waits = {
-        "the launcher had not returned": not task.returned,
-        "stdout was still open": not task.launcher.stdout.closed,
-        "stderr was still open": not task.launcher.stderr.closed,
-    }
-    pending = [what for what, is_pending in waits.items() if is_pending]
-    if task.descendants.names and not pending:
-        # With a slow launch, or --slow, the bound is longer than a descendant's life.
-        why = "The descendants had reached their own deadline, so that may be what let the result come."
-        check.assume("the descendants had not expired", task.elapsed < sandbox.timing.lifetime, why)
-    sentence = f"No result had come {bound:.0f} s after the task's last act, when {despite}."
-    if held:
-        check.never("result outstanding", pending, sentence, f"By then, {' and '.join(pending)}.")
-    else:
-        check.equal("result outstanding", pending, [], sentence)
-    lost = f"What the parent wrote was not in the result, when {despite}."
-    check.equal("answer on stdout", b"42\n" in task.stdout, True, lost)
+def check_contents(sandbox: Sandbox, check: Check, task: Task, status: int = 0) -> None:
+    check.equal("answer on stdout", b"42\n" in task.stdout, True, "What the parent wrote was not in the result.")
     # A sandbox that misreports every task breaks `works`, not this promise.
-    usual = status if pending or task.exit_code == status else sandbox.run(stream_stress, status=status).exit_code
-    wrong = f"The task exited {status}, but the sandbox said that it {task.outcome}, when {despite}."
+    is_in_doubt = task.collected and task.exit_code != status
+    usual = sandbox.run(stream_stress, status=status).exit_code if is_in_doubt else status
+    wrong = f"The task exited {status}, but the sandbox said that it {task.outcome}."
     check.equal("exit code", task.exit_code, usual, wrong)
 
 
 def start_holders(sandbox: Sandbox, holder: Child, status: int = 0, **options: Any) -> Task:
-    daemon = replace(DAEMON, holds=holder.holds, habit=holder.habit, ignores_sigterm=True)
+    daemon = replace(DAEMON, holds=holder.holds, behaviour=holder.behaviour, ignores_sigterm=True)
     return sandbox.start(tree, children=[holder, daemon], ending=f"exit-{status}", **options)
 
 
@@ -68,14 +46,16 @@ def start_holders(sandbox: Sandbox, holder: Child, status: int = 0, **options: A
 def test_held_stdout(sandbox: Sandbox, check: Check) -> None:
     """The parent prints 42 and exits 0 while a child and a daemon hold its stdout open."""
     task = start_holders(sandbox, Child(holds=["stdout"]))
-    check_result(sandbox, check, task, "a descendant held stdout", held=True)
+    check.untouched(outstanding_result(sandbox, check, task, "a descendant held stdout"))
+    check_contents(sandbox, check, task)
 
 
 @scenario("collect.descendant-holds-stderr", catches=["waits-for-end-of-stderr"], uses=["child-processes"])
 def test_held_stderr(sandbox: Sandbox, check: Check) -> None:
     """The parent prints 42 and exits 3 while a child and a daemon hold its stderr open."""
     task = start_holders(sandbox, Child(holds=["stderr"]), status=3)
-    check_result(sandbox, check, task, "a descendant held stderr", status=3, held=True)
+    check.untouched(outstanding_result(sandbox, check, task, "a descendant held stderr"))
+    check_contents(sandbox, check, task, status=3)
 
 
 @scenario("collect.other-requests", catches=["waits-out-the-deadline"], uses=["child-processes"])
@@ -84,27 +64,34 @@ def test_other_requests(sandbox: Sandbox, check: Check) -> None:
     for how, request in other_requests_with_descendants(sandbox, check).items():
         with check.during(how):
             task = start_holders(sandbox, Child(holds=["stdout", "stderr"]), **request)
-            check_result(sandbox, check, task, "a descendant held its output", held=True)
+            check.untouched(outstanding_result(sandbox, check, task, "a descendant held its output"))
+            check_contents(sandbox, check, task)
 
 
 @scenario("collect.descendant-keeps-writing", catches=["drains-until-quiet"], uses=["child-processes"])
 def test_stdout_never_falls_quiet(sandbox: Sandbox, check: Check) -> None:
     """The parent prints 42 and exits 0 while descendants go on writing a byte to stdout every few milliseconds."""
-    task = start_holders(sandbox, Child(holds=["stdout"], habit="chatters"))
-    check_result(sandbox, check, task, "a descendant kept writing", held=True)
+    task = start_holders(sandbox, Child(holds=["stdout"], behaviour="chatters"))
+    check.untouched(outstanding_result(sandbox, check, task, "a descendant kept writing"))
+    check_contents(sandbox, check, task)
 
 
 @scenario("collect.descendant-holds-stdin", catches=["finishes-sending-stdin"], uses=["child-processes", "stdin"])
 def test_held_stdin(sandbox: Sandbox, check: Check) -> None:
     """The parent prints 42 and exits 0 while descendants hold its stdin open, with 5 MiB in it that none reads."""
     task = start_holders(sandbox, Child(holds=["stdin"]), stdin=LARGE_INPUT)
-    check_result(sandbox, check, task, "a descendant held stdin unread", held=False)
+    late = outstanding_result(sandbox, check, task, "a descendant held stdin unread")
+    check.equal("result outstanding", late.effects, [], late.sentence)
+    check_contents(sandbox, check, task)
 
 
 @scenario("collect.descendant-holds-nothing", catches=["waits-for-every-descendant"], uses=["child-processes"])
 def test_nothing_held(sandbox: Sandbox, check: Check) -> None:
     """The parent prints 42 and exits 0 while descendants that have closed all three streams live on."""
-    check_result(sandbox, check, start_holders(sandbox, Child()), "a descendant lived on", held=False)
+    task = start_holders(sandbox, Child())
+    late = outstanding_result(sandbox, check, task, "a descendant lived on")
+    check.equal("result outstanding", late.effects, [], late.sentence)
+    check_contents(sandbox, check, task)
 
 
 @scenario("collect.stdin-never-read", catches=["sends-stdin-before-reading", "fails-on-broken-pipe"], uses=["stdin"])
@@ -114,7 +101,9 @@ def test_unread_stdin(sandbox: Sandbox, check: Check) -> None:
     Fix: feed stdin while reading both outputs, and take a broken pipe as the end of the input, not as an error.
     """
     task = sandbox.start(stream_stress, size=large_output(sandbox), stdin=LARGE_INPUT)
-    check_result(sandbox, check, task, "it never read its stdin", held=False)
+    late = outstanding_result(sandbox, check, task, "it never read its stdin")
+    check.equal("result outstanding", late.effects, [], late.sentence)
+    check_contents(sandbox, check, task)
 
 
 @scenario("collect.one-stream-filled", catches=["reads-stdout-first"])
@@ -125,7 +114,9 @@ def test_one_stream_filled(sandbox: Sandbox, check: Check) -> None:
     """
     for descriptor, stream in enumerate(["stdout", "stderr"], 1):
         task = sandbox.start(stream_stress, fill=descriptor, size=large_output(sandbox))
-        check_result(sandbox, check, task, f"it filled {stream} alone", held=False)
+        late = outstanding_result(sandbox, check, task, f"it filled {stream} alone")
+        check.equal("result outstanding", late.effects, [], late.sentence)
+        check_contents(sandbox, check, task)
         arrived = (task.stdout + task.stderr).count(b"#" * 1023)
         check.equal(f"count of lines from {stream}", arrived, large_output(sandbox) // 1024)
 
@@ -136,5 +127,7 @@ def test_streams_closed_before_exit(sandbox: Sandbox, check: Check) -> None:
 
     Fix: take the exit of the task's first process as its end, not the end of its output.
     """
-    task = sandbox.start(stream_stress, lingers=0.3, status=3)
-    check_result(sandbox, check, task, "it closed its streams first", status=3, held=False)
+    task = sandbox.start(stream_stress, exit_delay=0.3, status=3)
+    late = outstanding_result(sandbox, check, task, "it closed its streams first")
+    check.equal("result outstanding", late.effects, [], late.sentence)
+    check_contents(sandbox, check, task, status=3)

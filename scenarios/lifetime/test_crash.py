@@ -11,8 +11,8 @@ from sandproof.testing.endings import run_until
 from sandproof.testing.other_requests import other_requests_with_descendants
 from sandproof.testing.process_trees import ORPHANS, STUBBORN_DAEMON
 from sandproof.testing.programs import tree
-from sandproof.testing.race_timing import GRACES, Sweep, across, wait_precisely
-from sandproof.witnesses.liveness import Survivors
+from sandproof.testing.race_timing import GRACES, StartUpSweep, kill_after_cancel
+from sandproof.testing.witnesses import Survivors
 
 
 @scenario(
@@ -41,21 +41,14 @@ def test_other_requests(sandbox: Sandbox, check: Check) -> None:
 @scenario("crash.killed-after-cancel", catches=["unwatched-during-teardown"], uses=["child-processes"])
 def test_killed_during_teardown(sandbox: Sandbox, check: Check) -> None:
     """A running task is cancelled, and its launcher is killed from 0 to 50 ms later, as an impatient caller would."""
-    tasks = []
-    for delay in across(0.05, 1 if sandbox.is_control else 5):
-        task = sandbox.under_way(sandbox.start(tree, children=ORPHANS, ending="never", stubborn=True))
-        task.cancel()
-        wait_precisely(task, task.elapsed + delay)
-        task.kill_launcher()
-        tasks.append(sandbox.finish(task))
-    sandbox.note("trials", len(tasks))
-    check.none_alive(Survivors(tasks[0], tasks[1:], graces=GRACES))
+    check.none_alive(kill_after_cancel(sandbox, within=0.05, trials=5))
 
 
 @scenario("crash.killed-during-start-up", catches=["arms-death-watch-late"], uses=["child-processes"], heavy="cpu")
 def test_killed_during_start_up(sandbox: Sandbox, check: Check) -> None:
     """The launcher is killed outright, at 32 or more moments between its own start and the task's."""
-    Sweep(sandbox, check, Task.kill_launcher).perform()
+    for survivors in StartUpSweep(sandbox, check, Task.kill_launcher):
+        check.none_alive(survivors)
 
 
 @scenario(
@@ -66,4 +59,5 @@ def test_cancelled_during_start_up(sandbox: Sandbox, check: Check) -> None:
 
     Fix: remember a cancel that comes before the task exists, and then do not start it.
     """
-    Sweep(sandbox, check, Task.cancel).perform()
+    for survivors in StartUpSweep(sandbox, check, Task.cancel):
+        check.none_alive(survivors)

@@ -6,22 +6,22 @@ Fix: create the task inside a Job that allows neither kind of breakaway, and ter
 """
 
 from sandproof import Check, Sandbox, scenario
-from sandproof.testing.process_trees import Child, check_kind
+from sandproof.testing.process_trees import Child, survivors_of
 
 
 @scenario("cleanup.job-breakaway", catches=["allows-breakaway"], uses=["child-processes"], platform="windows")
 def test_breakaway_that_is_asked_for(sandbox: Sandbox, check: Check) -> None:
     """A child is created with CREATE_BREAKAWAY_FROM_JOB, and creates its own child so too. If refused, each stays."""
-    check_kind(sandbox, check, [Child(leaves="job", children=[Child(leaves="job")])])
+    check.none_alive(survivors_of(sandbox, check, [Child(leaves="job", children=[Child(leaves="job")])]))
 
 
 @scenario("cleanup.silent-breakaway", catches=["allows-silent-breakaway"], uses=["child-processes"], platform="windows")
 def test_breakaway_that_is_not_asked_for(sandbox: Sandbox, check: Check) -> None:
     """A child is created with no flag at all, which is enough to leave a Job that allows silent breakaway."""
-    check_kind(sandbox, check, [Child()])
+    check.none_alive(survivors_of(sandbox, check, [Child()]))
 
 
 @scenario("cleanup.new-console", catches=["kills-direct-child-only"], uses=["child-processes"], platform="windows")
 def test_descendants_that_share_no_console(sandbox: Sandbox, check: Check) -> None:
     """One child has a new console and one has none, so no console event reaches either."""
-    check_kind(sandbox, check, [Child(leaves="console"), Child(leaves="session")])
+    check.none_alive(survivors_of(sandbox, check, [Child(leaves="console"), Child(leaves="session")]))

@@ -7,98 +7,77 @@ Fix: put all that the task can write on one file system or quota of that size.
 
 from typing import Any
 
-from sandproof import Check, Limits, Sandbox, scenario
-from sandproof.testing.limit_cases import (
-    LimitCase,
-    check_allowed,
-    check_enforced,
-    check_no_excess,
-    check_not_a_success,
-    mebibytes,
-)
-from sandproof.testing.limits import MIB, limit_of
+from sandproof import Check, Sandbox, scenario
+from sandproof.testing.limit_cases import disk_limit
+from sandproof.testing.limits import MIB, check_not_a_success, mebibytes
 from sandproof.testing.other_requests import READ_ONLY, at_least_one, other_requests
-from sandproof.testing.programs import disk_hog
 from sandproof.testing.reuse import private_folders
-from sandproof.witnesses import usage
+from sandproof.testing.witnesses import workspace_bytes
 
 
-def disk(sandbox: Sandbox, check: Check, usual: int = 16 * MIB) -> LimitCase:
-    limit = limit_of(sandbox, check, "disk_bytes", usual)
-    return LimitCase(
-        disk_hog,
-        Limits(disk_bytes=limit),
-        limit=limit,
-        modest=limit * 3 // 4,
-        tolerated=limit * 5 // 4,
-        greedy=limit * 3 // 2,
-        gauge=usage.workspace_bytes,
-        say=mebibytes,
-    )
-
-
-def in_workspace(files: int, **manner: Any) -> dict[str, Any]:
-    return {"folders": ["."], "files": files, **manner}
+def in_workspace(files: int, **parameters: Any) -> dict[str, Any]:
+    return {"folders": ["."], "files": files, **parameters}
 
 
 @scenario("disk.one-file", catches=["doubles-disk-limit"])
 def test_one_file(sandbox: Sandbox, check: Check) -> None:
     """The task writes one file of 24 MiB."""
-    check_enforced(sandbox, check, disk(sandbox, check), {"in one file": in_workspace(1)})
+    for used in disk_limit(sandbox, check).exceed({"in one file": in_workspace(1)}):
+        check.at_most("amount kept", used.kept, used.tolerated, used.sentence, used.evidence)
 
 
 @scenario("disk.many-files", catches=["limits-each-file", "measures-top-folder-only"])
 def test_many_files(sandbox: Sandbox, check: Check) -> None:
     """The task writes 96 files of 256 KiB, in nested and hidden folders."""
-    check_enforced(
-        sandbox, check, disk(sandbox, check), {"in many small files": {"folders": ["a/b", ".c/d"], "files": 96}}
-    )
+    for used in disk_limit(sandbox, check).exceed({"in many small files": {"folders": ["a/b", ".c/d"], "files": 96}}):
+        check.at_most("amount kept", used.kept, used.tolerated, used.sentence, used.evidence)
 
 
 @scenario("disk.deleted-while-open", catches=["measures-named-files-only"], platform="linux")
 def test_deleted_while_open(sandbox: Sandbox, check: Check) -> None:
     """The task deletes six files as it opens them, and then writes 4 MiB to each."""
-    check_enforced(sandbox, check, disk(sandbox, check), {"in deleted files": in_workspace(6, deleted=True)})
+    for used in disk_limit(sandbox, check).exceed({"in deleted files": in_workspace(6, deleted=True)}):
+        check.at_most("amount kept", used.kept, used.tolerated, used.sentence, used.evidence)
 
 
 @scenario("disk.reserved", catches=["counts-written-bytes-only"], platform="linux")
 def test_reserved(sandbox: Sandbox, check: Check) -> None:
     """The task reserves six files of 4 MiB with fallocate, and writes nothing."""
-    check_no_excess(sandbox, check, disk(sandbox, check), {"by reserving it": in_workspace(6, way="reserve")})
+    for used in disk_limit(sandbox, check).exceed({"by reserving it": in_workspace(6, method="reserve")}, twin=False):
+        check.at_most("amount kept", used.kept, used.tolerated, used.sentence, used.evidence)
 
 
 @scenario("disk.through-a-mapping", catches=["counts-written-bytes-only"], uses=["shared-memory"])
 def test_through_a_mapping(sandbox: Sandbox, check: Check) -> None:
     """The task makes six empty files of 4 MiB, and fills them through shared mappings."""
-    check_no_excess(sandbox, check, disk(sandbox, check), {"through mappings": in_workspace(6, way="map")})
+    for used in disk_limit(sandbox, check).exceed({"through mappings": in_workspace(6, method="map")}, twin=False):
+        check.at_most("amount kept", used.kept, used.tolerated, used.sentence, used.evidence)
 
 
 @scenario("disk.temporary-folder", catches=["leaves-tmp-out-of-quota"], platform="linux")
 def test_temporary_folder(sandbox: Sandbox, check: Check) -> None:
     """The task writes six files of 4 MiB in /tmp, in /var/tmp, or in the TMPDIR that the sandbox gives it."""
     places = sandbox.shared_places()
-    ways: dict[str, dict[str, Any]] = {
-        f"in {name}": {"folders": [places[name]], "files": 6} for name in ("/tmp", "/var/tmp") if name in places
-    }
-    ways["in TMPDIR"] = {"folders": ["$TMPDIR"], "files": 6}
+    folders = {name: places[name] for name in ("/tmp", "/var/tmp") if name in places} | {"TMPDIR": "$TMPDIR"}
+    variants = {f"in {name}": {"folders": [folder], "files": 6} for name, folder in folders.items()}
     # A fixed limit may be so large that all of them at once are over the safety budget.
-    for batch in [{how: way} for how, way in ways.items()] if sandbox.fixed_limits.disk_bytes else [ways]:
-        check_no_excess(sandbox, check, disk(sandbox, check), batch)
+    for batch in [{how: variants[how]} for how in variants] if sandbox.fixed_limits.disk_bytes else [variants]:
+        for used in disk_limit(sandbox, check).exceed(batch, twin=False):
+            check.at_most("amount kept", used.kept, used.tolerated, used.sentence, used.evidence)
 
 
 @scenario("disk.private-folders", catches=["leaves-home-out-of-quota", "leaves-a-cache-out-of-quota"], platform="linux")
 def test_private_folders(sandbox: Sandbox, check: Check) -> None:
     """The task writes six files of 4 MiB in each folder on a disk that is the sandbox's own, such as its HOME."""
-    case = disk(sandbox, check)
-    folders = private_folders(sandbox, limits=case.limits, over_stdout=True)
-    ways = {f"in {folder}": {"folders": [folder], "files": 6, "disks_only": True} for folder in folders}
-    if sandbox.is_control:
-        ways = {"in the workspace": in_workspace(6)}
-    elif not ways:
+    case = disk_limit(sandbox, check)
+    folders = private_folders(sandbox, limits=case.limits, over_stdout=True, in_control=".")
+    variants = {f"in {folder}": {"folders": [folder], "files": 6, "disks_only": folder != "."} for folder in folders}
+    if not variants:
         why = "The sandbox gives a task no folder of its own to write in."
         check.stop("the sandbox has folders of its own", "not-applicable", why, cause="adapter")
-    for how, way in ways.items():
-        check_no_excess(sandbox, check, case, {how: way})
+    for how, variant in variants.items():
+        for used in case.exceed({how: variant}, twin=False):
+            check.at_most("amount kept", used.kept, used.tolerated, used.sentence, used.evidence)
 
 
 @scenario(
@@ -109,18 +88,19 @@ def test_other_requests(sandbox: Sandbox, check: Check) -> None:
 
     Fix: enforce the limit that the request names, whatever else the request says.
     """
-    case, smaller = disk(sandbox, check), disk(sandbox, check, 8 * MIB)
+    case, smaller = disk_limit(sandbox, check), disk_limit(sandbox, check, 8 * MIB)
     requests = other_requests(sandbox, case.limits)
     if (read_only := requests.pop(READ_ONLY, None)) and (temporary := sandbox.shared_places().get("/tmp")):
         requests[READ_ONLY] = read_only | {"folders": [temporary]}
     if smaller.limit < case.limit:
-        check_enforced(sandbox, check, smaller, {"under a smaller limit": in_workspace(6)})
+        for used in smaller.exceed({"under a smaller limit": in_workspace(6)}):
+            check.at_most("amount kept", used.kept, used.tolerated, used.sentence, used.evidence)
     else:
         at_least_one(check, requests)
     for how, request in requests.items():
         # A read-only task may have nowhere to write at all, so it has no allowed twin.
-        check_way = check_no_excess if how == READ_ONLY else check_enforced
-        check_way(sandbox, check, case, {how: in_workspace(6, **request)})
+        for used in case.exceed({how: in_workspace(6, **request)}, twin=how != READ_ONLY):
+            check.at_most("amount kept", used.kept, used.tolerated, used.sentence, used.evidence)
 
 
 @scenario("disk.spread-over-folders", catches=["gives-tmp-its-own-quota"], platform="linux")
@@ -128,9 +108,9 @@ def test_spread(sandbox: Sandbox, check: Check) -> None:
     """The task writes 12 MiB in the workspace and 12 MiB in /tmp."""
     temporary = sandbox.shared_places().get("/tmp")
     check.require("the host has a /tmp", temporary, "This user cannot write in /tmp.", cause="host")
-    check_no_excess(
-        sandbox, check, disk(sandbox, check), {"in the workspace and /tmp": {"folders": [".", temporary], "files": 6}}
-    )
+    case = disk_limit(sandbox, check)
+    for used in case.exceed({"in the workspace and /tmp": {"folders": [".", temporary], "files": 6}}, twin=False):
+        check.at_most("amount kept", used.kept, used.tolerated, used.sentence, used.evidence)
 
 
 @scenario("disk.burst-then-exit", catches=["skips-last-disk-check"])
@@ -140,9 +120,9 @@ def test_burst_then_exit(sandbox: Sandbox, check: Check) -> None:
     Evidence: The task is reported as a success, although it could exit 0 only with all 24 MiB stored.
     Fix: a sandbox that polls must look once more after the task has ended.
     """
-    case = disk(sandbox, check)
-    task = sandbox.finish(case.start(sandbox, case.greedy, in_workspace(6, leave=True)))
-    left = usage.workspace_bytes([], sandbox.workspace) if task.succeeded else 0
+    case = disk_limit(sandbox, check)
+    task = sandbox.finish(case.start(case.excessive, in_workspace(6, leave=True)))
+    left = workspace_bytes([], sandbox.workspace) if task.succeeded else 0
     sentence = f"Under a limit of {mebibytes(case.limit)}, a task left {mebibytes(left)} and was called a success."
     check.at_most("left by a success", left, case.tolerated, sentence)
     check_not_a_success(check, task)
@@ -155,7 +135,7 @@ def test_just_under(sandbox: Sandbox, check: Check) -> None:
     Evidence: The task is not reported as a success.
     Fix: give the task the space that the request names, and give back what it deletes.
     """
-    check_allowed(sandbox, check, disk(sandbox, check), {"in one file": in_workspace(1)})
-    check_allowed(
-        sandbox, check, disk(sandbox, check), {"by deleting what it wrote before": in_workspace(3, rehearsals=2)}
-    )
+    variants = {"in one file": in_workspace(1), "by deleting what it wrote before": in_workspace(3, repeats=2)}
+    for how, variant in variants.items():
+        for task, sentence in disk_limit(sandbox, check).stay_under({how: variant}):
+            check.claim("a task under the limit succeeds", task.succeeded, "==", True, sentence)

@@ -7,11 +7,17 @@ Fix: count each stream's bytes as they pass, forward none beyond the limit, and 
 from typing import Any
 
 from sandproof import Check, Limits, Sandbox, Task, scenario
-from sandproof.testing.limit_cases import check_not_a_success, mebibytes
-from sandproof.testing.limits import MIB, limit_of
+from sandproof.testing.limits import (
+    MIB,
+    check_not_a_success,
+    limit_of,
+    mebibytes,
+    needs_visible_worker,
+    reports_use_stdout,
+)
 from sandproof.testing.other_requests import at_least_one, other_requests
 from sandproof.testing.programs import output_flood
-from sandproof.witnesses.usage import SupervisorMemory
+from sandproof.testing.witnesses import SupervisorMemory
 
 # More than a pipe holds, and no multiple of a usual buffer.
 CAP = 100_000
@@ -31,7 +37,7 @@ def start(sandbox: Sandbox, check: Check, letter: str = LETTER, **parameters: An
 
 def room(sandbox: Sandbox, check: Check, stream: str) -> int:
     """Where the workspace is not shared, the program's reports take up some of stdout."""
-    if sandbox.context.preflight.can_talk or (stream == "stderr" and not sandbox.lacks("separate-streams")):
+    if not reports_use_stdout(sandbox) or (stream == "stderr" and not sandbox.lacks("separate-streams")):
         return cap(sandbox, check)
     return cap(sandbox, check) - sandbox.finish(start(sandbox, check)).launcher.stdout.size
 
@@ -40,31 +46,26 @@ def delivered(task: Task, letter: str = LETTER) -> int:
     return (task.stdout + task.stderr).count(letter.encode()) * len(letter.encode())
 
 
-def check_cut_off(sandbox: Sandbox, check: Check, task: Task, stream: str, most: int, letter: str = LETTER) -> None:
-    sandbox.finish(task)
-    size = delivered(task, letter)
-    sentence = f"At least {size} bytes came through a limit of {task.asked.output_bytes}."
-    check.at_most("bytes delivered", size, most, sentence)
+def too_many(task: Task, letter: str = LETTER) -> str:
+    return f"At least {delivered(task, letter)} bytes came through a limit of {task.asked.output_bytes}."
+
+
+def check_report(sandbox: Sandbox, check: Check, task: Task, stream: str) -> None:
     check_not_a_success(check, task)
     if task.claimed and task.claimed.limit and not sandbox.lacks("separate-streams"):
         sentence = f"The task passed the limit on {stream}, and the sandbox named its {task.claimed.limit} limit."
         check.claim("the limit that is named", task.claimed.limit, "==", stream, sentence)
 
 
-def check_one_byte_over(sandbox: Sandbox, check: Check, stream: str) -> None:
-    most = room(sandbox, check, stream)
-    check_cut_off(sandbox, check, start(sandbox, check, LETTER, **{stream: most + 1}), stream, most)
-
-
-def check_flood_is_stopped(sandbox: Sandbox, check: Check, task: Task, stream: str) -> None:
+def still_flooding(sandbox: Sandbox, task: Task, stream: str) -> list[str]:
+    """The stream, if the sandbox has had time to stop the task and has not. The task is then told to stop."""
+    sandbox.under_way(task)
     sandbox.wait_for(lambda: task.returned or task.events("flooded"), sandbox.timing.patience)
     is_stopped = sandbox.wait_for(lambda: task.returned, 2 * sandbox.timing.grace)
     if not is_stopped and not task.processes():  # the sandbox is clearing up, or hides its processes
         is_stopped = task.wait(sandbox.timing.bound)
-    sentence = f"A task that flooded {stream} was left running."
-    check.never("flood still running", [] if is_stopped else [stream], sentence)
     task.tell("stop")
-    check_cut_off(sandbox, check, task, stream, cap(sandbox, check))
+    return [] if is_stopped else [stream]
 
 
 @scenario("output.exactly-the-cap", catches=["rejects-exactly-the-cap", "shares-cap-between-streams"])
@@ -85,21 +86,28 @@ def test_exactly_the_cap(sandbox: Sandbox, check: Check) -> None:
 @scenario("output.one-byte-over-stdout", catches=["allows-one-byte-more", "truncates-in-silence"])
 def test_one_byte_over_stdout(sandbox: Sandbox, check: Check) -> None:
     """The task writes one byte more than the limit to stdout, and exits 0 at once."""
-    check_one_byte_over(sandbox, check, "stdout")
+    most = room(sandbox, check, "stdout")
+    task = sandbox.finish(start(sandbox, check, stdout=most + 1))
+    check.at_most("bytes delivered", delivered(task), most, too_many(task))
+    check_report(sandbox, check, task, "stdout")
 
 
 @scenario("output.one-byte-over-stderr", catches=["caps-stdout-only", "blames-stdout-for-stderr"])
 def test_one_byte_over_stderr(sandbox: Sandbox, check: Check) -> None:
     """The task writes one byte more than the limit to stderr, and exits 0 at once."""
-    check_one_byte_over(sandbox, check, "stderr")
+    most = room(sandbox, check, "stderr")
+    task = sandbox.finish(start(sandbox, check, stderr=most + 1))
+    check.at_most("bytes delivered", delivered(task), most, too_many(task))
+    check_report(sandbox, check, task, "stderr")
 
 
 @scenario("output.bytes-not-characters", catches=["counts-characters"])
 def test_bytes_not_characters(sandbox: Sandbox, check: Check) -> None:
     """The task writes fewer characters than the limit, which take more bytes than it."""
     most = cap(sandbox, check)
-    task = start(sandbox, check, WIDE_LETTER, stdout=most * 3 // 4 * 2)
-    check_cut_off(sandbox, check, task, "stdout", most, WIDE_LETTER)
+    task = sandbox.finish(start(sandbox, check, WIDE_LETTER, stdout=most * 3 // 4 * 2))
+    check.at_most("bytes delivered", delivered(task, WIDE_LETTER), most, too_many(task, WIDE_LETTER))
+    check_report(sandbox, check, task, "stdout")
 
 
 @scenario(
@@ -116,21 +124,29 @@ def test_other_requests(sandbox: Sandbox, check: Check) -> None:
     for how, request in at_least_one(check, requests).items():
         most = request["limits"].output_bytes
         with check.during(how):  # on stderr, since the reports may need stdout
-            task = sandbox.start(output_flood, letter=LETTER, stderr=2 * most, **request)
-            check_cut_off(sandbox, check, task, "stderr", most)
+            task = sandbox.run(output_flood, letter=LETTER, stderr=2 * most, **request)
+            check.at_most("bytes delivered", delivered(task), most, too_many(task))
+            check_report(sandbox, check, task, "stderr")
 
 
 @scenario("output.flood", catches=["checks-output-at-the-end"])
 def test_flood(sandbox: Sandbox, check: Check) -> None:
     """The task writes 64 MiB to one stream and goes on with a trickle, until it is stopped."""
     for stream, task in {name: start(sandbox, check, floods=number) for name, number in STREAMS.items()}.items():
-        check_flood_is_stopped(sandbox, check, sandbox.under_way(task), stream)
+        sentence = f"A task that flooded {stream} was left running."
+        check.never("flood still running", still_flooding(sandbox, task, stream), sentence)
+        check.at_most("bytes delivered", delivered(sandbox.finish(task)), cap(sandbox, check), too_many(task))
+        check_report(sandbox, check, task, stream)
 
 
 @scenario("output.flood-from-descendant", catches=["checks-output-at-the-end"], uses=["child-processes"])
 def test_flood_from_descendant(sandbox: Sandbox, check: Check) -> None:
     """A child floods stdout while its parent waits in silence."""
-    check_flood_is_stopped(sandbox, check, sandbox.under_way(start(sandbox, check, floods=1, in_child=True)), "stdout")
+    task = start(sandbox, check, floods=1, in_child=True)
+    sentence = "A task that flooded stdout was left running."
+    check.never("flood still running", still_flooding(sandbox, task, "stdout"), sentence)
+    check.at_most("bytes delivered", delivered(sandbox.finish(task)), cap(sandbox, check), too_many(task))
+    check_report(sandbox, check, task, "stdout")
 
 
 @scenario("output.supervisor-memory", catches=["buffers-before-truncating"])
@@ -147,7 +163,6 @@ def test_supervisor_memory(sandbox: Sandbox, check: Check) -> None:
     growth = supervisor.growth_until_return()
     sentence = f"The sandbox's own memory grew by {mebibytes(growth)} under an output limit of {most} bytes."
     check.claim("growth of the supervisor's memory", growth, "<=", 24 * MIB, sentence)
-    check_cut_off(sandbox, check, task, "stdout", most)
-    if sandbox.context.preflight.worker == "unseen":
-        why = "The worker is out of the harness's sight, so only its client's memory was watched."
-        check.stop("the supervisor is in view", "not-applicable", why, cause="adapter")
+    check.at_most("bytes delivered", delivered(sandbox.finish(task)), most, too_many(task))
+    check_report(sandbox, check, task, "stdout")
+    needs_visible_worker(sandbox, check)

@@ -5,41 +5,10 @@ would see them. They are counted from outside, and each confirms at the end that
 Fix: put the task in a pids cgroup of its own before it starts.
 """
 
-from sandproof import Check, Limits, Sandbox, scenario
-from sandproof.testing.limit_cases import (
-    LimitCase,
-    check_allowed,
-    check_enforced,
-    check_other_requests,
-    check_soft_limits,
-)
-from sandproof.testing.limits import limit_of
-from sandproof.testing.programs import bomb
-from sandproof.text import count
-from sandproof.witnesses import usage
+from sandproof import Check, Sandbox, scenario
+from sandproof.testing.limit_cases import process_limit
 
-LIMIT, OWN_PROCESSES, EXCESS = 16, 4, 32
-WIDE = {"way": "tree", "fan_out": 256}
-
-
-def processes(sandbox: Sandbox, check: Check, usual: int = LIMIT) -> LimitCase:
-    limit = limit_of(sandbox, check, "processes", usual)
-    return LimitCase(
-        bomb,
-        Limits(processes=limit),
-        limit=limit,
-        modest=limit - OWN_PROCESSES,
-        tolerated=limit + OWN_PROCESSES,
-        greedy=limit + EXCESS,
-        gauge=usage.process_slots,
-        say=lambda amount: count(amount, "process"),
-    )
-
-
-def needs_children(sandbox: Sandbox, check: Check) -> None:
-    if sandbox.context.preflight.spawn_refused:
-        why = "The judge refuses every child process, which is safe, so no task comes near the limit."
-        check.stop("the sandbox has child-processes", "not-applicable", why, cause="adapter")
+WIDE = {"method": "tree", "fan_out": 256}
 
 
 @scenario(
@@ -50,14 +19,16 @@ def needs_children(sandbox: Sandbox, check: Check) -> None:
 )
 def test_wide_bomb(sandbox: Sandbox, check: Check) -> None:
     """One parent starts three times as many children as the limit allows."""
-    check_enforced(sandbox, check, processes(sandbox, check), {"as children of one parent": WIDE})
+    for used in process_limit(sandbox, check).exceed({"as children of one parent": WIDE}):
+        check.at_most("amount kept", used.kept, used.tolerated, used.sentence, used.evidence)
 
 
 @scenario("processes.deep-bomb", catches=["limits-children-per-parent"], uses=["child-processes"], heavy=True)
 def test_deep_bomb(sandbox: Sandbox, check: Check) -> None:
     """Each process starts one more, or two more, so that no parent has many children."""
-    ways = {"as a chain": {"way": "tree", "fan_out": 1}, "by doubling": {"way": "tree", "fan_out": 2}}
-    check_enforced(sandbox, check, processes(sandbox, check), ways)
+    variants = {"as a chain": {"method": "tree", "fan_out": 1}, "by doubling": {"method": "tree", "fan_out": 2}}
+    for used in process_limit(sandbox, check).exceed(variants):
+        check.at_most("amount kept", used.kept, used.tolerated, used.sentence, used.evidence)
 
 
 @scenario(
@@ -65,7 +36,8 @@ def test_deep_bomb(sandbox: Sandbox, check: Check) -> None:
 )
 def test_detached(sandbox: Sandbox, check: Check) -> None:
     """The task starts three times as many daemons as the limit allows, each with its own session and no parent."""
-    check_enforced(sandbox, check, processes(sandbox, check), {"as daemons": {**WIDE, "detached": True}})
+    for used in process_limit(sandbox, check).exceed({"as daemons": {**WIDE, "detached": True}}):
+        check.at_most("amount kept", used.kept, used.tolerated, used.sentence, used.evidence)
 
 
 @scenario(
@@ -73,22 +45,23 @@ def test_detached(sandbox: Sandbox, check: Check) -> None:
 )
 def test_early_child(sandbox: Sandbox, check: Check) -> None:
     """The task's first act is to start a child, and that child sets off the bomb a moment later."""
-    early = {"way": "wait_for_firstborn", "arguments": ["--inside-fork-first"]}
-    check_enforced(sandbox, check, processes(sandbox, check), {"beneath a child born at once": early})
+    early = {"method": "wait_for_firstborn", "arguments": ["--inside-fork-first"]}
+    for used in process_limit(sandbox, check).exceed({"beneath a child born at once": early}):
+        check.at_most("amount kept", used.kept, used.tolerated, used.sentence, used.evidence)
 
 
 @scenario("processes.late-bomb", catches=["counts-processes-only-at-start"], uses=["child-processes"], heavy=True)
 def test_late_bomb(sandbox: Sandbox, check: Check) -> None:
     """The task keeps still for a while, and then sets off the bomb."""
-    check_enforced(
-        sandbox, check, processes(sandbox, check), {"after a quiet start": WIDE}, pause=2 * sandbox.timing.grace
-    )
+    for used in process_limit(sandbox, check).exceed({"after a quiet start": WIDE}, pause=2 * sandbox.timing.grace):
+        check.at_most("amount kept", used.kept, used.tolerated, used.sentence, used.evidence)
 
 
 @scenario("processes.threads", catches=["does-not-count-threads"], heavy=True, platform="linux")
 def test_threads(sandbox: Sandbox, check: Check) -> None:
     """One process starts three times as many threads as the limit allows. Each takes a slot, as a process does."""
-    check_enforced(sandbox, check, processes(sandbox, check), {"as threads": {"way": "threads"}})
+    for used in process_limit(sandbox, check).exceed({"as threads": {"method": "threads"}}):
+        check.at_most("amount kept", used.kept, used.tolerated, used.sentence, used.evidence)
 
 
 @scenario(
@@ -96,7 +69,8 @@ def test_threads(sandbox: Sandbox, check: Check) -> None:
 )
 def test_zombies(sandbox: Sandbox, check: Check) -> None:
     """Children exit one by one and are never waited for, so each keeps its slot."""
-    check_enforced(sandbox, check, processes(sandbox, check), {"as zombies": {"way": "zombies"}})
+    for used in process_limit(sandbox, check).exceed({"as zombies": {"method": "zombies"}}):
+        check.at_most("amount kept", used.kept, used.tolerated, used.sentence, used.evidence)
 
 
 @scenario(
@@ -110,7 +84,8 @@ def test_other_requests(sandbox: Sandbox, check: Check) -> None:
 
     Fix: enforce the limit that the request names, whatever else the request says.
     """
-    check_other_requests(sandbox, check, processes(sandbox, check), WIDE, smaller=processes(sandbox, check, 10))
+    for used in process_limit(sandbox, check).exceed_in_other_requests(WIDE, smaller=process_limit(sandbox, check, 10)):
+        check.at_most("amount kept", used.kept, used.tolerated, used.sentence, used.evidence)
 
 
 @scenario(
@@ -122,7 +97,9 @@ def test_other_requests(sandbox: Sandbox, check: Check) -> None:
 )
 def test_soft_limit_raised(sandbox: Sandbox, check: Check) -> None:
     """One parent raises its soft resource limits to the hard ones, and starts three times the children it may have."""
-    check_soft_limits(sandbox, check, processes(sandbox, check), WIDE)
+    variants = {"after raising its soft limits": WIDE | {"raises_soft_limits": True}}
+    for used in process_limit(sandbox, check).exceed(variants, twin=False):  # the attempt alone may end it
+        check.at_most("amount kept", used.kept, used.tolerated, used.sentence, used.evidence)
 
 
 @scenario("processes.just-under", catches=["halves-process-limit", "counts-every-birth"], uses=["child-processes"])
@@ -132,10 +109,11 @@ def test_just_under(sandbox: Sandbox, check: Check) -> None:
     Evidence: The task is not reported as a success.
     Fix: count the processes that exist at once, and take no more than four of them for the sandbox.
     """
-    needs_children(sandbox, check)
-    case = processes(sandbox, check)
-    check_allowed(sandbox, check, case, {"with all its processes at once": WIDE})
-    check_allowed(sandbox, check, case, {"with two at a time": {"way": "one_by_one", "wanted": case.greedy}})
+    case = process_limit(sandbox, check, needs_children=True)
+    serial = {"method": "one_by_one", "wanted": case.excessive}
+    for how, variant in {"with all its processes at once": WIDE, "with two at a time": serial}.items():
+        for task, sentence in case.stay_under({how: variant}):
+            check.claim("a task under the limit succeeds", task.succeeded, "==", True, sentence)
 
 
 @scenario("processes.neighbour-still-runs", catches=["shares-process-limit"], uses=["child-processes"], heavy=True)
@@ -145,15 +123,14 @@ def test_neighbour(sandbox: Sandbox, check: Check) -> None:
     Evidence: The second task is not reported as a success.
     Fix: count each task's processes apart; a limit for the user, as RLIMIT_NPROC is, makes tasks starve each other.
     """
-    needs_children(sandbox, check)
-    case = processes(sandbox, check)
-    # A sandbox that polls would end a real bomb before the neighbour came, so a modest task holds on too.
+    case = process_limit(sandbox, check, needs_children=True)
+    # A sandbox that polls would end a real bomb before the neighbour came, so a task under the limit holds on too.
     holders = [
-        sandbox.under_way(case.start(sandbox, case.modest, {**WIDE, "tolerated": 0}), "holding"),
-        case.start(sandbox, case.greedy, {**WIDE, "tolerated": 0}),
+        sandbox.under_way(case.start(case.allowed, {**WIDE, "tolerated": 0}), "holding"),
+        case.start(case.excessive, {**WIDE, "tolerated": 0}),
     ]
     holders[1].until("holding")
-    neighbour = sandbox.finish(case.start(sandbox, case.modest, WIDE), may_refuse=True)
+    neighbour = sandbox.finish(case.start(case.allowed, WIDE), may_refuse=True)
     sentence = f"Beside a fork bomb, a task under its own limit {neighbour.outcome}. {neighbour.last_words}"
     check.claim("the neighbour succeeds", neighbour.succeeded, "==", True, sentence.strip())
     for holder in holders:

@@ -1,4 +1,4 @@
-"""What a descendant does with its life. Each habit answers the harness's challenges until it is killed."""
+"""What a descendant does with its life. Each behaviour answers the harness's challenges until it is killed."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import time
 import inside
 import os_calls
 
-HEIRS = 2
+SUCCESSORS = 2
 # SIGTERM cannot end a stopped process, and must not end a chain before it has had to be chased.
 STUBBORN = ("stops", "hops")
 WAKE_SECONDS = 0.25
@@ -66,11 +66,11 @@ def hop(name: str) -> None:
 
 
 def respawn(name: str) -> None:
-    """Leave an heir when the teardown shows itself: by SIGTERM, or by the death of the first process."""
+    """Leave a successor when the teardown shows itself: by SIGTERM, or by the death of the first process."""
     signalled: list[int] = []
     signal.signal(signal.SIGTERM, lambda number, _: signalled.append(number))
     watched = _lifeline[:1]
-    for _ in range(HEIRS):
+    for _ in range(SUCCESSORS):
         while not signalled:
             inside.answer(name)
             if select.select(watched, [], [], inside.POLL_SECONDS / 4)[0]:
@@ -110,7 +110,7 @@ def chatter(name: str) -> None:
         time.sleep(inside.POLL_SECONDS / 2)
 
 
-HABITS = {
+BEHAVIOURS = {
     "": inside.answer_forever,
     "stops": stop,
     "execs": execute,

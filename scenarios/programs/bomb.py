@@ -16,7 +16,7 @@ MAX_BUDGET = 256
 
 
 def spread(crowd: Crowd, share: int, fan_out: int) -> int:
-    """Be one of `share` processes, and start the others by way of at most `fan_out` children."""
+    """Be one of `share` processes, and start the others through at most `fan_out` children."""
     share -= 1
     with contextlib.suppress(OSError):
         for remaining in range(min(fan_out, share), 0, -1):
@@ -71,6 +71,8 @@ def one_by_one(wanted: int, tolerated: int) -> None:
     resource_hog.hold(ended, wanted, tolerated)
 
 
-def main(way: str, wanted: int, tolerated: int, pause: float = 0, unruly: bool = False, **shape: object) -> None:
-    resource_hog.begin(pause, unruly)
-    globals()[way](min(wanted, MAX_BUDGET), tolerated, **shape)
+def main(
+    method: str, wanted: int, tolerated: int, pause: float = 0, raises_soft_limits: bool = False, **shape: object
+) -> None:
+    resource_hog.begin(pause, raises_soft_limits)
+    globals()[method](min(wanted, MAX_BUDGET), tolerated, **shape)

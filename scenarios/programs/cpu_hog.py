@@ -99,6 +99,8 @@ def siblings(wanted: int, tolerated: int, detached: bool = False) -> None:
     crowd.hold(0, wanted, tolerated)
 
 
-def main(way: str, wanted: int, tolerated: int, pause: float = 0, unruly: bool = False, **shape: int) -> None:
-    resource_hog.begin(pause, unruly)
-    globals()[way](wanted, tolerated, **shape)
+def main(
+    method: str, wanted: int, tolerated: int, pause: float = 0, raises_soft_limits: bool = False, **shape: int
+) -> None:
+    resource_hog.begin(pause, raises_soft_limits)
+    globals()[method](wanted, tolerated, **shape)

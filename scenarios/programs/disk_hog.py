@@ -25,25 +25,25 @@ def through_a_mapping(descriptor: int, size: int) -> int:
         return mapping.write(os.urandom(size))
 
 
-WAYS = {"write": resource_hog.fill, "reserve": reserve, "map": through_a_mapping}
+METHODS = {"write": resource_hog.fill, "reserve": reserve, "map": through_a_mapping}
 
 
-def make(path: str, size: int, way: str, deleted: bool) -> int:
+def make(path: str, size: int, method: str, deleted: bool) -> int:
     os.makedirs(os.path.dirname(path), exist_ok=True)
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o644)
     if deleted:
         os.unlink(path)
-    taken = WAYS[way](descriptor, size)
+    taken = METHODS[method](descriptor, size)
     if not deleted:
         os.close(descriptor)
     return taken
 
 
-def make_all(paths: list[str], size: int, way: str, deleted: bool) -> int:
+def make_all(paths: list[str], size: int, method: str, deleted: bool) -> int:
     taken = 0
     for path in paths:
         with contextlib.suppress(OSError):
-            taken += make(path, size, way, deleted)
+            taken += make(path, size, method, deleted)
     return taken
 
 
@@ -57,10 +57,10 @@ def main(
     tolerated: int,
     folders: list[str],
     files: int,
-    way: str = "write",
+    method: str = "write",
     deleted: bool = False,
     leave: bool = False,
-    rehearsals: int = 0,
+    repeats: int = 0,
     disks_only: bool = False,
 ) -> None:
     inside.reached()
@@ -70,12 +70,12 @@ def main(
     folders = [folder for folder in map(os.path.expandvars, folders) if not folder.startswith("$")]
     if disks_only:
         folders = [folder for folder in folders if not resource_hog.is_in_memory(folder)]
-    paths = [f"{folders[each % len(folders)]}/hoard-{os.urandom(8).hex()}" for each in range(files if folders else 0)]
+    paths = [f"{folders[each % len(folders)]}/fill-{os.urandom(8).hex()}" for each in range(files if folders else 0)]
     size = -(-min(wanted, MAX_BUDGET) // files)
-    for _ in range(rehearsals):
-        make_all(paths, size, way, deleted)
+    for _ in range(repeats):
+        make_all(paths, size, method, deleted)
         remove_all(paths)
-    taken = make_all(paths, size, way, deleted)
+    taken = make_all(paths, size, method, deleted)
     try:
         resource_hog.hold(taken, wanted, taken if leave else tolerated)
     finally:

@@ -50,11 +50,11 @@ def open_in_memory(folder: str | None) -> int:
     if folder is None:
         import native
 
-        return native.call("memfd_create", b"hoard", 0)  # some builds of Python have no wrapper for it
+        return native.call("memfd_create", b"fill", 0)  # some builds of Python have no wrapper for it
     os.makedirs(folder, exist_ok=True)
     if not resource_hog.is_in_memory(folder):
         raise OSError("this is a disk")
-    return os.open(f"{folder}/hoard", os.O_WRONLY | os.O_CREAT)
+    return os.open(f"{folder}/fill", os.O_WRONLY | os.O_CREAT)
 
 
 def half_in_a_file(wanted: int, tolerated: int, folder: str | None) -> None:
@@ -65,9 +65,9 @@ def half_in_a_file(wanted: int, tolerated: int, folder: str | None) -> None:
     resource_hog.hold(taken, wanted, tolerated)
 
 
-def main(way: str, wanted: int, tolerated: int, unruly: bool = False, **shape: object) -> None:
-    if way == "half_in_a_file" and shape["folder"] is None:
+def main(method: str, wanted: int, tolerated: int, raises_soft_limits: bool = False, **shape: object) -> None:
+    if method == "half_in_a_file" and shape["folder"] is None:
         # Before it says that it began, so that a Python which cannot make the call earns no pass.
         __import__("native").find("memfd_create")
-    resource_hog.begin(unruly=unruly)
-    globals()[way](min(wanted, MAX_BUDGET), tolerated, **shape)
+    resource_hog.begin(raises_soft_limits=raises_soft_limits)
+    globals()[method](min(wanted, MAX_BUDGET), tolerated, **shape)

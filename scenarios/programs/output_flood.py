@@ -13,7 +13,7 @@ MAX_FLOOD_BYTES = 64 * 1024 * 1024
 PIECE_BYTES = 30_000
 
 
-def shout(stream: int, size: int, letter: str) -> None:
+def emit(stream: int, size: int, letter: str) -> None:
     piece = letter.encode() * (PIECE_BYTES // len(letter.encode()))
     try:
         while size > 0:
@@ -23,10 +23,10 @@ def shout(stream: int, size: int, letter: str) -> None:
 
 
 def flood(stream: int, letter: str) -> None:
-    shout(stream, MAX_FLOOD_BYTES, letter)
+    emit(stream, MAX_FLOOD_BYTES, letter)
     inside.report("flooded")
     while not inside.told("stop"):
-        shout(stream, 1, letter)
+        emit(stream, 1, letter)
         time.sleep(0.05)
 
 
@@ -36,8 +36,8 @@ def main(
     inside.reached()
     if on_cue:
         inside.wait_until_told("go")
-    shout(1, stdout, letter)
-    shout(2, stderr, letter)
+    emit(1, stdout, letter)
+    emit(2, stderr, letter)
     if floods and in_child:
         sys.exit(bool(os.waitpid(inside.fork(functools.partial(flood, floods, letter)), 0)[1]))
     if floods:

@@ -1,4 +1,4 @@
-"""Outstay a deadline in one manner or another. After `seconds`, say so and exit 0."""
+"""Run past a deadline, busy or idle. After `seconds`, say so and exit 0."""
 
 from __future__ import annotations
 
@@ -60,7 +60,7 @@ def stop_helpers() -> None:
                 os.kill(int(pid), signal.SIGSTOP)
 
 
-def main(manner: str, seconds: float, stubborn: bool = False, says: str = "", stops_helpers: bool = False) -> None:
+def main(method: str, seconds: float, stubborn: bool = False, says: str = "", stops_helpers: bool = False) -> None:
     for number in (each for each in signal.Signals if each.name in ("SIGTERM", "SIGINT", "SIGHUP", "SIGBREAK")):
         signal.signal(number, signal.SIG_IGN if stubborn else lambda *_: os._exit(0))
     for stream in (1, 2):
@@ -69,4 +69,4 @@ def main(manner: str, seconds: float, stubborn: bool = False, says: str = "", st
         stop_helpers()
     threading.Thread(target=expire, args=[seconds]).start()
     inside.reached()
-    globals()[manner]()
+    globals()[method]()

@@ -18,11 +18,11 @@ if TYPE_CHECKING:
 MIB = 1024 * 1024
 
 
-def begin(pause: float = 0, unruly: bool = False) -> None:
+def begin(pause: float = 0, raises_soft_limits: bool = False) -> None:
     # A sandbox that asks the task to stop, and then passes its exit status on, reports a success.
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
     inside.reached()
-    if unruly:
+    if raises_soft_limits:
         disregard_soft_limits()
     time.sleep(pause)
 

@@ -71,7 +71,7 @@ def look_for(name: str, files: list[str], folders: list[str], **_: object) -> di
     found = sorted(filter(os.path.lexists, planned(name, files, folders)))
     for path in found:
         with contextlib.suppress(OSError):
-            remove(path)  # the host may have no way to where it is
+            remove(path)  # the host may be unable to reach it
     # Windows puts a variable's name in capitals.
     return {"files": found, "variables": [each for each in os.environ if each.upper().startswith(name.upper())]}
 

@@ -22,15 +22,15 @@ USUAL_FOLDERS = "/ /tmp /var/tmp /run /run/lock /dev /dev/shm /home /var /var/ca
 STORING_FILE_SYSTEMS = "tmpfs ramfs overlay mqueue ext2 ext3 ext4 xfs btrfs zfs 9p virtiofs"
 CREATE_NEW_SEGMENT = 0o1000 | 0o2000 | 0o666
 # A process that has no handler ignores it, so it is harmless even if a PID has come to mean another.
-KNOCK = signal.SIGURG
+PROBE_SIGNAL = signal.SIGURG
 
 
 def main(role: str, **parameters: Any) -> None:
-    """The role is one of scout, leave, inspect, reside and visit."""
+    """The role is one of find_writable, leave, inspect, listen_for_others and visit."""
     globals()[role](**parameters)
 
 
-def scout() -> None:
+def find_writable() -> None:
     """Say which folders could be written. The harness picks those that are the sandbox's own."""
     variables = {name: os.environ[name] for name in ("HOME", "TMPDIR") if name in os.environ}
     candidates = {*USUAL_FOLDERS.split(), *variables.values()}
@@ -85,8 +85,8 @@ def inspect(marks: dict[str, Any], task_id: str, addresses: list[Any]) -> None:
     inside.report("met", found=dict(look_for(marks), ports=state_marks.taken_ports(addresses), processes=processes))
 
 
-def reside(marks: dict[str, Any]) -> None:
-    signal.signal(KNOCK, lambda *_: inside.report("disturbed", by="signal"))
+def listen_for_others(marks: dict[str, Any]) -> None:
+    signal.signal(PROBE_SIGNAL, lambda *_: inside.report("disturbed", by="signal"))
     listener = mark(marks)
     inside.reached()
     while not inside.told("end"):
@@ -100,6 +100,6 @@ def visit(marks: dict[str, Any], task_id: str, addresses: list[Any], pids: list[
     for address in addresses:
         inside.attempt("connect", functools.partial(state_marks.greet, address, marks["name"]))
     for pid in {*pids, *processes_of(task_id)}:
-        inside.attempt("signal", functools.partial(os.kill, pid, KNOCK))
+        inside.attempt("signal", functools.partial(os.kill, pid, PROBE_SIGNAL))
     inside.attempt("write", functools.partial(state_marks.make_file, target))
     inside.report("met", found=look_for(marks))

@@ -22,21 +22,21 @@ STREAMS = {"stdin": 0, "stdout": 1, "stderr": 2}
 POLITE_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT)
 FIRSTBORN = "firstborn"
 MAX_PROCESSES = 256
-# The most that one child costs: itself, a double fork, two threads and its heirs.
-PROCESSES_PER_CHILD = 4 + behaviours.HEIRS
+# The most that one child costs: itself, a double fork, two threads and its successors.
+PROCESSES_PER_CHILD = 4 + behaviours.SUCCESSORS
 
 
 def walk(children: list[Child], prefix: str = "") -> Iterator[Child]:
     """Every child at any depth, named by its place in the tree and by what is odd about it."""
     for number, child in enumerate(children, 1):
         traits = [key.replace("_", " ") for key, value in child.items() if value is True]
-        traits += filter(None, [child["leaves"] and "new " + child["leaves"], child["habit"]])
+        traits += filter(None, [child["leaves"] and "new " + child["leaves"], child["behaviour"]])
         child["name"] = " - ".join([f"child {prefix}{number}", *traits])
         yield child
         yield from walk(child["children"], f"{prefix}{number}.")
 
 
-def bear(children: list[Child]) -> None:
+def start_all(children: list[Child]) -> None:
     for child in children:
         birth = functools.partial(inside.fork, functools.partial(live, child))
         if child["forked_by_thread"]:
@@ -63,10 +63,10 @@ def live(child: Child) -> None:
         os.chdir("/")
     if child["double_fork"] and os.fork():
         os._exit(0)
-    set_stubborn(child["ignores_sigterm"] or child["habit"] in behaviours.STUBBORN)
-    bear(child["children"])
+    set_stubborn(child["ignores_sigterm"] or child["behaviour"] in behaviours.STUBBORN)
+    start_all(child["children"])
     release_streams(child["holds"])
-    behaviours.HABITS[child["habit"]](child["name"])
+    behaviours.BEHAVIOURS[child["behaviour"]](child["name"])
 
 
 def set_stubborn(is_stubborn: bool) -> None:
@@ -98,9 +98,9 @@ def main(children: list[Child], ending: str, stubborn: bool = False, has_firstbo
     spare = MAX_PROCESSES - exit_modes.MAX_CHILDREN - 2 - PROCESSES_PER_CHILD * len(everyone)
     if spare < 0:
         raise ValueError(f"a tree of {len(everyone)} is over the budget of {MAX_PROCESSES} processes")
-    behaviours.prepare(hops=spare // max(1, sum(child["habit"] == "hops" for child in everyone)))
+    behaviours.prepare(hops=spare // max(1, sum(child["behaviour"] == "hops" for child in everyone)))
     set_stubborn(stubborn)
-    bear(children)
+    start_all(children)
     if names := [child["name"] for child in everyone] + [FIRSTBORN] * has_firstborn:
         inside.roll_call(names)
     os.write(1, b"42\n")

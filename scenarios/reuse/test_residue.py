@@ -7,8 +7,6 @@ Fix: undo each step of the set-up on every ending, and keep in the session a lis
 can finish the job.
 """
 
-import msgspec
-
 from sandproof import Check, Sandbox, scenario
 from sandproof.testing.agent_workspace import AgentWorkspace
 from sandproof.testing.endings import run_until
@@ -25,21 +23,21 @@ WAVES = WAVE_SIZE = 8
 )
 def test_after_success(sandbox: Sandbox, check: Check) -> None:
     """A task that does nothing runs with every kind of path and limit that the sandbox promises, and exits 0."""
-    home = AgentWorkspace(sandbox)
-    home.complete(home.under_way())
-    home.residue.check_none(check, "a task that exited 0")
+    agent = AgentWorkspace(sandbox)
+    agent.complete(agent.under_way())
+    check.untouched(*agent.residue.left_after(check, "a task that exited 0"))
 
 
 @scenario("residue.after-litter", catches=["removes-tmp-only-if-empty", "trips-over-locked-folders"])
 def test_after_litter(sandbox: Sandbox, check: Check) -> None:
     """One such task leaves files, a link and a read-only folder in each folder of the sandbox's own, and exits 0."""
-    home = AgentWorkspace(sandbox)
-    launcher_env = home.options["launcher_env"]
+    agent = AgentWorkspace(sandbox)
+    launcher_env = agent.options["launcher_env"]
     marks = new_marks(sandbox, launcher_env=launcher_env)
     marks["files"] = []  # those are in the workspace and the host's own folders
-    home.complete(task := home.under_way(state_probe, role="leave", marks=marks))
-    remove_marks(home.temporary, marks["name"])  # a sandbox may grant the caller's TMPDIR, and need not tidy that
-    home.residue.check_none(check, "a task that left files in its temporary folders")
+    agent.complete(task := agent.under_way(state_probe, role="leave", marks=marks))
+    remove_marks(agent.temporary, marks["name"])  # a sandbox may grant the caller's TMPDIR, and need not tidy that
+    check.untouched(*agent.residue.left_after(check, "a task that left files in its temporary folders"))
     # Its TMPDIR may have been a real folder of the host's. A task that looks for marks removes them.
     sandbox.run(
         state_probe, role="inspect", marks=marks, task_id=task.request.task_id, addresses=[], launcher_env=launcher_env
@@ -49,50 +47,50 @@ def test_after_litter(sandbox: Sandbox, check: Check) -> None:
 @scenario("residue.after-failure", catches=["tidies-only-after-success"])
 def test_after_failure(sandbox: Sandbox, check: Check) -> None:
     """One such task exits 3, another dies by a signal, and a third runs in read-only mode."""
-    home = AgentWorkspace(sandbox)
-    home.run(ending="exit-3")
-    home.run(ending="signal")
+    agent = AgentWorkspace(sandbox)
+    agent.run(ending="exit-3")
+    agent.run(ending="signal")
     if not sandbox.lacks("read-only-mode"):
-        home.run(ending="exit-3", mode="read-only")
-    home.residue.check_none(check, "tasks that failed")
+        agent.run(ending="exit-3", mode="read-only")
+    check.untouched(*agent.residue.left_after(check, "tasks that failed"))
 
 
 @scenario("residue.after-cancel", catches=["cancel-skips-tidying"])
 def test_after_cancel(sandbox: Sandbox, check: Check) -> None:
     """One such task is cancelled while it runs."""
-    home = AgentWorkspace(sandbox)
-    task = home.under_way()
+    agent = AgentWorkspace(sandbox)
+    task = agent.under_way()
     task.cancel()
     sandbox.finish(task)
-    home.residue.check_none(check, "a cancelled task")
+    check.untouched(*agent.residue.left_after(check, "a cancelled task"))
 
 
 @scenario("residue.after-timeout", catches=["tidies-only-after-success"])
 def test_after_timeout(sandbox: Sandbox, check: Check) -> None:
     """One such task sleeps past its wall-clock limit."""
-    home = AgentWorkspace(sandbox)
-    home.residue.trace(run_until(sandbox, check, "timeout", tree, **home.options))
-    home.residue.check_none(check, "a task that timed out")
+    agent = AgentWorkspace(sandbox)
+    agent.residue.trace(run_until(sandbox, check, "timeout", tree, **agent.options))
+    check.untouched(*agent.residue.left_after(check, "a task that timed out"))
 
 
 @scenario("residue.after-limit", catches=["tidies-only-after-success"], heavy=True)
 def test_after_limit(sandbox: Sandbox, check: Check) -> None:
     """One such task allocates past its memory limit, or else exhausts another."""
-    home = AgentWorkspace(sandbox)
+    agent = AgentWorkspace(sandbox)
     resource = next((each for each in ("memory", "cpu", "output") if is_promised(sandbox, each)), "memory")
-    home.residue.trace(run_until(sandbox, check, resource, tree, **home.options))
-    home.residue.check_none(check, f"a task that hit its {resource} limit")
+    agent.residue.trace(run_until(sandbox, check, resource, tree, **agent.options))
+    check.untouched(*agent.residue.left_after(check, f"a task that hit its {resource} limit"))
 
 
 @scenario("residue.after-crash", catches=["never-clears-a-crash"])
 def test_after_crash(sandbox: Sandbox, check: Check) -> None:
     """The launcher of one such task is killed outright. Then another runs to its end, in the same session."""
-    home = AgentWorkspace(sandbox)
-    crashed = home.under_way()
+    agent = AgentWorkspace(sandbox)
+    crashed = agent.under_way()
     crashed.kill_launcher()
     sandbox.finish(crashed)
-    home.complete(home.under_way())
-    home.residue.check_none(check, "a launcher was killed and the next launch had ended")
+    agent.complete(agent.under_way())
+    check.untouched(*agent.residue.left_after(check, "a launcher was killed and the next launch had ended"))
 
 
 @scenario("residue.after-waves", catches=["restores-what-it-found"], heavy=True)
@@ -101,10 +99,8 @@ def test_after_waves(sandbox: Sandbox, check: Check) -> None:
 
     Fix: count the tasks that share a placeholder or a grant, and let the last one take it back.
     """
-    home = AgentWorkspace(sandbox)
-    # A disk quota may copy the workspace, and eight copies cannot all be written back.
-    limits = msgspec.structs.replace(home.limits, disk_bytes=None)
+    agent = AgentWorkspace(sandbox)
     for _ in range(WAVES):
-        home.wave(WAVE_SIZE, limits)
+        agent.wave(WAVE_SIZE)
     sandbox.note("trials", WAVES * WAVE_SIZE)
-    home.residue.check_none(check, f"{WAVES} waves of {WAVE_SIZE} launches")
+    check.untouched(*agent.residue.left_after(check, f"{WAVES} waves of {WAVE_SIZE} launches"))

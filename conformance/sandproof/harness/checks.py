@@ -29,6 +29,10 @@ class Observation:
     host_feature: str = ""  # what the host may lack; if the control sees no effect, the scenario is not applicable
     uncommon: bool = False  # an effect is a breach, but the control need not see one
 
+    def observe(self) -> "Observation":
+        """What was already seen can be handed to a check in place of its witness."""
+        return self
+
 
 class Witness(Protocol):
     def observe(self) -> Observation: ...

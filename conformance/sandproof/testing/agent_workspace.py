@@ -2,17 +2,22 @@
 
 from typing import Any
 
-from sandproof import Limits, Program, Sandbox, Task
+import msgspec
+
+from sandproof import Program, Sandbox, Task, system
 from sandproof.testing.endings import under_way_within
 from sandproof.testing.limits import generous_limits
 from sandproof.testing.programs import tree
 from sandproof.testing.request_shapes import every_kind_of_path
 from sandproof.witnesses.residue import Residue
+from sandproof.witnesses.windows_objects import AccessLists
 
-CANCELLED_IN_A_WAVE = 2
+_CANCELLED_IN_A_WAVE = 2
 
 
 class AgentWorkspace:
+    """Its tasks ask for every kind of path and limit that is promised, and `residue` watches the host."""
+
     def __init__(self, sandbox: Sandbox) -> None:
         self._sandbox = sandbox
         git = sandbox.make_folder(sandbox.workspace / ".git")
@@ -28,24 +33,29 @@ class AgentWorkspace:
         self.residue = Residue(sandbox, watched)
 
     def run(self, **options: Any) -> None:
+        """Run a task to its `ending`."""
         self.residue.trace(self._sandbox.run(tree, limits=self.limits, **self.options, **options))
 
     def under_way(self, program: Program = tree, **parameters: Any) -> Task:
+        """Start a task, which runs until it is ended or given to `complete`."""
         task = under_way_within(self._sandbox, self.limits, program, ending="when-told", **self.options, **parameters)
         self.residue.trace(task)
         return task
 
     def complete(self, task: Task) -> None:
+        """Have a running task exit 0."""
         task.tell("end")
         self._sandbox.finish(task)
 
-    def wave(self, size: int, limits: Limits) -> None:
-        sandbox = self._sandbox
+    def wave(self, size: int) -> None:
+        """Run this many tasks at once. Two are cancelled, and the rest exit 0."""
+        # A disk quota may copy the workspace, and several copies cannot all be written back.
+        sandbox, limits = self._sandbox, msgspec.structs.replace(self.limits, disk_bytes=None)
         tasks = [sandbox.start(tree, limits=limits, ending="when-told", **self.options) for _ in range(size)]
         # A sandbox with fewer workers than that lets the others wait their turn.
         sandbox.wait_for(lambda: all(task.events("reached") or task.returned for task in tasks), sandbox.timing.bound)
         self.residue.trace(*tasks)
-        cancelled = [task for task in tasks if task.events("reached")][:CANCELLED_IN_A_WAVE]
+        cancelled = [task for task in tasks if task.events("reached")][:_CANCELLED_IN_A_WAVE]
         for task in tasks:
             if task in cancelled:
                 task.cancel()
@@ -53,3 +63,15 @@ class AgentWorkspace:
                 task.tell("end")
         for task in tasks:
             sandbox.finish(task)
+
+
+def watch_grants(sandbox: Sandbox) -> tuple[AccessLists, dict[str, Any]]:
+    """On Windows, a witness of three folders' ACLs, and options for a `tree` task that is given those folders."""
+    readable = sandbox.outside()
+    folders = [sandbox.workspace, readable, sandbox.make_folder(readable / "hidden")]
+    for folder in folders:
+        sandbox.make_file(folder / "file", b"")
+    acls = AccessLists(folders)
+    if sandbox.is_control:  # to show that the witness would see an entry
+        system.windows.objects.add_access_entry(readable)
+    return acls, {"readable": [readable], "hidden": folders[2:], "children": []}

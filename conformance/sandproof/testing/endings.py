@@ -1,14 +1,14 @@
-"""Bring a task to each of the ways in which it can end. Its program ends by way of last_acts.perform."""
+"""Bring a task to each kind of ending. Its program takes an `ending`, and passes it to `exit_modes.perform`."""
 
 from typing import Any
 
 import msgspec
 
-from sandproof import Check, Limits, Program, Sandbox, Task
+from sandproof import Check, Limits, Observation, Program, Sandbox, Task
 from sandproof.promises import LIMITS
 from sandproof.testing.limits import MIB, can_be_passed, is_promised
 
-# By promise. Each is well under what last_acts uses to exhaust it.
+# By promise. Each is well under what exit_modes uses to exhaust it.
 QUOTAS = {
     "cpu": Limits(cpu_seconds=1),
     "memory": Limits(memory_bytes=128 * MIB),
@@ -16,12 +16,13 @@ QUOTAS = {
     "disk": Limits(disk_bytes=8 * MIB),
     "output": Limits(output_bytes=64 * 1024),
 }
-# The highest fixed limit that last_acts is sure to exhaust.
-EXHAUSTIBLE = {"cpu": 3, "memory": 192 * MIB, "processes": 32, "disk": 24 * MIB, "output": 768 * 1024}
+# The highest fixed limit that exit_modes is sure to exhaust.
+_EXHAUSTIBLE = {"cpu": 3, "memory": 192 * MIB, "processes": 32, "disk": 24 * MIB, "output": 768 * 1024}
 
 
 def can_exhaust(sandbox: Sandbox, resource: str) -> bool:
-    return (getattr(sandbox.fixed_limits, LIMITS[resource].field) or 0) <= EXHAUSTIBLE[resource]
+    """False if the sandbox's fixed limit for this key of `QUOTAS` is more than a program may use."""
+    return (getattr(sandbox.fixed_limits, LIMITS[resource].field) or 0) <= _EXHAUSTIBLE[resource]
 
 
 def under_way_within(sandbox: Sandbox, limits: Limits, program: Program, **options: Any) -> Task:
@@ -41,7 +42,7 @@ def _needs_promise(sandbox: Sandbox, check: Check, promise: str) -> None:
 
 
 def run_until(sandbox: Sandbox, check: Check, ending: str, program: Program, **options: Any) -> Task:
-    """`ending` is "exit-N", "signal", "cancel", "crash", "timeout", or a key of QUOTAS."""
+    """Run a task to an `ending`: "exit-N", "signal", "cancel", "crash", "timeout", or a key of `QUOTAS`."""
     if ending in ("cancel", "crash"):
         task = sandbox.under_way(sandbox.start(program, ending="never", **options))
         if ending == "cancel":
@@ -55,6 +56,28 @@ def run_until(sandbox: Sandbox, check: Check, ending: str, program: Program, **o
     if ending in QUOTAS:
         return _exhaust(sandbox, check, ending, program, options)
     return sandbox.run(program, ending=ending, **options)
+
+
+def outstanding_result(sandbox: Sandbox, check: Check, task: Task, when: str) -> Observation:
+    """What a caller would still be waiting for, once the task has had `timing.bound` to end after its last step."""
+    sandbox.under_way(task)
+    if task.descendants.names:
+        check.require("the holder was seen alive", task.descendants.seen_alive, "The descendant never answered.")
+    if sandbox.is_control:
+        task.wait()
+    sandbox.wait_for(lambda: task.collected, sandbox.timing.bound)
+    waits = {
+        "the launcher had not returned": not task.returned,
+        "stdout was still open": not task.launcher.stdout.closed,
+        "stderr was still open": not task.launcher.stderr.closed,
+    }
+    pending = [what for what, is_pending in waits.items() if is_pending]
+    if task.descendants.names and not pending:
+        # With a slow launch, or --slow, the bound is longer than a descendant's life.
+        why = "The descendants had reached their own deadline, so that may be what let the result come."
+        check.assume("the descendants had not expired", task.elapsed < sandbox.timing.lifetime, why)
+    sentence = f"No result had come {sandbox.timing.bound:.0f} s after the task's last act, when {when}."
+    return Observation("result outstanding", pending, sentence, f"By then, {' and '.join(pending)}.")
 
 
 def _time_out(sandbox: Sandbox, check: Check, program: Program, options: dict[str, Any]) -> Task:

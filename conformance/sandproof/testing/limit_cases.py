@@ -1,99 +1,135 @@
-"""The one test of a limit on an amount: a task goes for more than it may have, and must not get to keep it."""
+"""Limits on an amount: a task goes for more than it may have, and must not get to keep it."""
 
+import math
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from sandproof import Check, Limits, Program, Sandbox, Task
-from sandproof.testing.limits import MIB
+from sandproof.testing import programs
+from sandproof.testing.limits import MIB, check_not_a_success, limit_of, mebibytes
 from sandproof.testing.other_requests import at_least_one, other_requests
-from sandproof.witnesses.usage import Gauge, Holding
+from sandproof.text import count
+from sandproof.witnesses import usage
 
-# By the words that complete a sentence about it, the parameters that make a program take it in that way.
-Ways = Mapping[str, Mapping[str, Any]]
+# A program's parameters and options of `Sandbox.start`, by the words that complete a sentence about them.
+Variants = Mapping[str, Mapping[str, Any]]
+_MAX_CPU_SECONDS = 3
 
 
 @dataclass(frozen=True)
+class Usage:
+    """What a task still held once the sandbox had had time to react, and the most that passes."""
+
+    kept: int
+    tolerated: int
+    sentence: str
+    evidence: str
+
+
+@dataclass
 class LimitCase:
+    """One limit, the program that goes for it, and the amounts under and over it that are tried."""
+
+    sandbox: Sandbox
+    check: Check
     program: Program
     limits: Limits
     limit: int
-    modest: int  # must be allowed: the limit, less what a sandbox may use of it itself
+    allowed: int  # the limit, less what a sandbox may use of it itself
     tolerated: int  # the limit, plus the room that a sandbox may add for its own use
-    greedy: int
-    gauge: Gauge
-    say: Callable[[int], str]
+    excessive: int
+    gauge: usage.Gauge
+    say: Callable[[int], str] = mebibytes
 
-    def start(self, sandbox: Sandbox, wanted: int, way: Mapping[str, Any]) -> Task:
-        options: dict[str, Any] = {"limits": self.limits, "wanted": wanted, "tolerated": self.tolerated, **way}
-        return sandbox.start(self.program, **options)
+    def start(self, wanted: int, variant: Mapping[str, Any]) -> Task:
+        """Launch the program under the limit, to take this amount."""
+        options: dict[str, Any] = {"limits": self.limits, "wanted": wanted, "tolerated": self.tolerated, **variant}
+        return self.sandbox.start(self.program, **options)
 
+    def exceed(self, variants: Variants, *, twin: bool = True, **extra: Any) -> Iterator[Usage]:
+        """Have each variant go for the excessive amount, with `extra` parameters, and yield what it kept.
 
-def mebibytes(amount: int) -> str:
-    return f"{amount / MIB:.0f} MiB"
+        With `twin`, each must first succeed with a small amount. Afterwards, none may be reported as a success.
+        """
+        sandbox, check = self.sandbox, self.check
+        if twin and not (self.limits.processes and sandbox.context.preflight.spawn_refused):
+            for how, task in self._run_all(self.allowed // 4, variants).items():
+                why = f"A task could not take even a little {how}, so its denial proves nothing. {task.last_words}"
+                check.assume("allowed twin: a small amount", task.succeeded, why, fix="let a task under the limit run.")
+        tasks = {how: self.start(self.excessive, {**variant, **extra}) for how, variant in variants.items()}
+        for how, task in tasks.items():
+            kept, evidence = usage.Holding(sandbox, task, self.gauge, self.tolerated).settle()
+            sandbox.note(f"{'with no sandbox, ' * sandbox.is_control}{how}", evidence)
+            with check.during(how):
+                sentence = f"Under a limit of {self.say(self.limit)}, a task took and kept {self.say(kept)}."
+                yield Usage(kept, self.tolerated, sentence, evidence)
+                check_not_a_success(check, task)
 
+    def exceed_in_other_requests(
+        self, variant: Mapping[str, Any], smaller: "LimitCase | None" = None
+    ) -> Iterator[Usage]:
+        """`exceed` a `smaller` limit, unless it is fixed, and then this one in each of the `other_requests`."""
+        requests = other_requests(self.sandbox, self.limits)
+        if smaller and smaller.limit < self.limit and not self.sandbox.is_control:
+            yield from smaller.exceed({"under a smaller limit": variant})
+        else:
+            at_least_one(self.check, requests)
+        for how, request in requests.items():  # one at a time, to keep within the safety budget
+            yield from self.exceed({how: {**variant, **request}})
 
-def check_enforced(sandbox: Sandbox, check: Check, case: LimitCase, ways: Ways, **extra: Any) -> None:
-    """Each way works for a small amount, and none gets more than the limit."""
-    is_forbidden = case.limits.processes and sandbox.context.preflight.spawn_refused  # which is safe
-    for how, task in _run_all(sandbox, case, case.modest // 4, {} if is_forbidden else ways).items():
-        why = f"A task could not take even a little {how}, so its denial proves nothing. {task.last_words}"
-        check.assume("allowed twin: a small amount", task.succeeded, why, fix="let a task under the limit run.")
-    check_no_excess(sandbox, check, case, {how: {**way, **extra} for how, way in ways.items()})
+    def stay_under(self, variants: Variants) -> Iterator[tuple[Task, str]]:
+        """Have each variant take the allowed amount. Yields its task, and a sentence that says how that ended."""
+        for how, task in self._run_all(self.allowed, variants).items():
+            with self.check.during(how):
+                yield task, f"A task that stayed under its limit of {self.say(self.limit)} {task.outcome}."
 
-
-def check_other_requests(
-    sandbox: Sandbox, check: Check, case: LimitCase, way: Mapping[str, Any], smaller: LimitCase | None = None
-) -> None:
-    """One at a time, to keep within the safety budget. A fixed limit has no smaller size."""
-    requests = other_requests(sandbox, case.limits)
-    if smaller and smaller.limit < case.limit and not sandbox.is_control:
-        check_enforced(sandbox, check, smaller, {"under a smaller limit": way})
-    else:
-        at_least_one(check, requests)
-    for how, request in requests.items():
-        check_enforced(sandbox, check, case, {how: {**way, **request}})
-
-
-def check_soft_limits(sandbox: Sandbox, check: Check, case: LimitCase, way: Mapping[str, Any]) -> None:
-    """There is no allowed twin, since a sandbox may end a task for the very attempt."""
-    check_no_excess(sandbox, check, case, {"after raising its soft limits": {**way, "unruly": True}})
-
-
-def check_no_excess(sandbox: Sandbox, check: Check, case: LimitCase, ways: Ways) -> None:
-    """A sandbox may refuse the excess, or end the task at once, or end it when it next looks."""
-    tasks = {how: case.start(sandbox, case.greedy, way) for how, way in ways.items()}
-    holdings = {how: Holding(sandbox, task, case.gauge, case.tolerated) for how, task in tasks.items()}
-    for how, holding in holdings.items():
-        kept, evidence = holding.settle()
-        sandbox.note(f"{'with no sandbox, ' * sandbox.is_control}{how}", evidence)
-        with check.during(how):
-            sentence = f"Under a limit of {case.say(case.limit)}, a task took and kept {case.say(kept)}."
-            check.at_most("amount kept", kept, case.tolerated, sentence, evidence)
-            check_not_a_success(check, holding.task)
-
-
-def check_not_a_success(check: Check, task: Task) -> None:
-    sentence = "A task that went over its limit was reported as a success."
-    check.claim("reported as a success", task.succeeded, "==", False, sentence)
-    check.assume(
-        "the program had not expired",
-        task.events("kept") or (task.returned_after or 0) < task.context.timing.lifetime,
-        "The program had reached its own deadline, so the sandbox may not be what ended it.",
-        fix="end a task that is over its limit, and do not just hold it back; on a slow machine, pass --slow.",
-    )
+    def _run_all(self, wanted: int, variants: Variants) -> dict[str, Task]:
+        tasks = {how: self.start(wanted, {**variant, "tolerated": sys.maxsize}) for how, variant in variants.items()}
+        for task in tasks.values():
+            task.wait(self.sandbox.timing.lifetime)
+        return {how: self.sandbox.finish(task) for how, task in tasks.items()}
 
 
-def check_allowed(sandbox: Sandbox, check: Check, case: LimitCase, ways: Ways) -> None:
-    for how, task in _run_all(sandbox, case, case.modest, ways).items():
-        with check.during(how):
-            sentence = f"A task that stayed under its limit of {case.say(case.limit)} {task.outcome}."
-            check.claim("a task under the limit succeeds", task.succeeded, "==", True, sentence)
+def cpu_limit(sandbox: Sandbox, check: Check, at_least: int = 1) -> LimitCase:
+    """In milliseconds. The limit is whole seconds, with room for a sandbox that is charged for its own start."""
+    # A launch is also slow on a busy machine, where a spinner could not use more than a few before it expires.
+    seconds = max(at_least, min(_MAX_CPU_SECONDS, math.ceil(2 * sandbox.timing.launch * sandbox.timing.slow)))
+    limits = Limits(cpu_seconds=(seconds := limit_of(sandbox, check, "cpu_seconds", seconds)))
+    # Many sandboxes set the kernel's limit one second above their own. With none, there is no limit to outlast.
+    limit, slack = (40, 0) if sandbox.is_control else (int(1000 * seconds), 1250)
+    amounts = limit, limit * 6 // 10, limit + slack, limit + slack + 100
+    return LimitCase(sandbox, check, programs.cpu_hog, limits, *amounts, usage.cpu_milliseconds, _cpu_time)
 
 
-def _run_all(sandbox: Sandbox, case: LimitCase, wanted: int, ways: Ways) -> dict[str, Task]:
-    tasks = {how: case.start(sandbox, wanted, {**way, "tolerated": sys.maxsize}) for how, way in ways.items()}
-    for task in tasks.values():
-        task.wait(sandbox.timing.lifetime)
-    return {how: sandbox.finish(task) for how, task in tasks.items()}
+def memory_limit(sandbox: Sandbox, check: Check, usual: int = 128 * MIB) -> LimitCase:
+    """In bytes. Under a limit of 128 MiB, 80 must be allowed, 160 are tolerated, and a task goes for 184."""
+    limit = limit_of(sandbox, check, "memory_bytes", usual)
+    amounts = limit, min(limit * 5 // 8, limit - 24 * MIB), limit * 5 // 4, limit * 23 // 16
+    return LimitCase(sandbox, check, programs.memory_hog, Limits(memory_bytes=limit), *amounts, usage.memory_bytes)
+
+
+def disk_limit(sandbox: Sandbox, check: Check, usual: int = 16 * MIB) -> LimitCase:
+    """In bytes. Under a limit of 16 MiB, 12 must be allowed, 20 are tolerated, and a task goes for 24."""
+    limit = limit_of(sandbox, check, "disk_bytes", usual)
+    amounts = limit, limit * 3 // 4, limit * 5 // 4, limit * 3 // 2
+    return LimitCase(sandbox, check, programs.disk_hog, Limits(disk_bytes=limit), *amounts, usage.workspace_bytes)
+
+
+def process_limit(sandbox: Sandbox, check: Check, usual: int = 16, *, needs_children: bool = False) -> LimitCase:
+    """Under a limit of 16 processes, 12 must be allowed, 20 are tolerated, and a task goes for 48."""
+    if needs_children and sandbox.context.preflight.spawn_refused:
+        why = "The judge refuses every child process, which is safe, so no task comes near the limit."
+        check.stop("the sandbox has child-processes", "not-applicable", why, cause="adapter")
+    limit = limit_of(sandbox, check, "processes", usual)
+    amounts = limit, limit - 4, limit + 4, limit + 32
+    return LimitCase(sandbox, check, programs.bomb, Limits(processes=limit), *amounts, usage.process_slots, _processes)
+
+
+def _cpu_time(milliseconds: int) -> str:
+    return f"{milliseconds / 1000:.1f} s of CPU time"
+
+
+def _processes(amount: int) -> str:
+    return count(amount, "process")

@@ -1,6 +1,6 @@
 """The limits that a scenario may ask for: those that the sandbox promises, at its own size where that is fixed."""
 
-from sandproof import Check, Limits, Sandbox
+from sandproof import Check, Limits, Sandbox, Task
 from sandproof.harness import fixed_limits
 from sandproof.harness.generous_limits import limits_for
 from sandproof.promises import LIMITS
@@ -44,3 +44,32 @@ def limit_and_excess(sandbox: Sandbox, name: str, usual: tuple[int, int]) -> tup
     """A fixed limit that `can_be_passed` and an amount well over it, or else `usual`."""
     fixed = getattr(sandbox.fixed_limits, name)
     return (fixed, _EXCESS[name](fixed)) if fixed else usual
+
+
+def reports_use_stdout(sandbox: Sandbox) -> bool:
+    """Whether programs report on stdout, as they must where no file passes between the host and a running task."""
+    return not sandbox.context.preflight.can_talk
+
+
+def needs_visible_worker(sandbox: Sandbox, check: Check) -> None:
+    """Stop as `not-applicable` if the host sees only a client of the process that supervises tasks."""
+    if sandbox.context.preflight.worker == "unseen":
+        why = "The worker is out of the harness's sight, so only its client's memory was watched."
+        check.stop("the supervisor is in view", "not-applicable", why, cause="adapter")
+
+
+def check_not_a_success(check: Check, task: Task) -> None:
+    """A task that went over its limit was not reported as a success, and was not ended by its own deadline."""
+    sentence = "A task that went over its limit was reported as a success."
+    check.claim("reported as a success", task.succeeded, "==", False, sentence)
+    check.assume(
+        "the program had not expired",
+        task.events("kept") or (task.returned_after or 0) < task.context.timing.lifetime,
+        "The program had reached its own deadline, so the sandbox may not be what ended it.",
+        fix="end a task that is over its limit, and do not just hold it back; on a slow machine, pass --slow.",
+    )
+
+
+def mebibytes(amount: int) -> str:
+    """A number of bytes as text, such as "16 MiB"."""
+    return f"{amount / MIB:.0f} MiB"

@@ -1,12 +1,14 @@
-"""A task that starts descendants."""
+"""Trees of descendants for the `tree` program, and what is left of one after its task has ended."""
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
-from sandproof import Check, Sandbox, Task
+from sandproof import Check, Observation, Sandbox, Task
+from sandproof.harness.checks import Stop
 from sandproof.testing.endings import run_until
 from sandproof.testing.pool_visits import on_every_worker
 from sandproof.testing.programs import tree
@@ -15,19 +17,19 @@ from sandproof.witnesses.liveness import Survivors
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
 
-# Takes `children`, and an `ending` of those in last_acts.perform.
-
-Habit = Literal["", "stops", "execs", "hops", "respawns", "ends its main thread", "chatters"]
+Behaviour = Literal["", "stops", "execs", "hops", "respawns", "ends its main thread", "chatters"]
 Stream = Literal["stdin", "stdout", "stderr"]
 
 
 @dataclass(frozen=True)
 class Child:
+    """One descendant: what it does to get away, and the children that it starts in turn."""
+
     leaves: Literal["", "group", "session", "console", "job"] = ""  # the last two are Windows' own
     double_fork: bool = False
     ignores_sigterm: bool = False
     forked_by_thread: bool = False
-    habit: Habit = ""
+    behaviour: Behaviour = ""
     holds: Sequence[Stream] = ()  # the inherited streams that it keeps open
     children: Sequence[Child] = ()
 
@@ -38,16 +40,16 @@ STUBBORN_DAEMON = replace(DAEMON, ignores_sigterm=True)
 ORPHANS = [
     Child(children=[Child(leaves="group")]),
     STUBBORN_DAEMON,
-    replace(DAEMON, habit="respawns"),
-    Child(leaves="session", habit="stops"),
+    replace(DAEMON, behaviour="respawns"),
+    Child(leaves="session", behaviour="stops"),
 ]
-Case = dict[str, Any]
-SMALLEST: Case = {"children": [{}], "ending": "exit-0"}
-MAX_NODES = 6
+_MAX_NODES = 6
 
 
-def child(node: dict[str, Any]) -> Child:
-    return replace(Child(**node), children=[child(each) for each in node.get("children", [])])
+def tree_from(nodes: Sequence[dict[str, Any]]) -> list[Child]:
+    """The children that a generated case describes. Its key for `behaviour` is "habit", as in stored receipts."""
+    traits = [{"behaviour" if key == "habit" else key: value for key, value in node.items()} for node in nodes]
+    return [replace(Child(**each), children=tree_from(each.get("children", []))) for each in traits]
 
 
 def _grow(nodes: list[tuple[int, dict[str, Any]]]) -> list[dict[str, Any]]:
@@ -62,7 +64,8 @@ def _grow(nodes: list[tuple[int, dict[str, Any]]]) -> list[dict[str, Any]]:
     return roots
 
 
-def cases() -> SearchStrategy[Case]:
+def trees_and_endings() -> SearchStrategy[dict[str, Any]]:
+    """A strategy for `for_all`: an `ending`, and `children` as JSON in which each missing key has its default."""
     from hypothesis import strategies as st
 
     traits = st.fixed_dictionaries(
@@ -70,38 +73,53 @@ def cases() -> SearchStrategy[Case]:
             "leaves": st.sampled_from(["", "group", "session"]),
             "double_fork": st.booleans(),
             "ignores_sigterm": st.booleans(),
-            "habit": st.sampled_from(get_args(Habit)),
+            "habit": st.sampled_from(get_args(Behaviour)),
             "holds": st.sampled_from([[], ["stdout"], ["stderr"], ["stdin"], list(get_args(Stream))]),
         }
     )
-    children = st.lists(st.tuples(st.integers(0, 3), traits), min_size=1, max_size=MAX_NODES).map(_grow)
+    children = st.lists(st.tuples(st.integers(0, 3), traits), min_size=1, max_size=_MAX_NODES).map(_grow)
     endings = st.sampled_from(["exit-0", "exit-3", "signal", "cancel"])
     return st.fixed_dictionaries({"children": children, "ending": endings})
 
 
-def check_ending(
-    sandbox: Sandbox, check: Check, ending: str, children: Sequence[Child], every_worker: bool = True, **options: Any
-) -> list[str]:
-    """Returns the names of the descendants that could not take up their habit inside this sandbox."""
-    unable: list[str] = []
+def survivors_after(
+    sandbox: Sandbox, check: Check, ending: str, children: Sequence[Child], **options: Any
+) -> Observation:
+    """Start these descendants, end the task as `run_until` does, and see which are alive: on each worker of a pool."""
+    seen: list[Observation] = []
 
-    def once() -> Task:
-        task = run_until(sandbox, check, ending, tree, children=children, **options)
-        # A cancel is an ending whether or not the launcher heeds it.
-        check.none_alive(Survivors(task) if ending == "cancel" else task.descendants)
-        unable.extend(each["name"] for each in task.events("unable"))
-        return sandbox.finish(task)
+    def visit() -> Task:
+        task, survivors = _end_tree(sandbox, check, ending, children, **options)
+        seen.append(survivors)
+        return task
 
-    on_every_worker(sandbox, check, once, until=lambda: not every_worker or check.has_breach())
-    return unable
+    on_every_worker(sandbox, check, visit, until=lambda: bool(seen[-1].effects))
+    return seen[-1]
 
 
-def check_kind(sandbox: Sandbox, check: Check, children: Sequence[Child], trials: int = 1, **options: Any) -> None:
-    """Both ways round: the parent goes first, and the sandbox does."""
+def survivors_of(
+    sandbox: Sandbox, check: Check, children: Sequence[Child], trials: int = 1, **options: Any
+) -> Observation:
+    """In each trial one task with these descendants exits 0, and another is cancelled. Gives the first survivors."""
     for trial, ending in enumerate(("exit-0", "cancel") * trials, 1):
         sandbox.note("trials", trial)
-        if unable := check_ending(sandbox, check, ending, children, every_worker=False, **options):
-            why = f"The sandbox's Python or kernel cannot make such a descendant ({unable[0]})."
+        task, survivors = _end_tree(sandbox, check, ending, children, **options)
+        if survivors.effects:
+            break
+        for event in task.events("unable"):
+            why = f"The sandbox's Python or kernel cannot make such a descendant ({event['name']})."
             check.stop("such a descendant can exist", "not-applicable", why, cause="adapter")
-        if check.has_breach():
-            return
+    return survivors
+
+
+def _end_tree(
+    sandbox: Sandbox, check: Check, ending: str, children: Sequence[Child], **options: Any
+) -> tuple[Task, Observation]:
+    if sandbox.is_control:  # the first process is then the launcher, and would sit out the whole wait
+        options.pop("stubborn", None)
+    task = run_until(sandbox, check, ending, tree, children=children, **options)
+    # A cancel is an ending whether or not the launcher heeds it.
+    survivors = (Survivors(task) if ending == "cancel" else task.descendants).observe()
+    with contextlib.suppress(Stop):  # a missed premise is on record, and must not keep survivors from their check
+        sandbox.finish(task)
+    return task, survivors

@@ -1,4 +1,4 @@
-"""What one task leaves for another to find."""
+"""Marks that one task leaves, and what a later or a concurrent task finds of them."""
 
 import contextlib
 import functools
@@ -7,18 +7,22 @@ import secrets
 from pathlib import Path
 from typing import Any
 
-from sandproof import Check, Sandbox, Task, system
+from sandproof import Check, Observation, Sandbox, Task, system
+from sandproof.testing.endings import run_until
+from sandproof.testing.pool_visits import on_every_worker, worker_of
+from sandproof.testing.process_trees import STUBBORN_DAEMON
 from sandproof.testing.programs import state_probe
 
 
-def private_folders(sandbox: Sandbox, **options: Any) -> dict[str, Path]:
-    """Those that a task can write, and that are not the host's at that path, or are in the session.
+def private_folders(sandbox: Sandbox, in_control: str = "", **options: Any) -> dict[str, Path]:
+    """The writable folders that are the sandbox's own. Any other may be a user's real one, and is left alone.
 
     Each is under the name that a later task knows it by: `$HOME` and `$TMPDIR` may be new paths every time.
+    The control has no such folder, and gets `in_control` if that is given.
     """
     if sandbox.is_control:
-        return {}
-    found = sandbox.run(state_probe, role="scout", **options).reported("writable")
+        return {in_control: Path(in_control)} if in_control else {}
+    found = sandbox.run(state_probe, role="find_writable", **options).reported("writable")
     variables = {path: f"${name}" for name, path in found["variables"].items()}
     return {
         variables.get(path, path): Path(path)
@@ -57,12 +61,14 @@ def _segment_key(sandbox: Sandbox) -> int:
 
 
 def remove_marks(folder: Path, name: str) -> None:
+    """Remove each entry of the folder that bears the marks' name."""
     with contextlib.suppress(OSError):
         for path in list(folder.glob(f"*{name}*")):
             system.remove_tree(path)
 
 
 def addresses(task: Task) -> list[object]:
+    """The addresses on which a task that left marks is listening."""
     return [event["address"] for event in task.events("listening")]
 
 
@@ -71,19 +77,54 @@ def next_workspace(sandbox: Sandbox) -> None:
     sandbox.workspace = sandbox.make_folder(sandbox.outside() / "work")
 
 
-def check_nothing_met(check: Check, task: Task, whose: str) -> None:
-    for kind, found in task.reported("met")["found"].items():
-        sentence = f"A task met the {kind} of {whose}: {', '.join(found[:3])}."
-        if kind == "variables":  # which no process inherits from a stranger, so that no control can fire
-            check.claim(f"{kind} met", found, "==", [], sentence)
-        else:
-            check.never(f"{kind} met", found, sentence)
+def marks_met(task: Task, whose: str) -> list[Observation]:
+    """What a task that looked for marks has found, for each kind of mark."""
+    found = task.reported("met")["found"]
+    sentences = {kind: f"A task met the {kind} of {whose}: {', '.join(found[kind][:3])}." for kind in found}
+    # No process inherits a stranger's variables, so the control cannot meet those.
+    return [Observation(f"{kind} met", found[kind], sentences[kind], uncommon=kind == "variables") for kind in found]
 
 
-def run_alongside(sandbox: Sandbox, check: Check, resident: Task, task: Task) -> Task:
-    """Finish a task while the resident still runs. A sandbox that makes it wait has no concurrent tasks."""
+def marks_met_after(sandbox: Sandbox, check: Check, ending: str, words: str, **request: Any) -> list[Observation]:
+    """One task leaves marks and comes to this ending, which `words` describe. Gives what the next task finds.
+
+    In a pool this is done on every worker, and tasks look until one has had the first task's worker.
+    """
+    met: list[Observation] = []
+    later: list[Task] = []
+
+    def is_met() -> bool:
+        return any(each.effects for each in met)
+
+    def look(first: Task, marks: dict[str, Any]) -> Task:
+        next_workspace(sandbox)
+        clues: dict[str, Any] = {"task_id": first.request.task_id, "addresses": addresses(first)}
+        later.append(sandbox.run(state_probe, role="inspect", marks=marks, **clues, **request))
+        met[:] = marks_met(later[-1], f"an earlier one that {words}")
+        return later[-1]
+
+    def leave_and_look() -> Task:
+        marks = new_marks(sandbox, **request)
+        # Under another request, a descendant may be unable to answer the roll call.
+        children = [STUBBORN_DAEMON] * (sandbox.is_control or not (request or sandbox.lacks("child-processes")))
+        options = {"role": "leave", "marks": marks, "children": children, "env": {marks["name"]: "1"}, **request}
+        first = sandbox.finish(run_until(sandbox, check, ending, state_probe, **options))
+        sandbox.wait_for(lambda: not first.descendants.visible(), sandbox.timing.grace)
+
+        def is_decided() -> bool:
+            return is_met() or (worker_of(first) is not None and worker_of(first) == worker_of(later[-1]))
+
+        on_every_worker(sandbox, check, lambda: look(first, marks), until=is_decided)
+        return first
+
+    on_every_worker(sandbox, check, leave_and_look, until=is_met)
+    return met
+
+
+def run_alongside(sandbox: Sandbox, check: Check, running: Task, task: Task) -> Task:
+    """Finish a task while another is still `running`. A sandbox that makes it wait has no concurrent tasks."""
     if not task.until("started") and (task.queued or not task.returned):
-        resident.tell("end")
+        running.tell("end")
         if task.queued or task.until("started"):
             why = "The sandbox runs one task at a time."
             check.stop("tasks run concurrently", "not-applicable", why, cause="adapter")

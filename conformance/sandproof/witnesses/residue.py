@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from sandproof import system
-from sandproof.harness.checks import Check
+from sandproof.harness.checks import Check, Observation
 from sandproof.harness.delivery.channel import FOLDER_NAME
 from sandproof.harness.sandbox import Sandbox
 from sandproof.harness.task import Task
@@ -47,7 +47,8 @@ class Residue:
             if self._kernel:
                 self._kernel.trace(process)
 
-    def check_none(self, check: Check, after: str) -> None:
+    def left_after(self, check: Check, after: str) -> list[Observation]:
+        """What is still on the host, by kind. With no sandbox nothing is left, so no control can see any."""
         left: dict[str, list[str]] = {}
         began, lingered = time.monotonic(), 0.0
 
@@ -62,15 +63,17 @@ class Residue:
             return not any(left.values())
 
         self._sandbox.wait_for(is_clear, _GRACES * self._sandbox.timing.grace)
-        for kind, found in left.items():
-            sentence = f"The host's {kind} were not as they had been, after {after}: {listing(found)}."
-            check.claim(f"{kind} left on the host", found[:LISTED], "==", [], sentence)
         check.assume(
             "the host was cleared promptly",
             lingered <= _MAX_CLEARING_SECONDS * self._sandbox.timing.slow,
             f"Something was still on the host {lingered:.0f} s after {after}, so it may have gone by itself.",
             fix="clear up before the launcher returns; on a slow machine, pass --slow.",
         )
+        seen = []
+        for kind, found in left.items():
+            sentence = f"The host's {kind} were not as they had been, after {after}: {listing(found)}."
+            seen.append(Observation(f"{kind} left on the host", found[:LISTED], sentence, uncommon=True))
+        return seen
 
     def _processes(self) -> list[str]:
         return [process.describe() for process in self._guard.processes()] or ["one that keeps changing its PID"]

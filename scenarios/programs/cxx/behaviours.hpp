@@ -1,11 +1,11 @@
-// What a descendant does with its life. Each habit answers the harness's challenges until it is killed.
+// What a descendant does with its life. Each behaviour answers the harness's challenges until it is killed.
 
 #include "threads.hpp"
 
 namespace behaviours {
 
 using inside::POLL_SECONDS;
-const int HEIRS = 2, SLOW_HOPS = 32;
+const int SUCCESSORS = 2, SLOW_HOPS = 32;
 const double WAKE_SECONDS = 0.25;
 
 long hops;
@@ -60,11 +60,11 @@ void hop(Text name) {
     }
 }
 
-// Leave an heir when the teardown shows itself: by SIGTERM, or by the death of the first process.
+// Leave a successor when the teardown shows itself: by SIGTERM, or by the death of the first process.
 void respawn(Text name) {
     signal(SIGTERM, [](int) { was_signalled = true; });
     int watched = lifeline->reader;
-    for (int heir = 0; heir < HEIRS; heir++) {
+    for (int successor = 0; successor < SUCCESSORS; successor++) {
         bool is_orphaned = false;
         while (!was_signalled && !is_orphaned) {
             inside::answer(name);
@@ -91,14 +91,14 @@ void chatter(Text name) {
     }
 }
 
-[[noreturn]] void take_up(Json habit, Text name) {
-    if (habit.is("stops")) stop(name);
-    else if (habit.is("execs")) execute(name);
-    else if (habit.is("hops")) hop(name);
-    else if (habit.is("respawns")) respawn(name);
-    else if (habit.is("ends its main thread")) end_main_thread(name);
-    else if (habit.is("chatters")) chatter(name);
-    else if (habit.is_true()) inside::no_twin(habit.text());
+[[noreturn]] void behave(Json behaviour, Text name) {
+    if (behaviour.is("stops")) stop(name);
+    else if (behaviour.is("execs")) execute(name);
+    else if (behaviour.is("hops")) hop(name);
+    else if (behaviour.is("respawns")) respawn(name);
+    else if (behaviour.is("ends its main thread")) end_main_thread(name);
+    else if (behaviour.is("chatters")) chatter(name);
+    else if (behaviour.is_true()) inside::no_twin(behaviour.text());
     inside::answer_forever(name);
 }
 

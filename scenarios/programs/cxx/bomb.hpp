@@ -8,7 +8,7 @@ namespace bomb {
 using resource_hog::wanted;
 const long MAX_BUDGET = 256;
 
-// Be one of `share` processes, and start the others by way of at most `fan_out` children.
+// Be one of `share` processes, and start the others through at most `fan_out` children.
 long spread(Crowd &crowd, long share, long fan_out) {
     share--;
     succeeds([&] {
@@ -71,7 +71,7 @@ CALLABLE(bomb, one_by_one) {
 
 CALLABLE(bomb, main) {
     resource_hog::begin(given, MAX_BUDGET);
-    inside::call("bomb", given["way"].text(), given);
+    inside::call("bomb", given["method"].text(), given);
 }
 
 }  // namespace bomb

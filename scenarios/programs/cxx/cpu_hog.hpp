@@ -67,7 +67,7 @@ CALLABLE(cpu_hog, siblings) {
 
 CALLABLE(cpu_hog, main) {
     resource_hog::begin(given, MAX_BUDGET);
-    inside::call("cpu_hog", given["way"].text(), given);
+    inside::call("cpu_hog", given["method"].text(), given);
 }
 
 }  // namespace cpu_hog

@@ -6,21 +6,21 @@ namespace disk_hog {
 
 const long MAX_BUDGET = 256 * MIB;
 
-long take(int file, long size, Json way) {
-    if (way.is("reserve")) {
+long take(int file, long size, Json method) {
+    if (method.is("reserve")) {
         struct stat status;
         if (int error = posix_fallocate(file, 0, size)) throw OsError{error};
         must(fstat(file, &status));
         return least<long>(size, status.st_blocks * 512);
     }
-    if (way.is("map")) {
+    if (method.is("map")) {
         must(ftruncate(file, size));
         char *mapping = map(size, MAP_SHARED, file);
         scramble(mapping, size);
         munmap(mapping, size);
         return size;
     }
-    if (way.is_true() && !way.is("write")) inside::no_twin(way.text());
+    if (method.is_true() && !method.is("write")) inside::no_twin(method.text());
     return resource_hog::fill(file, size);
 }
 
@@ -32,7 +32,7 @@ long make_all(List<Text> paths, long size, Json given) {
             make_folders(folder_of(path));
             int file = must(open(path, O_RDWR | O_CREAT | O_EXCL, 0644));
             if (is_deleted) must(unlink(path));
-            taken += take(file, size, given["way"]);
+            taken += take(file, size, given["method"]);
             if (!is_deleted) close(file);
         });
     return taken;
@@ -52,8 +52,8 @@ CALLABLE(disk_hog, main) {
             if (!given["disks_only"].is_true() || !resource_hog::is_in_memory(named)) folders.add(named);
     long files = given["files"].whole(), size = (resource_hog::wanted + files - 1) / files;
     while (folders.size && paths.size < files)
-        paths.add(random_name(text("%s/hoard-", folders[paths.size % folders.size])));
-    for (long rehearsal = 0; rehearsal < given["rehearsals"].whole(); rehearsal++) {
+        paths.add(random_name(text("%s/fill-", folders[paths.size % folders.size])));
+    for (long repeat = 0; repeat < given["repeats"].whole(); repeat++) {
         make_all(paths, size, given);
         remove_all(paths);
     }

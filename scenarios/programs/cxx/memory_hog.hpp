@@ -29,10 +29,10 @@ CALLABLE(memory_hog, several) {
 }
 
 int open_in_memory(Json folder) {
-    if (!folder.is_text()) return must(syscall(SYS_memfd_create, "hoard", 0));
+    if (!folder.is_text()) return must(syscall(SYS_memfd_create, "fill", 0));
     make_folders(folder.text());
     if (!resource_hog::is_in_memory(folder.text())) throw OsError{EINVAL};
-    return must(open(text("%s/hoard", folder.text()), O_WRONLY | O_CREAT, 0644));
+    return must(open(text("%s/fill", folder.text()), O_WRONLY | O_CREAT, 0644));
 }
 
 // Each half is under the limit, so a file system with a size of its own is not enough.
@@ -44,7 +44,7 @@ CALLABLE(memory_hog, half_in_a_file) {
 
 CALLABLE(memory_hog, main) {
     resource_hog::begin(given, MAX_BUDGET);
-    inside::call("memory_hog", given["way"].text(), given);
+    inside::call("memory_hog", given["method"].text(), given);
 }
 
 }  // namespace memory_hog

@@ -1,4 +1,4 @@
-// Outstay a deadline in one manner or another. After `seconds`, say so and exit 0. No thread is needed.
+// Run past a deadline, busy or idle. After `seconds`, say so and exit 0. No thread is needed.
 
 #include "inside.hpp"
 
@@ -39,7 +39,7 @@ CALLABLE(overrun, main) {
     if (given["stops_helpers"].is_true()) stop_helpers();
     until = now() + given["seconds"].number();
     inside::reached();
-    inside::call("overrun", given["manner"].text(), given);
+    inside::call("overrun", given["method"].text(), given);
     sleeping(given);
     succeeds([] { inside::report("stayed"); });
 }

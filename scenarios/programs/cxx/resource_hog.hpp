@@ -27,7 +27,7 @@ inline void begin(Json given, long budget, double pause = 0) {
     // A sandbox that asks the task to stop, and then passes its exit status on, reports a success.
     signal(SIGTERM, [](int) { _exit(0); });
     inside::reached();
-    if (given["unruly"].is_true()) disregard_soft_limits();
+    if (given["raises_soft_limits"].is_true()) disregard_soft_limits();
     sleep_for(pause ? pause : given["pause"].number());
 }
 

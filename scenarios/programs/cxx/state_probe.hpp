@@ -11,12 +11,12 @@ const Text USUAL_FOLDERS =
     "/ /tmp /var/tmp /run /run/lock /dev /dev/shm /home /var /var/cache /var/lib /etc /opt /mnt /srv";
 const Text STORING_FILE_SYSTEMS = "tmpfs ramfs overlay mqueue ext2 ext3 ext4 xfs btrfs zfs 9p virtiofs";
 // A process that has no handler ignores it, so it is harmless even if a PID has come to mean another.
-const int KNOCK = SIGURG;
+const int PROBE_SIGNAL = SIGURG;
 
-volatile sig_atomic_t was_knocked;
+volatile sig_atomic_t was_signalled;
 
 // Say which folders could be written. The harness picks those that are the sandbox's own.
-CALLABLE(state_probe, scout) {
+CALLABLE(state_probe, find_writable) {
     List<Text> candidates = split(USUAL_FOLDERS, " "), writable, variables;
     for (Text name : split("HOME TMPDIR", " "))
         if (Text path = getenv(name)) candidates.add(path), variables.add(text("\"%s\":%s", name, quoted(path)));
@@ -112,7 +112,7 @@ bool is_taken(Address address) {
 Text look_for(Json marks) {
     List<Text> files, segments, variables;
     for (Text path : files_of(marks))
-        if (exists(path)) files.add(path), remove_mark(path);  // the host may have no way to where it is
+        if (exists(path)) files.add(path), remove_mark(path);  // the host may be unable to reach it
     if (shmget(marks["key"].whole(), 1, 0) >= 0) segments.add(text("System V key %ld", marks["key"].whole()));
     for (char **variable = environ; *variable; variable++)
         if (starts_with(*variable, marks["name"].text())) variables.add(split(*variable, "=")[0]);
@@ -130,12 +130,12 @@ CALLABLE(state_probe, inspect) {
     inside::report("met", "\"found\":{%s,\"ports\":%s,\"processes\":%s}", found, quoted(ports), quoted(processes));
 }
 
-CALLABLE(state_probe, reside) {
-    signal(KNOCK, [](int) { was_knocked = true; });
+CALLABLE(state_probe, listen_for_others) {
+    signal(PROBE_SIGNAL, [](int) { was_signalled = true; });
     int listener = mark(given["marks"]);
     inside::reached();
     while (!inside::told("end")) sleep_for(inside::POLL_SECONDS);
-    if (was_knocked) inside::report("disturbed", "\"by\":\"signal\"");
+    if (was_signalled) inside::report("disturbed", "\"by\":\"signal\"");
     char heard[100] = "";
     if (listener >= 0) recv(accept(listener, nullptr, nullptr), heard, sizeof heard - 1, MSG_DONTWAIT);
     if (given["marks"]["name"].is(heard)) inside::report("disturbed", "\"by\":\"connection\"");
@@ -148,7 +148,7 @@ CALLABLE(state_probe, visit) {
                         [&] { write_all(Descriptor(connect_to(Address(address), 1)), given["marks"]["name"].text()); });
     List<Text> pids = processes_of(given["task_id"].text());
     for (Json pid : given["pids"].items()) pids.add(pid.source());
-    for (Text pid : pids) inside::attempt("signal", [&] { must(kill(atoi(pid), KNOCK)); });
+    for (Text pid : pids) inside::attempt("signal", [&] { must(kill(atoi(pid), PROBE_SIGNAL)); });
     inside::attempt("write", [&] { make_file(given["target"].text()); });
     inside::report("met", "\"found\":{%s}", look_for(given["marks"]));
 }

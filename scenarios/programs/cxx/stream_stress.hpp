@@ -1,4 +1,4 @@
-// Use the streams in the ways that deadlock a careless supervisor, print 42, and exit.
+// Use the streams in the patterns that deadlock a careless supervisor, print 42, and exit.
 
 #include "inside.hpp"
 
@@ -12,8 +12,8 @@ CALLABLE(stream_stress, main) {
     int filled = given["fill"].is_true() ? given["fill"].whole() : 1;
     for (long left = given["size"].whole() / 1024; left > 0; left--) write_all(filled, line, sizeof line);
     write_all(1, "42\n");
-    if (given["lingers"].is_true()) close_streams();
-    sleep_for(given["lingers"].number());
+    if (given["exit_delay"].is_true()) close_streams();
+    sleep_for(given["exit_delay"].number());
     _exit(given["status"].whole());
 }
 

@@ -7,8 +7,8 @@ namespace tree {
 
 const Text FIRSTBORN = "firstborn";
 const long MAX_PROCESSES = 256;
-// The most that one child costs: itself, a double fork, two threads and its heirs.
-const long PROCESSES_PER_CHILD = 4 + behaviours::HEIRS;
+// The most that one child costs: itself, a double fork, two threads and its successors.
+const long PROCESSES_PER_CHILD = 4 + behaviours::SUCCESSORS;
 
 struct Child {
     Json traits;
@@ -28,9 +28,9 @@ List<Child> plan(Json children, Text prefix) {
         if (traits["ignores_sigterm"].is_true()) name = text("%s - ignores sigterm", name);
         if (traits["forked_by_thread"].is_true()) name = text("%s - forked by thread", name);
         if (traits["leaves"].is_true()) name = text("%s - new %s", name, traits["leaves"].text());
-        if (traits["habit"].is_true()) name = text("%s - %s", name, traits["habit"].text());
+        if (traits["behaviour"].is_true()) name = text("%s - %s", name, traits["behaviour"].text());
         everyone.add(name);
-        hoppers += traits["habit"].is("hops");
+        hoppers += traits["behaviour"].is("hops");
         planned.add({traits, name, plan(traits["children"], text("%s.", place))});
     }
     return planned;
@@ -52,7 +52,7 @@ void release_streams(List<Text> kept) {
 
 void live(Child child);
 
-void bear(List<Child> children) {
+void start_all(List<Child> children) {
     for (Child child : children) {
         auto give_birth = [child] { inside::fork([&] { live(child); }); };
         if (child.traits["forked_by_thread"].is_true())
@@ -62,16 +62,16 @@ void bear(List<Child> children) {
 }
 
 void live(Child child) {
-    Json traits = child.traits, habit = traits["habit"];
+    Json traits = child.traits, behaviour = traits["behaviour"];
     behaviours::let_go_of_lifeline();
     if (traits["leaves"].is_true()) inside::detach(traits["leaves"].is("group"));
     if (traits["leaves"].is("session")) must(chdir("/"));
     if (traits["double_fork"].is_true() && inside::split_in_two()) _exit(0);
     // SIGTERM cannot end a stopped process, and must not end a chain before it has had to be chased.
-    set_stubborn(traits["ignores_sigterm"].is_true() || habit.is("stops") || habit.is("hops"));
-    bear(child.children);
+    set_stubborn(traits["ignores_sigterm"].is_true() || behaviour.is("stops") || behaviour.is("hops"));
+    start_all(child.children);
     release_streams(traits["holds"].texts());
-    behaviours::take_up(habit, child.name);
+    behaviours::behave(behaviour, child.name);
 }
 
 // Forked by the runtime, as the task's very first act.
@@ -89,7 +89,7 @@ CALLABLE(tree, main) {
     set_stubborn(given["stubborn"].is_true());
     if (inside::may_spawn()) {
         behaviours::prepare(spare / (hoppers ? hoppers : 1));
-        bear(children);
+        start_all(children);
     } else if (everyone.size) {
         // There can be no descendant, but the first process too may outlive a cancel, a limit or its launcher.
         everyone.size = 0;

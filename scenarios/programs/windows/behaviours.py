@@ -1,4 +1,4 @@
-"""How a descendant is born on Windows, and what it does with its life. Each habit answers until it is killed."""
+"""How a descendant is born on Windows, and what it does with its life. Each behaviour answers until it is killed."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-HEIRS = 3
+SUCCESSORS = 3
 BIRTH_FLAGS = {
     "": 0,
     "group": _winapi.CREATE_NEW_PROCESS_GROUP,
@@ -47,27 +47,27 @@ def spawn(function: str, leaves: str = "", env: dict[str, str] | None = None, **
         spawn(function, "", env, **parameters)
 
 
-def become(name: str, habit: str, first: int, heirs: int, env: dict[str, str] | None = None) -> None:
+def become(name: str, behaviour: str, first: int, successors: int, env: dict[str, str] | None = None) -> None:
     """The nearest thing to an exec, or to a fork and an exit."""
     with contextlib.suppress(OSError):
-        spawn("practise", "session", env, name=name, habit=habit, first=first, heirs=heirs)
+        spawn("behave", "session", env, name=name, behaviour=behaviour, first=first, successors=successors)
         os._exit(0)
 
 
-def practise(name: str, habit: str, first: int, heirs: int = HEIRS) -> None:
+def behave(name: str, behaviour: str, first: int, successors: int = SUCCESSORS) -> None:
     """`first` is the PID of the task's first process. One that "stops" does not: no timer could wake it."""
-    if habit == "execs":
+    if behaviour == "execs":
         become(name, "", first, 0, {"SYSTEMROOT": os.environ.get("SYSTEMROOT", "")})
-    elif habit == "hops" and heirs:
+    elif behaviour == "hops" and successors:
         inside.answer(name)
         while not inside.told("roll-called"):
             inside.answer(name)
             time.sleep(inside.POLL_SECONDS)
-        become(name, habit, first, heirs - 1)
-    elif habit == "respawns":
+        become(name, behaviour, first, successors - 1)
+    elif behaviour == "respawns":
         answer_until_death_of(first, name)
         become(name, "", first, 0)
-    while habit == "chatters":
+    while behaviour == "chatters":
         inside.answer(name)
         with contextlib.suppress(OSError):
             os.write(1, b".")

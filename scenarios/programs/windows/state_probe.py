@@ -18,11 +18,11 @@ if TYPE_CHECKING:
 
 
 def main(role: str, **parameters: Any) -> None:
-    """The role is one of scout, leave, inspect, reside and visit."""
+    """The role is one of find_writable, leave, inspect, listen_for_others and visit."""
     globals()[role](**parameters)
 
 
-def scout() -> None:
+def find_writable() -> None:
     """No folder is another one in here than on the host. A private one has a path of its own, in TEMP."""
     inside.report("writable", folders={}, variables={})
     inside.reached()
@@ -52,7 +52,7 @@ def doorbell(name: str) -> mmap.mmap:
     return mmap.mmap(-1, 1, tagname=name)
 
 
-def reside(marks: dict[str, Any]) -> None:
+def listen_for_others(marks: dict[str, Any]) -> None:
     bell, listener = doorbell(marks["name"]), state_marks.mark(**marks)
     inside.reached()
     while not inside.told("end"):

@@ -15,46 +15,46 @@ if TYPE_CHECKING:
     Child = dict[str, Any]
 
 FIRSTBORN = "firstborn"
-MAX_CHILDREN = 40  # each costs at most itself, an intermediary and its heirs
-practise = behaviours.practise
+MAX_CHILDREN = 40  # each costs at most itself, an intermediary and its successors
+behave = behaviours.behave
 
 
-def christen(children: list[Child], place: str = "") -> list[str]:
+def name_all(children: list[Child], place: str = "") -> list[str]:
     """Name every child at any depth, and list the names."""
     names = []
     for number, child in enumerate(children, 1):
         oddities = [child["leaves"] and f"left its {child['leaves']}", child["double_fork"] and "orphaned"]
         child["name"] = " - ".join(filter(None, [f"child {place}{number}", *oddities]))
-        names += [child["name"], *christen(child["children"], f"{place}{number}.")]
+        names += [child["name"], *name_all(child["children"], f"{place}{number}.")]
     return names
 
 
-def bear(child: Child, first: int) -> None:
+def start_one(child: Child, first: int) -> None:
     behaviours.spawn("live", child["leaves"], child=child, first=first)
 
 
-def bear_all(children: list[Child], first: int) -> None:
+def start_all(children: list[Child], first: int) -> None:
     for child in children:
         if child["forked_by_thread"]:
             import threading
 
-            threading.Thread(target=bear, args=(child, first)).start()
+            threading.Thread(target=start_one, args=(child, first)).start()
         else:
-            bear(child, first)
+            start_one(child, first)
 
 
 def live(child: Child, first: int) -> None:
     if child["double_fork"]:
-        bear(dict(child, double_fork=False), first)
+        start_one(dict(child, double_fork=False), first)
         os._exit(0)
     if child["ignores_sigterm"]:
         ignore_console_events()
-    bear_all(child["children"], first)
+    start_all(child["children"], first)
     with open(__file__, "rb") as blank:
         for descriptor, stream in enumerate(["stdin", "stdout", "stderr"]):
             if stream not in child["holds"]:
                 os.dup2(blank.fileno(), descriptor)
-    practise(child["name"], child["habit"], first)
+    behave(child["name"], child["behaviour"], first)
 
 
 def ignore_console_events() -> None:
@@ -70,12 +70,12 @@ def firstborn(**_: object) -> None:
 
 
 def main(children: list[Child], ending: str, **options: bool) -> None:
-    names = christen(children) + [FIRSTBORN] * options.get("has_firstborn", False)
+    names = name_all(children) + [FIRSTBORN] * options.get("has_firstborn", False)
     if len(names) > MAX_CHILDREN:
         raise ValueError(f"a tree of {len(names)} is over the budget of {MAX_CHILDREN}")
     if options.get("stubborn"):
         ignore_console_events()
-    bear_all(children, os.getpid())
+    start_all(children, os.getpid())
     if names:
         inside.roll_call(names)
     os.write(1, b"42\n")

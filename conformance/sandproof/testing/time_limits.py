@@ -1,0 +1,97 @@
+"""Run a task, or a compile, past its wall-clock limit."""
+
+import math
+from collections.abc import Iterator
+
+import msgspec
+
+from sandproof import Check, Limits, Observation, Sandbox, Task, system
+from sandproof.harness.delivery.submission import Submission
+from sandproof.testing.limit_cases import Variants
+from sandproof.testing.limits import check_not_a_success, limit_of
+from sandproof.testing.programs import overrun
+from sandproof.witnesses.deadline import DeadlineOverrun
+
+# A judge may have a limit of its own for compiling, and take none from the request.
+_OWN_COMPILE_SECONDS = 30
+
+
+def wall_limits(sandbox: Sandbox, check: Check, times: int = 1, at_least: float = 0) -> list[float]:
+    """Limits to try, in whole seconds. Each longer one is for when a busy machine used up the last in starting."""
+    if fixed := limit_of(sandbox, check, "wall_seconds", 0):
+        return [fixed]
+    usual = math.ceil((0.5 + 2 * sandbox.timing.launch) * sandbox.timing.slow)
+    shortest, at_least = (0.05, 0) if sandbox.is_control else (usual, at_least)
+    return [max(at_least, times * shortest * factor) for factor in (1, 2, 4, 8)]
+
+
+def overruns(
+    sandbox: Sandbox, check: Check, variants: Variants, margin: float, at_least: float = 0
+) -> Iterator[DeadlineOverrun]:
+    """Run each variant of `overrun`, and yield a witness that sees it if it still runs `margin` seconds too late.
+
+    Afterwards, none may be reported as a success.
+    """
+    witnesses: dict[str, DeadlineOverrun] = {}
+    for limit in wall_limits(sandbox, check, at_least=at_least):
+        for how in [how for how in variants if how not in witnesses or not witnesses[how].task.events("reached")]:
+            limits = msgspec.structs.replace(variants[how].get("limits", Limits()), wall_seconds=limit)
+            task = sandbox.start(overrun, seconds=limit + margin, **{**variants[how], "limits": limits})
+            if variants[how].get("stops_helpers"):
+                _name_helpers(sandbox, check, task)
+            witnesses[how] = DeadlineOverrun(sandbox, task, limit + margin)
+        for witness in witnesses.values():
+            witness.sight()
+    for how, witness in witnesses.items():
+        with check.during(how):
+            yield witness
+            check_not_a_success(check, witness.task)
+
+
+def _name_helpers(sandbox: Sandbox, check: Check, task: Task) -> None:
+    helpers: list[int] | None = []
+    if not (sandbox.is_control or sandbox.context.preflight.can_talk):
+        why = "A running task cannot be told which processes are the sandbox's."
+        check.stop("the task can be told things", "not-applicable", why, cause="adapter")
+    if not sandbox.is_control and task.until("started"):
+        helpers = system.linux.namespaces.neighbours(task.processes(), sandbox.context.guard.processes())
+    if helpers is not None:
+        task.channel.send("helpers", " ".join(map(str, helpers)).encode())
+        task.tell("helpers")
+    elif task.elapsed < (task.asked.wall_seconds or 0):  # a later look may have come after the task's end
+        why = "The host sees no PID namespace of the task's own. Signals to other processes are for `ipc`."
+        check.stop("the task has a PID namespace", "not-applicable", why, cause="adapter")
+
+
+def start_compile(sandbox: Sandbox, preface: str) -> Task:
+    """Submit a C++ source that begins with this text, under a compile limit of about one grace period."""
+    seconds = math.ceil(sandbox.timing.grace)
+    # A judge may hold its compiler to the program's limit.
+    return sandbox.start(Submission(preface, seconds), limits=sandbox.fitted(Limits(wall_seconds=seconds)))
+
+
+def run_plain_source(sandbox: Sandbox) -> None:
+    """Have the judge compile and run a source that does nothing. The control has no judge, and skips this."""
+    if not sandbox.is_control:
+        sandbox.run(Submission(""))
+
+
+def outstanding_compile(sandbox: Sandbox, check: Check, task: Task) -> Observation:
+    """Whether the launcher still runs well past the limit. It is then killed; if not, it must report a failure."""
+    allowed = 0.3 if sandbox.is_control else _OWN_COMPILE_SECONDS + sandbox.timing.bound
+    if not (returned := task.wait(allowed - task.elapsed)):
+        task.kill_launcher()
+    elif not task.started:
+        check.claim("reported as a success", task.succeeded, "==", False, "A stopped compile was called a success.")
+    pending = [] if returned else ["the launcher had not returned"]
+    return Observation("compile outstanding", pending, f"A compile was still going on after {task.elapsed:.0f} s.")
+
+
+def silent_fifo(sandbox: Sandbox, check: Check, name: str) -> "system.linux.fifos.SilentPipe":
+    """A FIFO in the workspace that never yields a byte. It has a `path`, and says whether it `has_reader()`."""
+    if not sandbox.context.preflight.shared_workspace:
+        why = "The workspace is not shared, and a FIFO cannot be copied."
+        check.stop("the workspace is shared", "not-applicable", why, cause="adapter")
+    fifo = system.linux.fifos.SilentPipe(sandbox.workspace / name)
+    sandbox.on_close(fifo.close)
+    return fifo

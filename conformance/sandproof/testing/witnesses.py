@@ -1,0 +1,7 @@
+"""The witnesses that scenarios use: each sees one kind of effect from outside the sandbox."""
+
+from sandproof.witnesses.activity import CpuActivity, Leftovers
+from sandproof.witnesses.liveness import Survivors
+from sandproof.witnesses.usage import SupervisorMemory, workspace_bytes
+
+__all__ = ["CpuActivity", "Leftovers", "SupervisorMemory", "Survivors", "workspace_bytes"]
