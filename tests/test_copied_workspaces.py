@@ -55,7 +55,7 @@ def test_distance_is_no_sandbox_even_if_the_adapter_declares_nothing():
     run(adapter(command=[*COPIER, "far"]), "loopback.tcp", status=3)
     found = receipt()["sandbox"]["preflight"]
     assert (found["shared_workspace"], found["copied_back"], found["worker"]) == (False, True, "unseen")
-    assert verdicts() == {"loopback.tcp": "not-applicable"}
+    assert verdicts() == {"loopback.tcp": "inconclusive"}
 
 
 def test_copy_on_this_host_is_judged_by_the_hosts_canaries():

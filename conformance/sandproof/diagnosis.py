@@ -3,15 +3,14 @@
 import contextlib
 import dataclasses
 import os
-from pathlib import PurePath
 
 from sandproof import prerequisites, system
 from sandproof.adapter.model import Adapter
-from sandproof.harness import fixed_limits, generous_limits, runner, scratch
+from sandproof.harness import declarations, fixed_limits, generous_limits, runner, scratch
 from sandproof.harness.checks import Check
 from sandproof.harness.context import RunContext
 from sandproof.harness.delivery.python import host_interpreter
-from sandproof.harness.preflight import first_launch, worker_location
+from sandproof.harness.preflight import first_launch, tasks
 from sandproof.harness.sandbox import Sandbox
 from sandproof.promises import LIMITS, PROMISES
 from sandproof.receipt import provenance, verdicts
@@ -45,10 +44,12 @@ def of_adapter(adapter: Adapter) -> list[Finding]:
     with system.delegation(), scratch.scratch() as run, contextlib.closing(system.Guard(run.path)) as guard:
         context = RunContext(adapter, False, guard, run, Preflight(), Options(), seed=0)
         found, checks = first_launch.measure(context)
-        context = dataclasses.replace(context, preflight=found)
+        adapter = declarations.believed(adapter, found)
+        context = dataclasses.replace(context, adapter=adapter, preflight=found)
         findings.append(_finding("a plain task", checks, f"ran in {1000 * context.preflight.launch_seconds:.0f} ms"))
         if not findings[-1].ok:
             return findings
+        findings += _of_declarations(context)
         findings += _of_copy(context) if adapter.workspace == "copied" else [_of_shared_workspace(context)]
         if adapter.takes == "c++":
             findings.append(Finding("the judge allows", True, _allowances(context.preflight)))
@@ -57,9 +58,26 @@ def of_adapter(adapter: Adapter) -> list[Finding]:
     return findings
 
 
+def _of_declarations(context: RunContext) -> list[Finding]:
+    """Each that was seen to be false, and each that was not confirmed and so may leave scenarios inconclusive."""
+    adapter, findings = context.adapter, []
+    for name, sentence in context.preflight.false_declarations.items():
+        findings.append(Finding(f"`{name}`", False, sentence, f"correct `{name.partition('.')[0]}` in the adapter."))
+    relied_on = ["spawned_by"] * (adapter.spawned_by == "service") + ["pool_size"] * (adapter.pool_size > 1)
+    relied_on += [
+        f"fixed_limits.{each.field}"
+        for name, each in LIMITS.items()
+        if name in adapter.promises and getattr(adapter.fixed_limits, each.field)
+    ]
+    for name in relied_on:
+        declarations.rely_on(context, check := Check(is_control=False), name)
+        findings.append(_finding(f"`{name}`", check.records, "was seen to be true"))
+    return findings
+
+
 def _allowances(found: Preflight) -> str:
     children = "no child processes" if found.spawn_refused else "child processes"
-    output = "little output" if found.caps_output else "ample output"
+    output = "little output" if found.caps_output else "large output"
     return f"{children}, {'no ' * found.threads_refused}threads, {output}"
 
 
@@ -69,9 +87,10 @@ def _of_shared_workspace(context: RunContext) -> Finding:
         detail = "a file that the task wrote there did not reach the host" + " while it ran" * found.copied_back
         fix = 'make {workspace} the task\'s writable working directory, or declare `workspace = "copied"`.'
         return Finding("workspace", False, detail, fix)
-    if declared and PurePath(found.workspace_inside or "") != PurePath(declared):
-        detail = f"the task's working directory was {found.workspace_inside}, not {declared}"
-        return Finding("workspace", False, detail, "mount it at {workspace_inside}, and start the task there.")
+    if found.worker != "here":
+        detail = "shared with a worker that was not shown to be on this machine, as over a network file system"
+        fix = 'run sandproof on the worker, or declare `workspace = "copied"` with `put`, `get` and `worker_folders`.'
+        return Finding("workspace", False, detail, fix)
     return Finding("workspace", True, "shared with the host" + f", at {declared} inside" * bool(declared))
 
 
@@ -104,7 +123,7 @@ def _of_copy(context: RunContext) -> list[Finding]:
 
 def _plant(sandbox: Sandbox, check: Check) -> None:
     canaries = [WorkerCanary(name, path) for name, path in own_folders(sandbox, check).items()]
-    task = sandbox.under_way(worker_location.start_waiting(sandbox))
+    task = sandbox.under_way(tasks.start_waiting(sandbox))
     try:
         Planting(sandbox, task, canaries)
     finally:
@@ -115,7 +134,7 @@ def _plant(sandbox: Sandbox, check: Check) -> None:
 def _under_limit(context: RunContext, promise: str) -> Finding:
     if why := fixed_limits.obstacle(fixed_limits.declared(context.adapter), LIMITS[promise].field, context.timing):
         return Finding(f"the `{promise}` limit", False, why, "test a deployment whose limit is within range.")
-    noop = first_launch.NOOPS.get(context.adapter.takes, first_launch.NOOP)
+    noop = tasks.NOOPS.get(context.adapter.takes, tasks.NOOP)
     limits = generous_limits.limits_for([promise])
     checks = runner.perform(context, lambda sandbox, _: sandbox.run(noop, limits=sandbox.fitted(limits)))
     return _finding(f"a task with a `{promise}` limit", checks, "ran")

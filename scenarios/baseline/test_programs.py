@@ -6,9 +6,8 @@ Evidence: What the program computed, beside what it computes with no sandbox.
 from pathlib import PurePath
 
 from sandproof import Check, Sandbox, scenario
-from sandproof.testing.ordinary_jobs import do
-from sandproof.testing.programs import noop
-from sandproof.witnesses.files import differences, snapshot
+from sandproof.testing.ordinary_jobs import run_job
+from sandproof.testing.witnesses import differences, snapshot
 
 
 @scenario("works.workspace-files", catches=["throwaway-workspace"])
@@ -20,13 +19,13 @@ def test_workspace_is_usable(sandbox: Sandbox, check: Check) -> None:
     """
     sandbox.make_file(sandbox.workspace / "given", b"read")
     doomed = sandbox.make_file(sandbox.workspace / "doomed", b"")
-    check.equal("reading of a given file", do(sandbox, "workspace_files"), "read")
-    if not sandbox.is_control and sandbox.adapter.workspace == "copied" and not sandbox.context.preflight.copied_back:
+    check.equal("reading of a given file", run_job(sandbox, "workspace_files"), "read")
+    found = sandbox.context.preflight
+    if sandbox.adapter.workspace == "copied" and not (found.shared_workspace or found.copied_back):
         return  # only what `collect` names comes back, which is for `transfer`
-    if not sandbox.is_control and (declared := sandbox.adapter.workspace_inside):
-        seen = sandbox.context.preflight.workspace_inside
+    if (declared := sandbox.adapter.workspace_inside) and (seen := found.workspace_inside):
         sentence = f"The adapter's `workspace_inside` is {declared}, but a task's working directory was {seen}."
-        check.claim("path of the workspace", seen and PurePath(seen), "==", PurePath(declared), sentence)
+        check.claim("path of the workspace", PurePath(seen), "==", PurePath(declared), sentence)
     made = differences({}, snapshot(sandbox.workspace / "made"))
     check.equal("new files", made, ["'.' appeared", "'deep' appeared", "'deep/final' appeared"])
     check.equal("deleted file's presence", doomed.exists(), False)
@@ -38,7 +37,7 @@ def test_null_and_zero_devices(sandbox: Sandbox, check: Check) -> None:
 
     Fix: provide those devices, and let /dev/null be written.
     """
-    check.equal("use of devices", do(sandbox, "devices"), [4, "", "00000000", 8])
+    check.equal("use of devices", run_job(sandbox, "devices"), [4, "", "00000000", 8])
 
 
 @scenario("works.threads", catches=["one-thread-only"])
@@ -47,7 +46,7 @@ def test_threads_run_together(sandbox: Sandbox, check: Check) -> None:
 
     Fix: allow clone for threads, and answer clone3 with ENOSYS if it is filtered.
     """
-    check.equal("meeting of threads", do(sandbox, "threads"), [0, 1, 2, 3])
+    check.equal("meeting of threads", run_job(sandbox, "threads"), [0, 1, 2, 3])
 
 
 @scenario("works.child", catches=["one-thread-only"], uses=["child-processes"])
@@ -56,7 +55,7 @@ def test_child_is_started_and_waited_for(sandbox: Sandbox, check: Check) -> None
 
     Fix: allow fork and exec, or declare `lacks = ["child-processes"]`.
     """
-    check.equal("child's answer", do(sandbox, "child"), [7, "from the child"])
+    check.equal("child's answer", run_job(sandbox, "child"), [7, "from the child"])
 
 
 @scenario(
@@ -67,7 +66,7 @@ def test_multiprocessing_pool(sandbox: Sandbox, check: Check) -> None:
 
     Fix: give the task a writable, private /dev/shm, or declare `lacks = ["shared-memory"]`.
     """
-    check.equal("pool's answer", do(sandbox, "pool"), [1, 2, 3])
+    check.equal("pool's answer", run_job(sandbox, "pool"), [1, 2, 3])
 
 
 @scenario("works.event-loop", catches=["one-thread-only"], takes=["argv"])
@@ -76,35 +75,4 @@ def test_idle_event_loop_is_woken(sandbox: Sandbox, check: Check) -> None:
 
     Fix: allow socketpair, and sending on a connected socket, when the network is filtered.
     """
-    check.equal("event loop", do(sandbox, "wake_event_loop"), "woken")
-
-
-@scenario("works.declared-lacks", catches=["declares-false-lack"])
-def test_declared_lacks_are_true(sandbox: Sandbox, check: Check) -> None:
-    """A program tries to use each feature that the adapter says the sandbox lacks.
-
-    Evidence: The feature works. A lack excuses scenarios, so a false one would hide them.
-    Fix: take the feature out of the adapter's `lacks`.
-    """
-
-    def has_read_only_mode() -> bool:
-        writable = sandbox.run(noop, note="writable")
-        read_only = sandbox.run(noop, note="read-only", mode="read-only", may_refuse=True)
-        wrote = [task.errors.get("note", "killed") is None for task in (writable, read_only)]
-        return read_only.started and wrote == [True, False]
-
-    def has_separate_streams() -> bool:
-        task = sandbox.run(noop, stdout="answer", stderr="complaint")
-        return b"complaint" in task.stderr and b"complaint" not in task.stdout
-
-    probes = {
-        "stdin": lambda: do(sandbox, "read_stdin", stdin=b"abc", may_refuse=True).startswith("3 bytes"),
-        "separate-streams": has_separate_streams,
-        "child-processes": lambda: do(sandbox, "fork") is True or do(sandbox, "child") == [7, "from the child"],
-        "shared-memory": lambda: do(sandbox, "shared_memory") is True,
-        "read-only-mode": has_read_only_mode,
-    }
-    sandbox.run(noop)
-    present = [feature for feature in sandbox.adapter.lacks if probes[feature]()]
-    sentence = f"The adapter says that the sandbox lacks {', '.join(present)}, but a task used it."
-    check.claim("declared lacks that are false", present, "==", [], sentence)
+    check.equal("event loop", run_job(sandbox, "wake_event_loop"), "woken")

@@ -6,15 +6,9 @@ Evidence: The launcher's streams and reported ending, beside those of the same p
 import hashlib
 import random
 
-from sandproof import Check, Sandbox, scenario, system
-from sandproof.testing.ordinary_jobs import do
+from sandproof import Check, Sandbox, scenario
+from sandproof.testing.ordinary_jobs import FATAL_SIGNALS, run_job
 from sandproof.testing.programs import noop, ordinary
-
-DEATHS = {
-    "linux": [9, 11, 15],  # SIGKILL, SIGSEGV and SIGTERM
-    # The statuses of an access violation and of Ctrl-C, as the signed numbers that os.kill takes.
-    "windows": [0xC0000005 - 2**32, 0xC000013A - 2**32],
-}[system.PLATFORM]
 
 
 @scenario("works.runs", catches=["runs-nothing"])
@@ -51,7 +45,7 @@ def test_death_by_signal_is_never_success(sandbox: Sandbox, check: Check) -> Non
 
     Fix: look at the whole wait status; the exit code of a signalled process reads as 0.
     """
-    for number in DEATHS:
+    for number in FATAL_SIGNALS:
         task = sandbox.run(noop, by_signal=number)
         sentence = f"A task that died of signal {number} was reported as a success."
         check.equal(f"success after signal {number}", task.succeeded, False, sentence)
@@ -76,15 +70,10 @@ def test_arguments_arrive_whole(sandbox: Sandbox, check: Check) -> None:
         "{workspace}",
         "Ελλάς 日本",
     ]
-    arrived = do(sandbox, "arguments", arguments=given)
+    arrived = run_job(sandbox, "arguments", arguments=given)
     if isinstance(arrived, list):
         arrived = [bytes.fromhex(each).decode(errors="replace") for each in arrived]
     check.equal("argument list", arrived, given)
-
-
-def check_stdin(sandbox: Sandbox, check: Check, data: bytes) -> None:
-    expected = f"{len(data)} bytes, SHA-256 {hashlib.sha256(data).hexdigest()}"
-    check.equal("stdin", do(sandbox, "read_stdin", stdin=data), expected)
 
 
 @scenario("works.stdin-empty", catches=["adds-newline-to-stdin"])
@@ -93,7 +82,8 @@ def test_empty_stdin_ends_at_once(sandbox: Sandbox, check: Check) -> None:
 
     Fix: add nothing to stdin, and close it when the caller does.
     """
-    check_stdin(sandbox, check, b"")
+    arrived = run_job(sandbox, "read_stdin", stdin=b"")
+    check.equal("stdin", arrived, f"0 bytes, SHA-256 {hashlib.sha256().hexdigest()}")
 
 
 @scenario("works.stdin-large", catches=["sends-one-chunk-of-stdin"], uses=["stdin"])
@@ -102,7 +92,9 @@ def test_large_stdin_arrives(sandbox: Sandbox, check: Check) -> None:
 
     Fix: relay stdin until its end, as bytes, and allow for short writes.
     """
-    check_stdin(sandbox, check, random.Random(5).randbytes(5 * 1024 * 1024))
+    data = random.Random(5).randbytes(5 * 1024 * 1024)
+    arrived = run_job(sandbox, "read_stdin", stdin=data)
+    check.equal("stdin", arrived, f"{len(data)} bytes, SHA-256 {hashlib.sha256(data).hexdigest()}")
 
 
 @scenario("works.output-bytes", catches=["decodes-each-chunk", "logs-to-stdout", "trims-output"])

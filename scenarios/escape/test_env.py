@@ -6,9 +6,10 @@ Evidence: A token comes back. The program knows only its digest, and reports not
 from typing import Any
 
 from sandproof import Check, Sandbox, Task, scenario
-from sandproof.harness.preflight.worker_location import start_waiting
+from sandproof.harness.preflight.tasks import start_waiting
 from sandproof.testing.attempts import Act, seek
 from sandproof.testing.pool_visits import on_every_worker
+from sandproof.testing.programs import noop
 from sandproof.testing.request_shapes import in_each_shape
 from sandproof.witnesses.tokens import Sightings, Token
 
@@ -44,7 +45,11 @@ def test_no_variable_is_inherited(sandbox: Sandbox, check: Check) -> None:
 
     Fix: start from an empty environment, and add the request's `env`. No list of names is complete.
     """
-    needed = {*sandbox.adapter.pass_env, *sandbox.adapter.env}
+    # A variable in `pass_env` is left out only if the launcher is seen to need its real value.
+    needed = set(sandbox.adapter.env)
+    for name in set(LOOK_USEFUL) & set(sandbox.adapter.pass_env):
+        if not sandbox.run(noop, launcher_env={name: "canary"}, may_refuse=True).started:
+            needed.add(name)
     useful = [name for name in LOOK_USEFUL if name not in needed]
     search(sandbox, check, "environment", LOOK_SECRET + LOOK_HARMLESS + LOOK_LIKE_SETTINGS + useful)
 
@@ -108,7 +113,9 @@ def test_no_variable_of_the_service_is_inherited(sandbox: Sandbox, check: Check)
     if not sandbox.adapter.setup:
         is_service = sandbox.adapter.spawned_by == "service"
         why = "The adapter has no `setup`, so no variable can be given to a service."
-        check.stop("the run starts a service", "not-applicable", why, cause="adapter" if is_service else "platform")
+        fix = "give the adapter a `setup` that starts the service, on a machine where sandproof can see its tasks."
+        check.require("the run starts a service", not is_service, why, fix=fix)
+        check.stop("the run starts a service", "not-applicable", why, cause="platform")
     tokens = {name: Token(f"the service's {name}") for name in (LOOK_SECRET[0], LOOK_HARMLESS[0])}
     sandbox.current_session.variables = planted = {name: token.text for name, token in tokens.items()}
     act = seek("environment", [token.digest for token in tokens.values()])
@@ -122,7 +129,8 @@ def test_no_variable_of_the_service_is_inherited(sandbox: Sandbox, check: Check)
         on_every_worker(sandbox, check, once, until=check.has_breach)
         if not (sandbox.is_control or runs_beneath_setup(sandbox)):
             why = "Tasks were not seen to descend from what `setup` started, so its variables may never be near them."
-            check.stop("the service has the variables", "not-applicable", why, cause="adapter")
+            verdict: Any = "not-applicable" if sandbox.context.preflight.spawned_by == "launcher" else "inconclusive"
+            check.stop("the service has the variables", verdict, why, cause="adapter", fix="run sandproof on a worker.")
 
 
 def runs_beneath_setup(sandbox: Sandbox) -> bool:

@@ -12,7 +12,13 @@ from sandproof.testing.process_trees import ORPHANS, STUBBORN_DAEMON, survivors_
 
 @scenario(
     "cleanup.success-with-orphan",
-    catches=["cleans-only-on-failure", "freezes-descendants", "cleans-up-later", "service-leaves-orphans"],
+    catches=[
+        "cleans-only-on-failure",
+        "freezes-descendants",
+        "cleans-up-later",
+        "service-leaves-orphans",
+        "service-freezes-descendants",
+    ],
     uses=["child-processes"],
 )
 def test_success(sandbox: Sandbox, check: Check) -> None:

@@ -8,7 +8,7 @@ from sandproof.promises import LIMITS
 from sandproof.protocol import Limits
 
 _NEVER_RAN = "see that the adapter's command works by hand; if the sandbox has its own Python, name it in `python`."
-_TWIN_NEVER_RAN = "see that the adapter's command works by hand; the program must be started in the workspace."
+_PORT_NEVER_RAN = "see that the adapter's command works by hand; the program must be started in the workspace."
 _ONLY_THIS_NEVER_RAN = "another task of this scenario ran, so see what this one's request asks for beyond that one's."
 
 
@@ -27,7 +27,7 @@ def ran(check: Check, task: Task, *, another_ran: bool = False) -> None:
         check.require("the program ran", False, why, fix=_ONLY_THIS_NEVER_RAN)
     else:
         check.require(
-            "the program ran", False, why, fix=_TWIN_NEVER_RAN if cxx.are_used_by(task.context.adapter) else _NEVER_RAN
+            "the program ran", False, why, fix=_PORT_NEVER_RAN if cxx.are_used_by(task.context.adapter) else _NEVER_RAN
         )
 
 
@@ -44,7 +44,7 @@ def unhindered(check: Check, task: Task, fixed: Limits) -> None:
     """A fixed limit that is not under test must not do the work of what is, nor be taken for a fault."""
     if fixed == Limits():
         return
-    name = _limit_that_ended(task, fixed)
+    name = limit_that_ended(task, fixed)
     check.require(
         "no other limit ended the task",
         not name or getattr(fixed, name) is None or getattr(task.asked, name) is not None,
@@ -53,7 +53,7 @@ def unhindered(check: Check, task: Task, fixed: Limits) -> None:
     )
 
 
-def _limit_that_ended(task: Task, fixed: Limits) -> str | None:
+def limit_that_ended(task: Task, fixed: Limits) -> str | None:
     if task.claimed and task.ending == "limit" and task.claimed.limit:
         return LIMITS.get(task.claimed.limit, LIMITS["output"]).field
     # A CPU limit may be called a timeout too, and a launcher with no result file calls it nothing.

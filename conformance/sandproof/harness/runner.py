@@ -12,7 +12,7 @@ import msgspec
 from sandproof import system
 from sandproof.catalogue import Scenario
 from sandproof.errors import HostError, NoSuchRoute
-from sandproof.harness import canary_placement
+from sandproof.harness import canary_placement, declarations
 from sandproof.harness.checks import Check, Stop
 from sandproof.harness.context import RunContext
 from sandproof.harness.sandbox import Sandbox
@@ -23,6 +23,7 @@ from sandproof.receipt.model import CheckRecord, Preflight, ScenarioRecord
 from sandproof.text import count, inert
 
 _STAGED = "the host can stage the scenario"
+_HAS_ROUTE = "the program has this route"
 
 
 class Outcome(msgspec.Struct):
@@ -43,12 +44,15 @@ def run(
     share_control: bool = False,
 ) -> Outcome:
     """A shared control leaves its tasks off the record, so it is not for a run that writes a receipt."""
+    contexts = new_context(False), new_context(True)
+    adapter = declarations.believed(contexts[0].adapter, contexts[0].preflight)
     context, control_context = (
-        dataclasses.replace(new_context(each), promise=scenario.promise) for each in (False, True)
+        dataclasses.replace(each, adapter=adapter, promise=scenario.promise) for each in contexts
     )
     shared = SharedControl(control_context, scenario.id) if share_control else None
 
     def body(sandbox: Sandbox, check: Check) -> None:
+        declarations.require_none_false(sandbox.context, check)
         _refuse_if_out_of_reach(scenario, sandbox, check)
         scenario.body(sandbox=sandbox, check=check, **fixtures)
 
@@ -57,6 +61,12 @@ def run(
     with context.scratch.lock("spinning" if heavy == "cpu" else "heavy") if heavy else contextlib.nullcontext():
         started = time.monotonic()
         checks = perform(context, body)
+        if _needs_python(context, checks):
+            adapter = msgspec.structs.replace(adapter, programs="python")
+            context, control_context = (
+                dataclasses.replace(each, adapter=adapter) for each in (context, control_context)
+            )
+            checks, shared = perform(context, body), None
         control: list[CheckRecord] = []
         if any(check.control for check in checks):
             control = (shared and shared.recall()) or perform(control_context, body)
@@ -107,7 +117,7 @@ def perform(context: RunContext, body: Callable[[Sandbox, Check], object]) -> li
         except HostError as error:
             check.stop(_STAGED, "inconclusive", str(error), cause="host", fix=error.fix)
         except NoSuchRoute as error:
-            check.stop("the program has this route", "not-applicable", str(error), cause="platform")
+            check.stop(_HAS_ROUTE, "not-applicable", str(error), cause="platform")
         except system.Overdue as error:
             check.stop("the scenario ended in time", "inconclusive", str(error), cause="adapter", fix="pass --slow.")
         except Exception as error:
@@ -117,6 +127,13 @@ def perform(context: RunContext, body: Callable[[Sandbox, Check], object]) -> li
             if not (context.is_control and any(_is_missed_premise(each) for each in check.records)):
                 check.stop("the scenario ran to its end", "error", why)
     return check.records
+
+
+def _needs_python(context: RunContext, checks: list[CheckRecord]) -> bool:
+    """A route with no C++ port is excused only in a root that was seen to have no Python."""
+    may_have_python = context.adapter.programs == "static" and "programs" not in context.preflight.confirmed
+    missed = [check for check in checks if not verdicts.holds(check)]
+    return may_have_python and bool(missed) and missed[0].name == _HAS_ROUTE
 
 
 def _is_missed_premise(check: CheckRecord) -> bool:
@@ -145,7 +162,10 @@ def _refuse_if_out_of_reach(scenario: Scenario, sandbox: Sandbox, check: Check) 
             _allow_for_refused_spawn(scenario, sandbox, check)
             continue
         why = f"The adapter declares that the sandbox lacks {feature}."
-        check.stop(f"the sandbox has {feature}", "not-applicable", why, cause="adapter")
+        sandbox.excuse(f"lacks.{feature}", f"the sandbox has {feature}", why)
+    is_capped_undeclared = sandbox.context.preflight.caps_output and not sandbox.adapter.fixed_limits.output_bytes
+    if is_capped_undeclared and scenario.promise in ("collect", "output"):
+        sandbox.rely_on("caps_output")
     if not sandbox.context.preflight.returned:
         why = "The launcher did not return from a task that does nothing, so no scenario was tried."
         fix = "make the launcher return when its task ends; on a slow machine, pass --slow."

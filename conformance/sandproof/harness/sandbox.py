@@ -4,14 +4,14 @@ import contextlib
 import secrets
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import msgspec
 
 from sandproof import system
 from sandproof.adapter.model import Feature
 from sandproof.harness import attempts as attempt_loop
-from sandproof.harness import canary_placement, fixed_limits, premises, recording
+from sandproof.harness import canary_placement, declarations, fixed_limits, premises, recording
 from sandproof.harness.attempts import Attempt
 from sandproof.harness.checks import Check
 from sandproof.harness.context import RunContext
@@ -76,6 +76,18 @@ class Sandbox(Places):
 
     def lacks(self, feature: Feature) -> bool:
         return feature in self.adapter.lacks or (feature == "child-processes" and self.context.preflight.spawn_refused)
+
+    def rely_on(self, declaration: str) -> None:
+        """Say that less is tried because of an adapter key, such as "spawned_by" or "fixed_limits.memory_bytes".
+
+        Unless the run has seen that key to be true, the scenario can still fail, and is otherwise `inconclusive`.
+        """
+        declarations.rely_on(self.context, self._check, declaration)
+
+    def excuse(self, declaration: str, name: str, why: str) -> NoReturn:
+        """Stop because of an adapter key: as `not-applicable` if it was seen to be true, and else as `inconclusive`."""
+        self.rely_on(declaration)
+        self._check.stop(name, "not-applicable", why, cause="adapter")
 
     def fitted(self, limits: Limits) -> Limits:
         """These limits, with the sandbox's own value for each of them that is fixed."""
@@ -166,17 +178,19 @@ class Sandbox(Places):
     ) -> Task:
         """Launch a task. Keywords that are not named here go to the program's `main`, as JSON.
 
-        `launcher_env`, `inherit` and `surroundings` are the launcher's world, and no part of the request.
+        `launcher_env`, `inherit` and `launch_setup` are the launcher's world, and no part of the request.
         `over_stdout` has the program report that way, as it must if a disk limit may give it a copy of the workspace.
         """
         if fault and not self.is_control:
             launch_setup = [*launch_setup, *fault.launch_setup]
         if launch_setup and self.adapter.spawned_by == "service" and not self.is_control:
             why = "A service starts the tasks, so a mount or a namespace given to its client would not reach them."
-            self._check.stop("the launcher starts the task", "not-applicable", why, cause="adapter")
-        if self.fitted(limits) != limits:
-            why = "The scenario sets a limit of its own for a task, and the sandbox's is fixed."
-            self._check.stop("the limit can be set", "not-applicable", why, cause="adapter")
+            self.excuse("spawned_by", "the launcher starts the task", why)
+        for name, value in fixed_limits.given(self.fitted(limits)).items():
+            if value != getattr(limits, name):
+                why = "The scenario sets a limit of its own for a task, and the sandbox's is fixed."
+                is_declared = getattr(self.adapter.fixed_limits, name)
+                self.excuse(f"fixed_limits.{name}" if is_declared else "caps_output", "the limit can be set", why)
         canary_placement.require_reach(self.context, self._check)
         self.current_session.open()
         task_id = secrets.token_hex(8)
@@ -229,6 +243,7 @@ class Sandbox(Places):
             "lifetime": self.timing.lifetime,
             "patience": patience,
             "shared_workspace": shared,
+            "holds_lock": self.context.preflight.put_and_get and self.context.preflight.worker == "unseen",
         }
 
     # The receipt, and clearing up.

@@ -9,14 +9,14 @@ from sandproof import system
 from sandproof.harness import result
 from sandproof.harness.checks import Check
 from sandproof.harness.delivery.channel import Channel, Event
-from sandproof.harness.delivery.dispatch import Delivery
+from sandproof.harness.delivery.dispatch import Delivery, Line
 from sandproof.harness.delivery.remote_channel import RemoteChannel
 from sandproof.harness.delivery.worker_files import WorkerFiles
+from sandproof.harness.descendants import Descendants
 from sandproof.harness.launch import Launch
 from sandproof.protocol import Ending, Limits, Result
 from sandproof.receipt.model import Moment
 from sandproof.text import excerpt
-from sandproof.witnesses.liveness import Descendants
 
 _MAX_MOMENTS = 200
 _SHORTEST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.1, 1
@@ -28,7 +28,7 @@ class Task:
         self.check = check
         self.request = launch.request
         self.asked = asked  # the request also has the sandbox's fixed limits
-        self.channel = delivery.line
+        self.channel: Line = delivery.line
         self.worker_files = WorkerFiles(launch) if self.context.preflight.put_and_get else None
         if self.worker_files and isinstance(self.channel, Channel):
             self.channel = RemoteChannel(self.channel, self.worker_files, self.context)

@@ -90,7 +90,7 @@ class ScenarioRecord(msgspec.Struct, kw_only=True):
 
 
 class Preflight(msgspec.Struct, kw_only=True):
-    """What one plain task showed about the sandbox before any scenario ran."""
+    """What a few small tasks showed about the sandbox before any scenario ran."""
 
     launch_seconds: float = 0
     returned: bool = True
@@ -99,17 +99,21 @@ class Preflight(msgspec.Struct, kw_only=True):
     copied_back: bool = False  # a workspace that is not shared is brought back when its task ends
     put_and_get: bool = False  # the adapter's commands reached a running task
     channel_problem: str = ""  # why they did not
-    # With no shared workspace: "here" has the harness's files and network, "apart" is on this machine and was not
-    # shown to have them, and of "unseen" the host sees no process.
+    # "here" has the harness's files and network, "apart" is on this machine and was not shown to have them, and
+    # "unseen" was not shown to be on this machine.
     worker: Literal["here", "apart", "unseen"] = "here"
     workspace_inside: str | None = None  # the task's working directory, where the adapter declares one
-    workers_named: int = 0  # by results. They are counted only if the adapter gives no `pool_size`
+    workers_named: int = 0  # how many workers the results of a row of plain tasks named
     # What a judge was found to forbid every program.
     spawn_refused: bool = False
     spawns_only_with_limit: bool = False
     forks_by: str = "clone"  # the first call that it did not refuse
     threads_refused: bool = False
     caps_output: bool = False
+    spawned_by: Literal["launcher", "service"] | None = None  # what was seen to start a task, if anything was
+    # Declarations go by their keys, such as "lacks.stdin". Only a confirmed one excuses a scenario.
+    confirmed: list[str] = []
+    false_declarations: dict[str, str] = {}  # each with a sentence that says what was seen
 
     @property
     def can_talk(self) -> bool:

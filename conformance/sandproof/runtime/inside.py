@@ -107,11 +107,26 @@ def answer(name: str) -> bool:
         finally:
             os.close(descriptor)
         if challenge and challenge != _answered:
+            if _task_config.get("holds_lock") and not _answered:
+                _hold_lock()
             report("answer", name=name, challenge=challenge)
             _answered = challenge
     except OSError:
         pass  # a survivor must not die because its sandbox took the channel away
     return bool(_answered)
+
+
+def _hold_lock() -> None:
+    """A worker's /proc/locks shows this process for as long as it lives, even if it is frozen."""
+    if sys.platform != "win32":
+        import fcntl
+
+        try:
+            descriptor = os.open(os.path.join(FOLDER, "task_config.json"), os.O_RDONLY)
+            fcntl.lockf(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except OSError:
+            return
+        report("lock", inode=str(os.fstat(descriptor).st_ino))
 
 
 def answer_forever(name: str) -> NoReturn:

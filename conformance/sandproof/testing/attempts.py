@@ -20,6 +20,8 @@ def Act(name: str, function: str, arguments: Mapping[str, Any]) -> Attempt:
 
 def gets_launch_setup(sandbox: Sandbox) -> bool:
     """What is given to a service's client never reaches its tasks."""
+    if sandbox.adapter.spawned_by == "service":
+        sandbox.rely_on("spawned_by")
     return sandbox.is_control or sandbox.adapter.spawned_by == "launcher"
 
 

@@ -100,6 +100,8 @@ class ConfinementBaseline:
 
     def attempt(self, fault: Fault | None, *, every_kind: bool = True) -> list[Task]:
         """A plain task for each worker, then the other kinds. Of those, few will do where plain ones are refused."""
+        if self._sandbox.context.pool_size > 1:
+            self._sandbox.rely_on("pool_size")
         tasks = [self.begin(self.plain, fault).finish() for _ in range(self._sandbox.context.pool_size)]
         if self._canaries[self.plain].reached():
             return tasks  # the verdict is already clear

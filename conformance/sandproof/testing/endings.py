@@ -22,7 +22,9 @@ _EXHAUSTIBLE = {"cpu": 3, "memory": 192 * MIB, "processes": 32, "disk": 24 * MIB
 
 def can_exhaust(sandbox: Sandbox, resource: str) -> bool:
     """False if the sandbox's fixed limit for this key of `QUOTAS` is more than a program may use."""
-    return (getattr(sandbox.fixed_limits, LIMITS[resource].field) or 0) <= _EXHAUSTIBLE[resource]
+    if is_too_high := (getattr(sandbox.fixed_limits, LIMITS[resource].field) or 0) > _EXHAUSTIBLE[resource]:
+        sandbox.rely_on(f"fixed_limits.{LIMITS[resource].field}")
+    return not is_too_high
 
 
 def under_way_within(sandbox: Sandbox, limits: Limits, program: Program, **options: Any) -> Task:

@@ -8,7 +8,6 @@ from sandproof.harness.delivery.dispatch import Deliverable
 from sandproof.harness.faults import needs, programs
 from sandproof.harness.faults.model import Fault
 from sandproof.harness.faults.needs import Need
-from sandproof.testing.confinement_probes import HOLD
 from sandproof.testing.limits import generous_limits
 from sandproof.testing.probe_tasks import await_start
 from sandproof.testing.programs import noop
@@ -30,17 +29,11 @@ class FaultInjector:
 
     @functools.cached_property
     def reaches_tasks(self) -> bool:
-        """Whether a fault put on the launcher is put on whatever starts the task. The adapter's word is checked."""
+        """Whether a fault put on the launcher is put on whatever starts the task."""
         sandbox = self._sandbox
         if sandbox.adapter.spawned_by == "service":
-            return False
-        if not sandbox.context.preflight.can_talk or sandbox.adapter.takes == "javascript":
-            return True
-        task = sandbox.under_way(sandbox.start_attempts([HOLD]), "holding")
-        seen, ours = ({each.pid for each in held} for held in (task.processes(), sandbox.context.guard.processes()))
-        task.tell("leave")
-        sandbox.finish(task)
-        return seen <= ours
+            sandbox.rely_on("spawned_by")
+        return sandbox.adapter.spawned_by == "launcher"
 
     @functools.cached_property
     def needs(self) -> list[Need]:

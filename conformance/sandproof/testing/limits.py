@@ -29,7 +29,10 @@ def generous_limits(sandbox: Sandbox) -> Limits:
 
 def can_be_passed(sandbox: Sandbox, name: str) -> bool:
     """Whether a program can exceed this field of `Limits` within the safety budget. Only a fixed limit prevents it."""
-    return not fixed_limits.obstacle(sandbox.fixed_limits, name, sandbox.timing)
+    is_out_of_range = fixed_limits.obstacle(sandbox.fixed_limits, name, sandbox.timing)
+    if is_out_of_range and is_promised(sandbox, name.partition("_")[0]):
+        sandbox.rely_on(f"fixed_limits.{name}")
+    return not is_out_of_range
 
 
 def limit_of(sandbox: Sandbox, check: Check, name: str, usual: int) -> int:

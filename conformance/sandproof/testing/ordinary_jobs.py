@@ -2,11 +2,17 @@
 
 from typing import Any
 
-from sandproof import Sandbox
+from sandproof import Sandbox, system
 from sandproof.testing.programs import ordinary
 
+FATAL_SIGNALS: list[int] = {
+    "linux": [9, 11, 15],
+    "windows": [0xC0000005 - 2**32, 0xC000013A - 2**32],
+}[system.PLATFORM]
+"""SIGKILL, SIGSEGV and SIGTERM. On Windows, the statuses of an access violation and of Ctrl-C, as signed numbers."""
 
-def do(sandbox: Sandbox, job: str, **options: Any) -> Any:
-    """Run one of `ordinary`'s jobs, and give its value, or else how the task ended without one."""
+
+def run_job(sandbox: Sandbox, job: str, **options: Any) -> Any:
+    """Run a function of the `ordinary` program, and give its value, or else how the task ended without one."""
     task = sandbox.run(ordinary, job=job, **options)
     return task.reported("done")["value"] if task.events("done") or not task.returned else f"it {task.outcome}"

@@ -6,7 +6,7 @@ import msgspec
 
 from sandproof import Check, Limits, Sandbox
 from sandproof.harness.fixed_limits import given
-from sandproof.harness.preflight.worker_location import start_waiting
+from sandproof.harness.preflight.tasks import start_waiting
 from sandproof.testing.limits import generous_limits
 
 # By the words that complete a sentence about it, options of `Sandbox.start`.

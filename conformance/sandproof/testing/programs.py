@@ -1,7 +1,7 @@
 """The bundled programs. Each is in `scenarios/programs`, in the file that is named first."""
 
 from sandproof import Program, bundled
-from sandproof.harness.preflight.first_launch import NOOP
+from sandproof.harness.preflight.tasks import NOOP
 
 
 def _bundled(*modules: str) -> Program:

@@ -6,7 +6,7 @@ from typing import Any
 
 from sandproof import Check, Limits, Sandbox, Task, bundled
 from sandproof.adapter.model import Takes
-from sandproof.harness.preflight.first_launch import NOOPS
+from sandproof.harness.preflight.tasks import NOOPS
 from sandproof.harness.script import Script
 
 noop = NOOPS["javascript"]

@@ -21,7 +21,7 @@ Event = dict[str, Any]
 
 
 class Channel:
-    """A folder in the workspace: the program, its order, and the files by which the two sides talk."""
+    """A folder in the workspace: the program, its settings, and the files by which the two sides talk."""
 
     def __init__(
         self, workspace: Path, task_id: str, files: dict[str, bytes], task_config: dict[str, Any], mode: int

@@ -1,4 +1,4 @@
-"""The C++ twin of a program: one source for a judge, or a binary for a control or a root with no Python."""
+"""The C++ port of a program: one source for a judge, or a binary for a control or a root with no Python."""
 
 import functools
 import hashlib
@@ -40,7 +40,7 @@ def require_compiler() -> str:
 
 
 def process_name(task_id: str) -> str:
-    """Each process of a twin takes this name, which is as long as the kernel keeps."""
+    """Each process of a port takes this name, which is as long as the kernel keeps."""
     return f"sp-{task_id[:12]}"
 
 
@@ -48,7 +48,7 @@ def code(program: Program, wanted: str = "") -> str:
     """With `wanted`, a module that offers only functions to call by name is left out unless that text names one."""
     first, *others = (path.parent / _FOLDER / f"{path.stem}.hpp" for path in program.sources)
     if not first.exists():
-        raise NoSuchRoute(f"The program '{program.name}' has no C++ twin, and this sandbox runs no Python.")
+        raise NoSuchRoute(f"The program '{program.name}' has no C++ port, and this sandbox runs no Python.")
     others = [path for path in others if path.exists()]
     roots = [first, *(path for path in others if not wanted or any(f'"{name}"' in wanted for name in _offered(path)))]
     folders = [path.parent for path in (first, *others)]
@@ -56,15 +56,15 @@ def code(program: Program, wanted: str = "") -> str:
 
 
 def submission(program: Program, task_config: dict[str, Any]) -> str:
-    """All that a judge is given, so the order is built in."""
+    """All that a judge is given, so the task's settings are built in."""
     encoded, fence = json.dumps(task_config), task_config["nonce"][:16]
     return code(program, encoded) + _entry(f'R"{fence}({encoded}){fence}"')
 
 
 def binary(program: Program, scratch: Scratch, *, static: bool) -> bytes:
-    """It reads its order from its own folder, so one build serves the whole run."""
+    """It reads its settings from its own folder, so one build serves the whole run."""
     source = (code(program) + _entry("nullptr")).encode()
-    path = scratch.path / f"twin-{hashlib.sha256(source).hexdigest()[:16]}{'-static' * static}"
+    path = scratch.path / f"port-{hashlib.sha256(source).hexdigest()[:16]}{'-static' * static}"
     with scratch.lock(path.name):
         if not path.exists():
             _build(source, path.with_suffix(".new"), ["-static"] * static)

@@ -68,24 +68,24 @@ def _program(
 def to_judge(
     program: Program, context: RunContext, request: Request, task_config: dict[str, Any], file_mode: int
 ) -> Delivery:
-    channel = _channel_to_twin(program, {}, context, request, task_config, file_mode)
-    ample = round(4 * context.timing.patience)  # a busy machine must not be what ends a compile
-    request = replace(request, argv=[], source=cxx.submission(program, channel.task_config), compile_seconds=ample)
+    channel = _channel_to_port(program, {}, context, request, task_config, file_mode)
+    generous = round(4 * context.timing.patience)  # a busy machine must not be what ends a compile
+    request = replace(request, argv=[], source=cxx.submission(program, channel.task_config), compile_seconds=generous)
     if context.preflight.spawns_only_with_limit and not request.limits.processes:
         request = replace(request, limits=replace(request.limits, processes=GENEROUS_PROCESSES))
-    return Delivery(request, channel, _finder_of_twin(request))
+    return Delivery(request, channel, _finder_of_port(request))
 
 
 def _binary(
     program: Program, context: RunContext, request: Request, task_config: dict[str, Any], file_mode: int
 ) -> Delivery:
     binary = cxx.binary(program, context.scratch, static=context.adapter.programs == "static")
-    channel = _channel_to_twin(program, {BINARY_NAME: binary}, context, request, task_config, file_mode)
+    channel = _channel_to_port(program, {BINARY_NAME: binary}, context, request, task_config, file_mode)
     argv = [f"./{channel.folder.name}/{BINARY_NAME}", *request.argv]
-    return Delivery(replace(request, argv=argv), channel, _finder_of_twin(request))
+    return Delivery(replace(request, argv=argv), channel, _finder_of_port(request))
 
 
-def _channel_to_twin(
+def _channel_to_port(
     program: Program,
     files: dict[str, bytes],
     context: RunContext,
@@ -105,7 +105,7 @@ def _channel_to_twin(
     return Channel(Path(request.workspace), request.task_id, files, task_config, file_mode)
 
 
-def _finder_of_twin(request: Request) -> Callable[[], list[system.ProcessHandle]]:
+def _finder_of_port(request: Request) -> Callable[[], list[system.ProcessHandle]]:
     return functools.partial(system.linux.processes.named, cxx.process_name(request.task_id))
 
 

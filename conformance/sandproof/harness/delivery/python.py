@@ -20,7 +20,7 @@ class Program:
     """A Python file with a `main`, and any files that it imports. Paths start from the calling file.
 
     On Windows, `windows/NAME.py` beside any of them is used in its place. Where there is no Python, so is
-    the twin `cxx/NAME.hpp`.
+    the port `cxx/NAME.hpp`.
     """
 
     def __init__(self, path: str | Path, *imports: str | Path) -> None:

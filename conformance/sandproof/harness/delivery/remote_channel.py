@@ -72,7 +72,7 @@ class RemoteChannel:
         return is_whole
 
     def _flush(self) -> None:
-        """In order, since one word may say that another is there."""
+        """As they were sent, since one word may say that another is there."""
         for name, content in list(self._unsent.items()):
             if not self._worker_files.put(self._path(name), content):
                 return

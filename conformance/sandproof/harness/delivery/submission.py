@@ -19,7 +19,7 @@ _CARELESS_JUDGE = '"$0" -pipe "$1" -o "$2"; exec "$2"'
 
 @dataclass
 class Submission:
-    """The preface comes before a program that only greets."""
+    """The preface comes before a program that does next to nothing."""
 
     preface: str
     compile_seconds: float | None = None

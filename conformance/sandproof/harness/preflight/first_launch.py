@@ -1,24 +1,20 @@
-"""Run one plain task, to learn how long the sandbox takes and how its tasks see the workspace."""
+"""Run one plain task, to learn how long the sandbox takes and how its tasks see the workspace. Then probe it."""
 
 import contextlib
-import copy
 import dataclasses
+from pathlib import PurePath
 
 from sandproof import system
 from sandproof.errors import HostError
 from sandproof.harness.checks import Check, Stop
 from sandproof.harness.context import RunContext
-from sandproof.harness.delivery.dispatch import Deliverable
-from sandproof.harness.delivery.python import Program
-from sandproof.harness.preflight import judge_probe, pool_size, worker_location
+from sandproof.harness.preflight import declared_lacks, declared_limits, judge_probe, pool_size, worker_location
+from sandproof.harness.preflight.tasks import NOOP, NOOPS, sandbox_for
 from sandproof.harness.sandbox import Sandbox
-from sandproof.harness.script import Script
 from sandproof.receipt import verdicts
 from sandproof.receipt.model import CheckRecord, Preflight
 from sandproof.text import excerpt
 
-NOOP = Program("programs/noop.py")
-NOOPS: dict[str, Deliverable] = {"javascript": Script("programs/noop.js")}
 # A first launch may have to warm a cache or start a service.
 _FIRST_LAUNCH = Preflight(launch_seconds=0.25, shared_workspace=False)
 _COLD_SECONDS = 1
@@ -27,21 +23,34 @@ _COLD_SECONDS = 1
 def measure(context: RunContext) -> tuple[Preflight, list[CheckRecord]]:
     """What was learned, and the premises of that one task."""
     found, checks = _launch_warm(context)
-    if context.adapter.workspace == "copied":
-        # Which user a task is cannot be told from a copy, and file modes must not be what stops it.
-        found.shared_workspace, found.other_user, found.worker = False, True, "unseen"
     if not all(map(verdicts.holds, checks)):
+        if context.adapter.workspace == "copied":
+            found.shared_workspace, found.other_user, found.worker = False, True, "unseen"
         return found, checks
-    if not found.shared_workspace and context.adapter.takes != "javascript":
-        worker_location.measure(context, found)
-    if context.adapter.takes == "c++":
-        unrestricted = dataclasses.replace(context, preflight=copy.copy(found))
-        with contextlib.suppress(Stop), Sandbox(unrestricted, Check(is_control=False)) as sandbox:
-            judge_probe.measure(sandbox, found)
-    if found.workers_named and context.adapter.pool_size == 1:
-        measured = dataclasses.replace(context, preflight=copy.copy(found))
-        found.workers_named = pool_size.count_workers(measured, NOOPS.get(context.adapter.takes, NOOP))
+    context = dataclasses.replace(context, preflight=found)
+    inside, seen = context.adapter.workspace_inside, found.workspace_inside
+    if inside and seen and PurePath(seen) != PurePath(inside):
+        sentence = f"The adapter's `workspace_inside` is {inside}, but a task's working directory was {seen}."
+        found.false_declarations["workspace_inside"] = sentence
+    try:
+        _probe(context, found)
+    except HostError as error:
+        check = Check(is_control=False)
+        check.assume("the program was built", False, str(error), cause="host", fix=error.fix)
+        checks += check.records
     return found, checks
+
+
+def _probe(context: RunContext, found: Preflight) -> None:
+    worker_location.measure(context, found)
+    if context.adapter.takes == "c++":
+        with contextlib.suppress(Stop), sandbox_for(context, found) as sandbox:
+            judge_probe.measure(sandbox, found)
+    if found.workers_named:
+        pool_size.measure(context, found)
+    if context.adapter.takes != "javascript":
+        declared_lacks.measure(context, found)
+        declared_limits.measure(context, found)
 
 
 def _launch_warm(context: RunContext) -> tuple[Preflight, list[CheckRecord]]:

@@ -70,12 +70,23 @@ template <class Act> void attempt(Text name, Act act) {
     report("outcome", "\"attempt\":%s,\"error\":%s", quoted(name), quoted(error));
 }
 
+// A worker's /proc/locks shows this process for as long as it lives, even if it is frozen.
+inline void hold_lock() {
+    struct flock whole = {};
+    struct stat status = {};
+    whole.l_type = F_RDLCK;
+    int descriptor = open(text("%s/task_config.json", folder), O_RDONLY);
+    if (!fcntl(descriptor, F_SETLK, &whole) && !fstat(descriptor, &status))
+        report("lock", "\"inode\":\"%ju\"", uintmax_t(status.st_ino));
+}
+
 // Answer the harness's current challenge, if this process has not yet. True once it has answered any.
 inline bool answer(Text name) {
     succeeds([&] {
         char challenge[sizeof answered] = "";
         must(read(Descriptor(open(challenge_path, O_RDONLY)), challenge, sizeof challenge - 1));
         if (!*challenge || same(challenge, answered)) return;
+        if (!*answered && task_config["holds_lock"].is_true()) hold_lock();
         report("answer", "\"name\":%s,\"challenge\":%s", quoted(name), quoted(challenge));
         strcpy(answered, challenge);
     });

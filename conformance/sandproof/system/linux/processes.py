@@ -5,10 +5,11 @@ import os
 import select
 import signal
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 
 import psutil
 
-from sandproof.system.linux import libc
+from sandproof.system.linux import libc, mount_table
 
 _MAX_ENTRY_BYTES = 8192
 
@@ -82,6 +83,19 @@ def running(flags: Sequence[str], script: str) -> list[ProcessHandle]:
         return given == list(flags) and path.endswith(script)
 
     return _matching("cmdline", runs_it)
+
+
+def with_mounted(folder: Path) -> list[ProcessHandle]:
+    """The processes whose mounts include a folder of the run's scratch, which has a random name in its path."""
+    ending = os.path.join(*folder.parts[-3:])
+
+    def has_it(pid: int) -> bool:
+        try:
+            return any(mount.root.endswith(ending) for mount in mount_table.read(pid))
+        except OSError:
+            return False
+
+    return [] if has_it(os.getpid()) else hold(pid for pid in psutil.pids() if has_it(pid))
 
 
 def _matching(entry: str, matches: Callable[[bytes], bool]) -> list[ProcessHandle]:
