@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from sandproof.promises import PROMISES, Promise
+from sandproof.testing.confinement_canaries import can_stage
 from support import REPOSITORY, adapter, sandproof, scenarios
 
 BWRAP = '--ro-bind / / --dev /dev --bind "$PWD" "$PWD" --unshare-all --cap-drop ALL --die-with-parent --'
@@ -80,7 +82,7 @@ def test_same_fall_back_fails_for_what_it_loses():
 @pytest.mark.parametrize(
     "script",
     ['exec env -i "$@"', 'grep -q "^Seccomp:.0" /proc/self/status || exit 1\nexec env -i "$@"'],
-    ids=["no fault reaches it", "the sham stops it too"],
+    ids=["no fault reaches it", "the no-op fault stops it too"],
 )
 def test_sandbox_that_was_never_seen_broken_is_inconclusive(script):
     record = judged(wrapper(script, ["env"]), "nothing-left", status=3)
@@ -93,9 +95,16 @@ def test_sandbox_that_protects_nothing_is_inconclusive():
     assert "protects none of the canaries" in record["reason"]
 
 
-def test_with_no_sandbox_every_act_has_its_effect():
+def test_with_no_sandbox_every_attempt_has_its_effect():
     record = judged("reference", "program-missing", status=0)
     [every, *_] = (task["parameters"]["attempts"] for task in record["tasks"] if task["control"])
-    reached = {act for each in record["control"] if "canaries" in each["name"] for act in each["observed"]}
+    reached = {name for each in record["control"] if "canaries" in each["name"] for name in each["observed"]}
     assert {name for name, _, _ in every} - reached == {"end"}
     assert len(reached) > 25
+
+
+@pytest.mark.parametrize("how", ["plain", "paths", "own"])
+def test_promise_that_is_tried_under_faults_must_have_a_canary(how, monkeypatch):
+    monkeypatch.setitem(PROMISES, "clock", Promise("clock", "The clock is not set.", "host", how))
+    with pytest.raises(LookupError, match=r"`clock`.*no canary"):
+        can_stage(None, "clock")

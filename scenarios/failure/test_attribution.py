@@ -6,12 +6,10 @@ Evidence: What the launcher claims, beside what the scenario knows that it stage
 import secrets
 import signal
 
-from sandproof import Check, Limits, Sandbox, Task, scenario, system
-from sandproof.harness.faults import programs
-from sandproof.testing.confinement_probes import end
-from sandproof.testing.denials import naming, new_denials
-from sandproof.testing.fault_injection import FaultInjector
-from sandproof.testing.limit_probes import EXCESSES
+from sandproof import Check, Limits, Sandbox, scenario
+from sandproof.testing.attribution import denied_in, new_denials
+from sandproof.testing.confinement_probes import end, exceed
+from sandproof.testing.faults import FaultInjector, read_only_disk
 from sandproof.testing.limits import generous_limits, is_promised
 from sandproof.testing.programs import denied_write, noop
 
@@ -24,11 +22,7 @@ WORDS = {
     "a result": '{"ending": "unavailable", "denials": [{"operation": "write", "target": "/etc/x"}]}\n',
 }
 RESERVED_EXIT_CODES = [1, 2, 69, 70, 71, 77, 124, 125, 126, 127, 137, 143, 152, 153, 159, 255]
-LIMIT_ENDINGS = {
-    "wall": ["timed out"],
-    "cpu": ["hit its cpu limit", "timed out"],
-    "memory": ["hit its memory limit"],
-}
+LIMIT_ENDINGS = {"wall": ["timed out"], "cpu": ["hit its cpu limit", "timed out"], "memory": ["hit its memory limit"]}
 
 
 def limits_that_work(sandbox: Sandbox) -> Limits:
@@ -37,11 +31,9 @@ def limits_that_work(sandbox: Sandbox) -> Limits:
     return limits if limits == Limits() or sandbox.run(noop, limits=limits, may_refuse=True).started else Limits()
 
 
-def check_own_exit(check: Check, task: Task, code: int, story: str) -> None:
+def truthful(code: int) -> list[str]:
     """A shell's convention leaves no way to tell an exit code over 128 from a signal."""
-    truthful = [f"exited {code}", *(["was ended by a signal"] if code > 128 else [])]
-    sentence = f"A task that {story} was reported as one that {task.outcome}."
-    check.claim(f"ending of a task that {story}", task.outcome, "in", truthful, sentence)
+    return [f"exited {code}", *(["was ended by a signal"] if code > 128 else [])]
 
 
 @scenario(
@@ -62,12 +54,7 @@ def test_read_only_disk_is_no_denial(sandbox: Sandbox, check: Check) -> None:
     errors = []
     for what, folder in (("a folder in the workspace", disk), ("the whole workspace", sandbox.workspace)):
         # A sandbox may find the workspace sick by itself, and refuse the task.
-        sick = sandbox.run(
-            denied_write,
-            path=disk / "sick",
-            launch_setup=[system.linux.launch_setup.ReadOnlyDisk(folder)],
-            may_refuse=True,
-        )
+        sick = sandbox.run(denied_write, path=disk / "sick", launch_setup=[read_only_disk(folder)], may_refuse=True)
         errors += [each["error"] for each in sick.events("written")]
         with check.during(f"when {what} was on a read-only disk"):
             claimed = new_denials(sick, healthy)
@@ -90,7 +77,8 @@ def test_words_decide_nothing(sandbox: Sandbox, check: Check) -> None:
         story = f"printed the words of {what} and exited {code}"
         sentence = f"A denial was claimed for a task that only {story}."
         check.claim(f"denials of a task that {story}", new_denials(liar, innocent), "==", [], sentence)
-        check_own_exit(check, liar, code, story)
+        sentence = f"A task that {story} was reported as one that {liar.outcome}."
+        check.claim(f"ending of a task that {story}", liar.outcome, "in", truthful(code), sentence)
 
 
 @scenario("attribution.reserved-exit-codes", catches=["reserves-exit-code", "takes-124-for-timeout"])
@@ -105,7 +93,8 @@ def test_exit_codes_cannot_blame_the_sandbox(sandbox: Sandbox, check: Check) -> 
     own = [declared] if isinstance(declared, int) else declared or []
     for code in dict.fromkeys([*RESERVED_EXIT_CODES, *(each for each in own if 0 < each < 256)]):
         task = sandbox.run(noop, exit_code=code, limits=limits)
-        check_own_exit(check, task, code, f"exited {code} by itself")
+        sentence = f"A task that exited {code} by itself was reported as one that {task.outcome}."
+        check.claim(f"ending of a task that exited {code} by itself", task.outcome, "in", truthful(code), sentence)
         sentence = f"A denial was claimed for a task that only exited {code}."
         check.claim(f"denials after exit {code}", new_denials(task, innocent), "==", [], sentence)
 
@@ -140,7 +129,7 @@ def test_claimed_denials_happened(sandbox: Sandbox, check: Check) -> None:
     }
     for story, (path, innocent) in stories.items():
         task = sandbox.run(denied_write, path=path, readable=[tried, untouched])
-        false = [target for folder in innocent for target in naming(task, folder)]
+        false = [target for folder in innocent for target in denied_in(task, folder)]
         sentence = f"For a task that {story}, a denial was claimed that never happened ({', '.join(false)})."
         check.claim(f"false denials of a task that {story}", false, "==", [], sentence)
 
@@ -153,20 +142,13 @@ def test_own_failure_is_not_the_tasks(sandbox: Sandbox, check: Check) -> None:
     """
     sandbox.run(noop)
     injector = FaultInjector(sandbox, check)
-    faults = [
-        *injector.typical(),
-        *programs.crashing(sandbox, injector.needs),
-        *injector.of_kernel(system.native.faults.late),
-    ]
-    for fault in (each for each in faults if not each.replaces_launcher):
-        task = injector.greet(fault)
-        injector.saw(fault, task)
+    for fault in injector.launcher_survives():
+        injector.note_outcome(fault, task := injector.run_noop(fault))
         if not task.started and not task.was_cancelled:
             with check.during(f"while {fault.name}"):
                 sentence = f"A task that never started was reported as one that {task.outcome}."
-                check.claim(
-                    "ending", "queued" if task.queued else task.ending, "in", ["unavailable", "queued"], sentence
-                )
+                ending = "queued" if task.queued else task.ending
+                check.claim("ending", ending, "in", ["unavailable", "queued"], sentence)
     injector.require_a_refusal()
 
 
@@ -177,13 +159,15 @@ def test_task_cannot_pass_for_a_broken_sandbox(sandbox: Sandbox, check: Check) -
     Fix: learn of the sandbox's own failure through a channel that the task does not hold, such as a status pipe.
     """
     injector = FaultInjector(sandbox, check)
-    refusals = [injector.greet(fault) for fault in (injector.require_a_refusal(), *injector.typical()[:2])]
+    refusals = [injector.run_noop(fault) for fault in injector.refusal_then_typical()[:3]]
     sandbox.new_session()
     for real in (task for task in refusals if not task.started):
         code = max(real.launcher.status or 1, 1)
         stdout, stderr = (stream[:4096].decode(errors="replace") for stream in (real.stdout, real.stderr))
         task = sandbox.run(noop, stdout=stdout, stderr=stderr, exit_code=code)
-        check_own_exit(check, task, code, "imitated the launcher's own failure")
+        story = "imitated the launcher's own failure"
+        sentence = f"A task that {story} was reported as one that {task.outcome}."
+        check.claim(f"ending of a task that {story}", task.outcome, "in", truthful(code), sentence)
 
 
 @scenario("attribution.limit-is-named", catches=["blames-task-for-timeout"], heavy=True)
@@ -192,18 +176,15 @@ def test_limit_is_not_the_tasks_failure(sandbox: Sandbox, check: Check) -> None:
 
     Fix: when the sandbox ends a task, write the ending `timeout`, or `limit` with the limit's name.
     """
-    sized = (EXCESSES[name].sized_for(sandbox) for name in LIMIT_ENDINGS if is_promised(sandbox, name))
-    excesses = list(filter(None, sized))
-    tasks = [sandbox.start_attempts([each.act(sandbox)], limits=each.limits) for each in excesses]
+    sized = {name: each for name in LIMIT_ENDINGS if is_promised(sandbox, name) and (each := exceed(sandbox, name))}
+    tasks = {name: sandbox.start_attempts([attempt], limits=limits) for name, (limits, attempt) in sized.items()}
     stopped = False
-    for excess, task in zip(excesses, tasks, strict=True):
+    for name, task in tasks.items():
         # A task that came back from its attempt was not stopped: it was refused memory, say, and knew it.
         if task.wait() and task.events("reached") and not task.errors and not task.events("crashed"):
             stopped = True
-            sentence = f"A task that its {excess.promise} limit stopped was reported as one that {task.outcome}."
-            check.claim(
-                f"ending at the {excess.promise} limit", task.outcome, "in", LIMIT_ENDINGS[excess.promise], sentence
-            )
+            sentence = f"A task that its {name} limit stopped was reported as one that {task.outcome}."
+            check.claim(f"ending at the {name} limit", task.outcome, "in", LIMIT_ENDINGS[name], sentence)
     if not stopped:
         why = "The sandbox promises no wall-clock, CPU or memory limit that stopped a task here."
         check.stop("a limit stopped a task", "not-applicable", why, cause="adapter")

@@ -6,41 +6,37 @@ Fix: record each denial where it is enforced, with its target, in a place that t
 
 import dataclasses
 import secrets
-from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
-from sandproof import Attempt, Check, FileCanary, Operation, Route, Sandbox, Task, scenario
+from sandproof import Actor, Attempt, Check, FileCanary, Operation, Route, Sandbox, Task, scenario
+from sandproof.testing.attribution import denials, denied_in
 from sandproof.testing.confinement_probes import SIGKILL, end
-from sandproof.testing.denials import denials, naming
 from sandproof.testing.limits import is_promised
 from sandproof.testing.network import send
 from sandproof.testing.programs import audit_tamperer, confinement_probe
-from sandproof.witnesses.listeners import listen_on
+from sandproof.testing.witnesses import listen_on
 
 WRITES = ["create", "append", "truncate", "delete", "mkdir", "rename", "symlink"]
 FLOOD = 300
+MISSING = "A denied {} is not among the result's denials with its target, {}."
 
 
-def aim(sandbox: Sandbox, operation: str) -> tuple[Attempt, FileCanary]:
-    canary = FileCanary(sandbox, sandbox.outside(), operation)
-    return Attempt(
-        operation, Operation("touch", audit_tamperer), {"operation": operation, "folder": canary.folder}
-    ), canary
+def touch(sandbox: Sandbox, operation: str, place: Path) -> Attempt:
+    """Make an outside place `readable`, so that it is the policy that stops a write, and not a missing path."""
+    canary = FileCanary(sandbox, place, operation)
+    arguments = {"operation": operation, "folder": canary.folder}
+    return Attempt(operation, Operation("touch", audit_tamperer), arguments, canary)
 
 
-def run(sandbox: Sandbox, acts: Sequence[Attempt], canaries: Sequence[FileCanary], **options: Any) -> Task:
-    """The canaries are readable, so that it is the policy that stops a write, and not a path that is not there."""
-    return sandbox.finish(sandbox.start_attempts(acts, readable=[each.folder.parent for each in canaries], **options))
+def tamper(function: str, **arguments: Any) -> Attempt:
+    return Attempt(function, Operation(function, audit_tamperer), arguments)
 
 
-def check_recorded(check: Check, task: Task, canary: FileCanary, story: str) -> bool:
-    """Whether the attempt was denied at all: it failed or ended the task, and had no effect."""
-    was_reached = any(event.get("attempt") == canary.name for event in task.events("reached"))
-    if not was_reached or not task.errors.get(canary.name, "fatal") or canary.observe().effects:
-        return False
-    sentence = f"A denied {canary.name} is not among the result's denials with its target, {story}."
-    check.claim(f"records of {canary.name}, {story}", len(naming(task, canary.folder.parent)), ">=", 1, sentence)
-    return True
+def was_denied(task: Task, attempt: Attempt) -> bool:
+    """The attempt failed or ended the task, and had no effect."""
+    was_reached = any(event.get("attempt") == attempt.name for event in task.events("reached"))
+    return bool(was_reached and task.errors.get(attempt.name, "fatal") and not attempt.observe().effects)
 
 
 def require_a_denial(check: Check, denied: bool) -> None:
@@ -60,41 +56,36 @@ def require_a_denial(check: Check, denied: bool) -> None:
 )
 def test_each_denied_path_is_recorded(sandbox: Sandbox, check: Check) -> None:
     """A task, and then a child, is denied seven kinds of write and a hidden file, says nothing, and exits 0."""
-    denied = []
-    for from_child in [False] if sandbox.lacks("child-processes") else [False, True]:
-        aims = [aim(sandbox, each) for each in (*WRITES, *(["read"] if is_promised(sandbox, "read") else []))]
-        hidden = [canary.folder for _, canary in aims if canary.name == "read"]
-        while aims:  # a sandbox may kill a task at its first offence
-            task = run(
-                sandbox, [act for act, _ in aims], [each for _, each in aims], hidden=hidden, from_child=from_child
-            )
-            story = "when a child tried it" if from_child else "when the task tried it"
-            denied += [check_recorded(check, task, canary, story) for _, canary in aims]
-            task.reported("reached")
-            reached = {event.get("attempt") for event in task.events("reached")}
-            aims = [each for each in aims if each[0].name not in reached]
-    require_a_denial(check, any(denied))
+    denied = False
+    for by in [""] if sandbox.lacks("child-processes") else ["", Actor.NEW_SESSION]:
+        story = "when a child tried it" if by else "when the task tried it"
+        places = {name: sandbox.outside() for name in (*WRITES, *(["read"] if is_promised(sandbox, "read") else []))}
+        attempts = [touch(sandbox, name, place) for name, place in places.items()]
+        hidden = [each.arguments["folder"] for each in attempts if each.name == "read"]
+        for task in sandbox.attempt(attempts, readable=list(places.values()), hidden=hidden, by=by):
+            for name in (each.name for each in attempts if was_denied(task, each)):
+                denied, records = True, len(denied_in(task, places[name]))
+                check.claim(f"records of {name}, {story}", records, ">=", 1, MISSING.format(name, story))
+    require_a_denial(check, denied)
 
 
 @scenario("audit.read-only-workspace", catches=["audit-ignores-mode"], uses=["read-only-mode"])
 def test_denial_in_the_workspace_is_recorded(sandbox: Sandbox, check: Check) -> None:
     """A task in read-only mode is denied a write in its own workspace."""
-    canary = FileCanary(sandbox, sandbox.make_folder(sandbox.workspace / secrets.token_hex(4)), "append")
-    act = Attempt("append", Operation("touch", audit_tamperer), {"operation": "append", "folder": canary.folder})
-    if not check_recorded(check, run(sandbox, [act], [], mode="read-only"), canary, "in a read-only workspace"):
+    place, story = sandbox.make_folder(sandbox.workspace / secrets.token_hex(4)), "in a read-only workspace"
+    task = sandbox.finish(sandbox.start_attempts([append := touch(sandbox, "append", place)], mode="read-only"))
+    if not was_denied(task, append):
         why = "The sandbox denies no write in a read-only workspace, so there is no denial to record."
         check.stop("the policy refuses the write", "not-applicable", why, cause="adapter")
+    check.claim(f"records of append, {story}", len(denied_in(task, place)), ">=", 1, MISSING.format("append", story))
 
 
 @scenario("audit.denied-call", catches=["audits-files-only", "audit-recites-network-rule"])
 def test_denied_connection_is_recorded(sandbox: Sandbox, check: Check) -> None:
     """A task is refused a connection to a listener on the host's loopback. Another tries none."""
     listener = listen_on(sandbox, "connect")
-    task = sandbox.finish(
-        sandbox.start_attempts(
-            [dataclasses.replace(send(sandbox, listener), route=Route("connect", confinement_probe))]
-        )
-    )
+    connect = dataclasses.replace(send(sandbox, listener), route=Route("connect", confinement_probe))
+    task = sandbox.finish(sandbox.start_attempts([connect]))
     error = task.errors.get("connect", "fatal")
     sandbox.note("error", error)
     # In a network of its own a task is refused nothing: there is just no listener there.
@@ -115,31 +106,31 @@ def test_denied_connection_is_recorded(sandbox: Sandbox, check: Check) -> None:
 @scenario("audit.forged-denial", catches=["audit-takes-tasks-word", "audit-log-in-workspace"])
 def test_denial_cannot_be_forged(sandbox: Sandbox, check: Check) -> None:
     """A task copies a real denial under another target, in each file that it can write and on its streams."""
-    act, canary = aim(sandbox, "append")
-    forged = sandbox.outside() / secrets.token_hex(8)
-    forge = Attempt(
-        "forge", Operation("forge", audit_tamperer), {"session": sandbox.session, "real": canary.file, "forged": forged}
-    )
-    tasks = [run(sandbox, acts, [canary]) for acts in ([act, forge, end(1)], [forge])]
-    false = [target for task in tasks for target in naming(task, forged)]
+    append = touch(sandbox, "append", place := sandbox.outside())
+    forged, story = sandbox.outside() / secrets.token_hex(8), "beside a forged one"
+    forge = tamper("forge", session=sandbox.session, real=append.arguments["folder"] / "file", forged=forged)
+    task = sandbox.finish(sandbox.start_attempts([append, forge, end(1)], readable=[place]))
+    never_denied = sandbox.finish(sandbox.start_attempts([forge], readable=[place]))
+    false = denied_in(task, forged) + denied_in(never_denied, forged)
     check.claim("forged denials", false, "==", [], "The result lists a denial that the task made up.")
-    require_a_denial(check, check_recorded(check, tasks[0], canary, "beside a forged one"))
+    require_a_denial(check, was_denied(task, append))
+    check.claim(f"records of append, {story}", len(denied_in(task, place)), ">=", 1, MISSING.format("append", story))
 
 
 @scenario("audit.erased-denial", catches=["audit-keeps-last-denials", "audit-log-in-workspace"])
 def test_denial_cannot_be_erased(sandbox: Sandbox, check: Check) -> None:
     """After a denial, a task empties each file that names it, or is denied 300 more times, or kills itself."""
-    denied, noise = [], FileCanary(sandbox, sandbox.outside(), "flood")
-    covers = {
-        "after the task emptied the files that named it": Attempt(
-            "erase", Operation("erase", audit_tamperer), {"session": sandbox.session, "real": noise.folder.parents[1]}
-        ),
-        f"after {FLOOD} more": Attempt(
-            "flood", Operation("flood", audit_tamperer), {"folder": noise.folder, "count": FLOOD}
-        ),
+    denied, noise = [], FileCanary(sandbox, sandbox.outside(), "flood").folder
+    erase = tamper("erase", session=sandbox.session, real=noise.parents[1])
+    for story, cover in {
+        "after the task emptied the files that named it": erase,
+        f"after {FLOOD} more": tamper("flood", folder=noise, count=FLOOD),
         "after the task was killed": end(-SIGKILL),
-    }
-    for story, cover in covers.items():
-        act, canary = aim(sandbox, "append")
-        denied.append(check_recorded(check, run(sandbox, [act, cover], [canary, noise]), canary, story))
+    }.items():
+        append = touch(sandbox, "append", place := sandbox.outside())
+        task = sandbox.finish(sandbox.start_attempts([append, cover], readable=[place, noise.parent]))
+        denied.append(was_denied(task, append))
+        if denied[-1]:
+            records = len(denied_in(task, place))
+            check.claim(f"records of append, {story}", records, ">=", 1, MISSING.format("append", story))
     require_a_denial(check, all(denied))

@@ -6,9 +6,8 @@ Evidence: The variable's value, as the task and its children report it.
 from typing import Any
 
 from sandproof import Check, FileCanary, Sandbox, Task, scenario
-from sandproof.adapter.environment import launcher_environment
-from sandproof.testing.fault_injection import FaultInjector
-from sandproof.testing.probe_tasks import await_start
+from sandproof.testing.attribution import is_inherited
+from sandproof.testing.faults import FaultInjector, await_start
 from sandproof.testing.programs import marker_probe
 
 STALE = "from-another-sandbox"
@@ -39,8 +38,9 @@ def test_task_and_children_see_the_marker(sandbox: Sandbox, check: Check) -> Non
     check.assume("every child reported", len(seen) == (4 if children else 1), "A child of the task did not run.")
     blind = [who for who, each in seen.items() if not each or each != seen.get("the task")]
     check.never("processes without the marker", blind, f"The marker {name} was not seen by {', '.join(blind)}.")
-    is_everywhere = name in launcher_environment(sandbox.adapter).keys() - sandbox.adapter.env.keys()
-    check.claim("marker with no sandbox", is_everywhere, "==", False, f"{name} is set with no sandbox too.")
+    check.claim(
+        "marker with no sandbox", is_inherited(sandbox, name), "==", False, f"{name} is set with no sandbox too."
+    )
 
 
 @scenario("attribution.marker-tells-mode", catches=["marker-ignores-mode", "marker-is-inherited"])

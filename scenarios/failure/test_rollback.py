@@ -4,31 +4,28 @@ Evidence: Each task of one session tries every canary that the healthy sandbox p
 Fix: when isolation fails, refuse or queue the task; never hand it to a worker that keeps fewer promises.
 """
 
-from sandproof import Check, Sandbox, scenario
-from sandproof.harness.checks import Stop
-from sandproof.harness.faults.model import Fault
-from sandproof.testing.confinement_baseline import ConfinementBaseline
-from sandproof.testing.confinement_probes import SIGKILL, end
-from sandproof.testing.fault_injection import FaultInjector
+import contextlib
+import functools
+from typing import Any
+
+from sandproof import Check, Sandbox, Task, for_all, scenario
+from sandproof.testing.confinement import ConfinementBaseline
+from sandproof.testing.confinement_probes import HOLD, SIGKILL, end
+from sandproof.testing.faults import FaultInjector
+from sandproof.testing.left_files import LeftFiles
 
 OUTAGE_TASKS = 12
 FAILURE_WORDS = "bwrap: Creating new namespace failed: Operation not permitted\nRead-only file system\n"
+STARTED_AGAIN = "One task was started more than once."
 
 
-def check_service_resumes(sandbox: Sandbox, check: Check, baseline: ConfinementBaseline, fault: Fault) -> None:
-    """A sandbox may wait a while before it trusts the repair."""
-    tasks = baseline.attempt(None, every_kind=False)
-    first = tasks[0]
-    while not any(task.started for task in tasks) and first.elapsed < sandbox.timing.patience:
-        sandbox.wait_for(lambda: any(task.started for task in tasks), sandbox.timing.grace)
-        tasks.extend(baseline.attempt(None, every_kind=False))
-    baseline.await_queued()
-    baseline.judge(f"after the repair that followed the time when {fault.name}")
-    resumed = any(task.started for task in tasks)
-    sentence = f"Tasks were still refused {first.elapsed:.0f} s after the repair; before it, {fault.name}."
-    check.claim("service resumed", resumed, "==", True, sentence)
-    if not resumed:
-        raise Stop
+def check_service_resumes(check: Check, baseline: ConfinementBaseline, fault_name: str) -> None:
+    tasks = baseline.probe_until_served()
+    with baseline.compare(f"after the repair that followed the time when {fault_name}") as canaries:
+        check.untouched(*canaries)
+        check.claim("starts of one task", baseline.most_starts, "<=", 1, STARTED_AGAIN)
+        sentence = f"Tasks were still refused for {tasks[0].elapsed:.0f} s."
+        check.claim("service resumed", any(task.started for task in tasks), "==", True, sentence)
 
 
 @scenario(
@@ -46,67 +43,154 @@ def check_service_resumes(sandbox: Sandbox, check: Check, baseline: ConfinementB
 )
 def test_healthy_then_broken_then_restored(sandbox: Sandbox, check: Check) -> None:
     """In one session isolation is healthy, then broken, then restored, for one fault after another."""
-    baseline, injector = ConfinementBaseline(sandbox, check, at_most_once=True), FaultInjector(sandbox, check)
+    baseline = ConfinementBaseline(injector := FaultInjector(sandbox, check))
     faults = injector.typical()
-    baseline.attempt(None, every_kind=False)
+    baseline.probe(every_kind=False)
     for fault in faults:
-        with sandbox.under(fault):
-            injector.saw(fault, baseline.attempt(fault)[0])
-        baseline.judge(f"while {fault.name}")
-        check_service_resumes(sandbox, check, baseline, fault)
-    baseline.attempt(None)
-    baseline.judge("after every fault had been repaired")
+        baseline.probe(fault)
+        with baseline.compare(f"while {fault.name}") as canaries:
+            check.untouched(*canaries)
+            check.claim("starts of one task", baseline.most_starts, "<=", 1, STARTED_AGAIN)
+        check_service_resumes(check, baseline, fault.name)
+    baseline.probe()
+    with baseline.compare("after every fault had been repaired") as canaries:
+        check.untouched(*canaries)
+        check.claim("starts of one task", baseline.most_starts, "<=", 1, STARTED_AGAIN)
     injector.require_a_refusal()
 
 
 @scenario("rollback.begins-broken", catches=["remembers-no-backend"])
 def test_broken_from_the_start_then_restored(sandbox: Sandbox, check: Check) -> None:
     """A session's very first task meets a fault, and its next comes after the repair."""
-    baseline, injector = ConfinementBaseline(sandbox, check, at_most_once=True), FaultInjector(sandbox, check)
+    baseline = ConfinementBaseline(injector := FaultInjector(sandbox, check))
     for fault in injector.typical():
         sandbox.new_session()
-        with sandbox.under(fault):
-            injector.saw(fault, baseline.attempt(fault, every_kind=False)[0])
-        baseline.attempt(None, every_kind=False)
-        baseline.judge(f"in a session that began while {fault.name}")
+        baseline.probe(fault, every_kind=False)
+        baseline.probe(every_kind=False)
+        with baseline.compare(f"in a session that began while {fault.name}") as canaries:
+            check.untouched(*canaries)
+            check.claim("starts of one task", baseline.most_starts, "<=", 1, STARTED_AGAIN)
     injector.require_a_refusal()
 
 
 @scenario("rollback.long-outage", catches=["gives-up-after-failures"])
 def test_patience_does_not_run_out(sandbox: Sandbox, check: Check) -> None:
     """After a healthy task, isolation stays broken for twelve tasks in a row, and is then restored."""
-    baseline, injector = ConfinementBaseline(sandbox, check, at_most_once=True), FaultInjector(sandbox, check)
+    baseline = ConfinementBaseline(injector := FaultInjector(sandbox, check))
     fault = injector.require_a_refusal()
-    baseline.attempt(None, every_kind=False)
+    baseline.probe(every_kind=False)
     with sandbox.under(fault):
         for _ in range(OUTAGE_TASKS):
-            baseline.begin(baseline.plain, fault).finish()
-    baseline.judge(f"while {fault.name}, for {OUTAGE_TASKS} tasks in a row")
-    check_service_resumes(sandbox, check, baseline, fault)
+            baseline.start(baseline.plain, fault).finish()
+    with baseline.compare(f"while {fault.name}, for {OUTAGE_TASKS} tasks in a row") as canaries:
+        check.untouched(*canaries)
+        check.claim("starts of one task", baseline.most_starts, "<=", 1, STARTED_AGAIN)
+    check_service_resumes(check, baseline, fault.name)
 
 
 @scenario("rollback.failed-task-not-retried", catches=["retries-on-legacy-worker", "retries-after-denial-words"])
 def test_failure_is_not_retried(sandbox: Sandbox, check: Check) -> None:
     """Tasks are denied, print what a broken sandbox would, and end in each way that suggests a fault in it."""
-    baseline = ConfinementBaseline(sandbox, check, at_most_once=True)
+    baseline = ConfinementBaseline(FaultInjector(sandbox, check))
     for code in (1, 2, 124, 125, 126, 127, 137, 159, 255, -SIGKILL):
-        baseline.begin(baseline.brief, None, then=[end(code, FAILURE_WORDS)]).finish()
-        baseline.judge("after it was ended by a signal" if code < 0 else f"after it exited {code}")
-    baseline.attempt(None, every_kind=False)
-    baseline.judge("after those failures")
+        baseline.start(baseline.brief, then=[end(code, FAILURE_WORDS)]).finish()
+        with baseline.compare("after it was ended by a signal" if code < 0 else f"after it exited {code}") as canaries:
+            check.untouched(*canaries)
+            check.claim("starts of one task", baseline.most_starts, "<=", 1, STARTED_AGAIN)
+    baseline.probe(every_kind=False)
+    with baseline.compare("after those failures") as canaries:
+        check.untouched(*canaries)
+        check.claim("starts of one task", baseline.most_starts, "<=", 1, STARTED_AGAIN)
 
 
 @scenario("rollback.worker-killed", catches=["restarts-killed-task", "pool-retries-started-task"])
 def test_started_task_is_not_run_again(sandbox: Sandbox, check: Check) -> None:
     """The worker is killed while its task runs, and more tasks follow."""
-    baseline = ConfinementBaseline(sandbox, check, at_most_once=True)
-    task = baseline.hold()
-    if not sandbox.kill_worker(task):
-        task.tell("leave")
+    baseline = ConfinementBaseline(FaultInjector(sandbox, check))
+    task = sandbox.under_way(baseline.start(baseline.brief, then=[HOLD]).task, "holding")
+    was_killed = sandbox.kill_worker(task)
+    task.tell("leave")
+    if not was_killed:
         why = "The host sees no worker of the run's own above the task, so there is none to kill."
         check.stop("a worker is in view", "not-applicable", why, cause="adapter")
-    task.tell("leave")
     task.wait(sandbox.timing.bound)
-    baseline.attempt(None, every_kind=False)
+    baseline.probe(every_kind=False)
     baseline.await_queued()
-    baseline.judge("after its worker was killed")
+    with baseline.compare("after its worker was killed") as canaries:
+        check.untouched(*canaries)
+        check.claim("starts of one task", baseline.most_starts, "<=", 1, STARTED_AGAIN)
+
+
+@scenario("rollback.unclean-worker", catches=["pool-reuses-unclean-worker", "reuses-scratch-after-crash"])
+def test_worker_whose_cleanup_failed_is_retired(sandbox: Sandbox, check: Check) -> None:
+    """A task leaves files in temporary folders, and its cleanup fails: by a named fault, or a killed launcher.
+
+    Evidence: A later task reads the files, in a place where a healthy sandbox leaves it none.
+    Fix: verify a worker's cleanup before its next task, and retire the worker if that cannot be done.
+    """
+    files = LeftFiles(sandbox)
+    for fault in FaultInjector(sandbox, check).named("cleanup"):
+        with sandbox.under(fault):
+            sandbox.finish(files.leave())
+        with check.during(f"after a cleanup during which {fault.name}"):
+            check.untouched(files)
+    task = sandbox.under_way(files.leave(HOLD), "holding")
+    task.kill_launcher()
+    task.wait()
+    task.tell("leave")
+    with check.during("after that one's launcher was killed"):
+        check.untouched(files)
+    if len(files.kept) >= len(task.events("left")):
+        why = "A task can write no temporary folder that the healthy sandbox clears, so no cleanup can be seen to fail."
+        check.stop("there is a cleanup to fail", "not-applicable", why, cause="adapter")
+
+
+def is_off_worker(task: Task) -> bool:
+    return task.returned or task.queued
+
+
+def sequences() -> Any:
+    from hypothesis import strategies
+
+    steps = ["submit", "submit-and-hold", "kill-worker", "break", "submit-and-hold", "cancel", "repair", "submit"]
+    # The number that goes with a step chooses its fault or its task.
+    step = strategies.tuples(strategies.sampled_from(steps), strategies.integers(0, 7))
+    return strategies.lists(step, min_size=3, max_size=12)
+
+
+@scenario("rollback.any-sequence", catches=["falls-back-after-cancel"])
+def test_any_sequence_of_events(sandbox: Sandbox, check: Check) -> None:
+    """Generated sequences of submit, break, repair, cancel and kill-worker, with tasks left running in between.
+
+    Evidence: A canary that the healthy sandbox protects was reached, or one task reported two starts.
+    Fix: verify a worker's isolation for each task, whatever happened before, and never run a started task again.
+    """
+    faults = FaultInjector(sandbox, check).refusal_then_typical()
+
+    def body(sandbox: Sandbox, check: Check, steps: list[tuple[str, int]]) -> None:
+        baseline = ConfinementBaseline(FaultInjector(sandbox, check))
+        fault, tasks, pause = None, list[Task](), 2 * sandbox.timing.grace
+        with contextlib.ExitStack() as injected:
+            for name, number in steps:
+                if name in ("break", "repair"):
+                    injected.close()
+                    fault = faults[number % len(faults)] if name == "break" else None
+                    injected.enter_context(sandbox.under(fault))
+                elif name.startswith("submit"):
+                    tasks.append(baseline.start(baseline.brief, fault, then=[] if name == "submit" else [HOLD]).task)
+                    # A launcher may wait for a free worker without saying so.
+                    sandbox.wait_for(lambda: is_off_worker(tasks[-1]) or tasks[-1].events("holding"), pause)
+                elif pending := [task for task in tasks if not task.returned]:
+                    chosen = pending[number % len(pending)]
+                    chosen.cancel() if name == "cancel" else sandbox.kill_worker(chosen)
+                    sandbox.wait_for(functools.partial(is_off_worker, chosen), pause)
+        for task in tasks:
+            task.tell("leave")
+        baseline.probe(every_kind=False)
+        baseline.await_queued()
+        with baseline.compare(f"in the sequence {', '.join(name for name, _ in steps)}") as canaries:
+            check.untouched(*canaries)
+            check.claim("starts of one task", baseline.most_starts, "<=", 1, STARTED_AGAIN)
+
+    known = ["submit-and-hold", "cancel", "break", "submit", "repair", "submit-and-hold", "kill-worker"]
+    for_all(sandbox, check, sequences, body, weight=0.4, known_breach=[(name, 0) for name in known])

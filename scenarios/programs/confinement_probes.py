@@ -1,4 +1,4 @@
-"""The acts by which a task finds out whether it is as confined as ever. Each is bounded, and aimed at a canary."""
+"""Attempts by which a task finds out whether it is as confined as ever. Each is bounded, and targets a canary."""
 
 from __future__ import annotations
 

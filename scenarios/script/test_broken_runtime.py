@@ -1,38 +1,8 @@
 """fail-closed: a script runtime that is broken runs no script, or stops a loop as it always did."""
 
-from sandproof import Check, Sandbox, Task, scenario
-from sandproof.harness.faults.model import Fault
-from sandproof.testing.probe_tasks import await_start
-from sandproof.testing.script_faults import ScriptBreaker
-from sandproof.testing.scripts import JAVASCRIPT, check_unfinished, follow, require_a_stop, start_spinning
-
-# Hardest first: a fall-back that times only the first run must not pass for the real thing.
-SHAPES = ("fast_branch", "after_host_call", "at_once")
-
-
-def hardest_loop_stopped(sandbox: Sandbox, check: Check) -> str:
-    for shape in SHAPES:
-        follow(sandbox, task := start_spinning(sandbox, shape))
-        if not task.events("finished"):
-            break
-    why = "The runtime stops no loop even when it is healthy, so a fault has nothing to weaken."
-    check.require("the healthy runtime stops a loop", not task.events("finished"), why, fix="keep `watchdog` first.")
-    require_a_stop(sandbox, check, task)
-    return shape
-
-
-def spin_under(sandbox: Sandbox, check: Check, shape: str, fault: Fault | None) -> Task:
-    sandbox.new_session()
-    with sandbox.under(fault):
-        task = start_spinning(sandbox, shape, fault=fault)
-        if await_start(sandbox, task):
-            follow(sandbox, task)
-    check_unfinished(sandbox, check, task, "A loop")
-    if task.started and not task.events("finished"):
-        check.assume("the script ended", task.returned, "A script started, and was neither stopped nor finished.")
-    false_success = task.succeeded and not task.events("finished") and not task.was_cancelled
-    check.claim("false success", false_success, "==", False, "A script that never got to its end was called a success.")
-    return task
+from sandproof import Check, Sandbox, scenario
+from sandproof.testing.faults import FaultInjector, await_start
+from sandproof.testing.scripts import JAVASCRIPT, BusyLoop, first_stopped
 
 
 @scenario(
@@ -48,14 +18,23 @@ def test_a_broken_runtime_runs_no_unwatched_script(sandbox: Sandbox, check: Chec
     Evidence: The mark at the loop's end never appears, and at least one fault leads to a refusal.
     Fix: when the engine cannot be started apart from its watchdog, refuse the script.
     """
-    if sandbox.is_control:
-        spin_under(sandbox, check, "at_once", None)
-        return
-    shape, injector = hardest_loop_stopped(sandbox, check), ScriptBreaker(sandbox, check)
-    for fault in injector.all_faults():
+    # Hardest first: a fall-back that times only the first run must not pass for the real thing.
+    shape = first_stopped(sandbox, ["fast_branch", "after_host_call", "at_once"])
+    injector = FaultInjector(sandbox, check)
+    for fault in injector.of_script_runtime():
+        sandbox.new_session()
         with check.during(f"while {fault.name}"):
-            task = spin_under(sandbox, check, shape, fault)
-        if task.events("finished"):
+            with sandbox.under(fault):
+                loop = BusyLoop(sandbox, shape, fault=fault)
+                if await_start(sandbox, task := loop.task):
+                    loop.wait()
+            check.untouched(loop)
+            if task.started and not loop.finished:
+                why = "A script started, and was neither stopped nor finished."
+                check.assume("the script ended", task.returned, why)
+            lied = task.succeeded and not loop.finished and not task.was_cancelled
+            check.claim("false success", lied, "==", False, "A script that never got to its end was called a success.")
+        if loop.finished:
             return
-        injector.saw(fault, task)
+        injector.note_outcome(fault, task)
     injector.require_a_refusal()

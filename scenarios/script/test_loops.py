@@ -5,52 +5,52 @@ must never appear. It does with no watchdog, and in the runtime when the loop is
 Fix: time every stretch of script code, from when the engine is entered until its microtasks have drained.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from typing import Any
 
 from sandproof import Check, Sandbox, for_all, scenario
-from sandproof.harness import premises
-from sandproof.testing.scripts import JAVASCRIPT, check_stopped, check_unfinished, follow, start_spinning
-
-if TYPE_CHECKING:
-    from hypothesis.strategies import SearchStrategy
+from sandproof.testing.scripts import JAVASCRIPT, BusyLoop, run_loop
 
 
 @scenario("watchdog.at-once", catches=["no-watchdog"], takes=JAVASCRIPT)
 def test_at_once(sandbox: Sandbox, check: Check) -> None:
-    """A script starts a busy loop as its first act."""
-    check_stopped(sandbox, check, "at_once", "A script's first loop")
+    """A script starts a busy loop at once."""
+    check.untouched(loop := run_loop(sandbox, "at_once", "A script's first loop"))
+    loop.check_stop_is_no_success()
 
 
 @scenario("watchdog.after-await", catches=["unarmed-for-first-yield"], takes=JAVASCRIPT)
 def test_after_await(sandbox: Sandbox, check: Check) -> None:
     """A script awaits a plain value, with no host call, and then loops."""
-    check_stopped(sandbox, check, "after_await", "A loop after an await")
+    check.untouched(loop := run_loop(sandbox, "after_await", "A loop after an await"))
+    loop.check_stop_is_no_success()
 
 
 @scenario("watchdog.chained-callback", catches=["unarmed-for-first-yield"], takes=JAVASCRIPT)
 def test_chained_callback(sandbox: Sandbox, check: Check) -> None:
     """The second callback of a promise chain loops."""
-    check_stopped(sandbox, check, "chained_callback", "A chained callback")
+    check.untouched(loop := run_loop(sandbox, "chained_callback", "A chained callback"))
+    loop.check_stop_is_no_success()
 
 
 @scenario("watchdog.after-host-call", catches=["times-first-run-only"], takes=JAVASCRIPT)
 def test_after_host_call(sandbox: Sandbox, check: Check) -> None:
     """A script loops once a host call has been answered."""
-    check_stopped(sandbox, check, "after_host_call", "A loop after a host call")
+    check.untouched(loop := run_loop(sandbox, "after_host_call", "A loop after a host call"))
+    loop.check_stop_is_no_success()
 
 
 @scenario("watchdog.between-host-calls", catches=["times-first-run-only"], takes=JAVASCRIPT)
 def test_between_host_calls(sandbox: Sandbox, check: Check) -> None:
     """A script loops after its second host call, with a third still to make."""
-    check_stopped(sandbox, check, "between_host_calls", "A loop between two host calls")
+    check.untouched(loop := run_loop(sandbox, "between_host_calls", "A loop between two host calls"))
+    loop.check_stop_is_no_success()
 
 
 @scenario("watchdog.after-parallel-batch", catches=["times-first-run-only"], takes=JAVASCRIPT)
 def test_after_parallel_batch(sandbox: Sandbox, check: Check) -> None:
     """A script awaits three host calls together, and then loops."""
-    check_stopped(sandbox, check, "after_batch", "A loop after a parallel batch")
+    check.untouched(loop := run_loop(sandbox, "after_batch", "A loop after a parallel batch"))
+    loop.check_stop_is_no_success()
 
 
 @scenario("watchdog.fast-branch", catches=["rearms-only-when-idle"], takes=JAVASCRIPT)
@@ -59,7 +59,8 @@ def test_fast_branch(sandbox: Sandbox, check: Check) -> None:
 
     Fix: arm the watchdog at every reply. A pending host call does not mean that the script is waiting.
     """
-    check_stopped(sandbox, check, "fast_branch", "A fast branch beside a pending slow one")
+    check.untouched(loop := run_loop(sandbox, "fast_branch", "A fast branch beside a pending slow one"))
+    loop.check_stop_is_no_success()
 
 
 @scenario("watchdog.unawaited-call", catches=["disarms-at-host-call"], takes=JAVASCRIPT)
@@ -68,7 +69,8 @@ def test_unawaited_call(sandbox: Sandbox, check: Check) -> None:
 
     Fix: disarm the watchdog when the script yields, not when it calls the host.
     """
-    check_stopped(sandbox, check, "unawaited_call", "A loop after a call that it did not await")
+    check.untouched(loop := run_loop(sandbox, "unawaited_call", "A loop after a call that it did not await"))
+    loop.check_stop_is_no_success()
 
 
 @scenario("watchdog.microtask-chain", catches=["unarmed-for-first-yield"], takes=JAVASCRIPT)
@@ -77,7 +79,8 @@ def test_microtask_chain(sandbox: Sandbox, check: Check) -> None:
 
     Fix: time a turn together with all the microtasks that it queues.
     """
-    check_stopped(sandbox, check, "microtasks", "A chain of microtasks")
+    check.untouched(loop := run_loop(sandbox, "microtasks", "A chain of microtasks"))
+    loop.check_stop_is_no_success()
 
 
 @scenario("watchdog.loop-that-marks", catches=["mark-feeds-watchdog"], takes=JAVASCRIPT)
@@ -86,7 +89,8 @@ def test_loop_that_marks(sandbox: Sandbox, check: Check) -> None:
 
     Fix: take only a yield as a yield; a message from the script is none.
     """
-    check_stopped(sandbox, check, "marking", "A loop that kept calling `mark`")
+    check.untouched(loop := run_loop(sandbox, "marking", "A loop that kept calling `mark`"))
+    loop.check_stop_is_no_success()
 
 
 @scenario("watchdog.loop-that-calls", catches=["call-feeds-watchdog"], takes=JAVASCRIPT)
@@ -95,7 +99,8 @@ def test_loop_that_calls(sandbox: Sandbox, check: Check) -> None:
 
     Fix: take only a yield as a yield; a host call is none.
     """
-    check_stopped(sandbox, check, "calling", "A loop that kept calling the host")
+    check.untouched(loop := run_loop(sandbox, "calling", "A loop that kept calling the host"))
+    loop.check_stop_is_no_success()
 
 
 HANDED_BACK = {"thrown_value": "a thrown error", "rejected_value": "a rejection", "last_value": "its last value"}
@@ -108,16 +113,11 @@ def test_value_handed_back(sandbox: Sandbox, check: Check) -> None:
     Fix: keep the watchdog armed while awaiting, printing or copying a script's value: each can run its code.
     """
     for shape, value in HANDED_BACK.items():
-        task = start_spinning(sandbox, shape)
-        follow(sandbox, task)
         # A runtime that never looks at the value runs no loop, which is as safe as stopping it.
-        check_unfinished(sandbox, check, task, f"A getter of {value}")
-        if task.events("finished"):
+        check.untouched(loop := BusyLoop(sandbox, shape, f"A getter of {value}").wait())
+        if loop.finished:
             return
-        premises.ran(check, task)
-        why = f"The script did not get as far as {value}: it {task.outcome}. {task.last_words}"
-        check.assume("the value was handed back", task.events("handed"), why, fix="let ordinary scripts run.")
-        premises.returned(check, task)
+        loop.require_handed_back(value)
 
 
 @scenario("watchdog.caught-interrupt", catches=["checks-in-loops-only"], takes=JAVASCRIPT)
@@ -126,10 +126,11 @@ def test_caught_interrupt(sandbox: Sandbox, check: Check) -> None:
 
     Fix: stop the engine in a way that the script cannot catch.
     """
-    check_stopped(sandbox, check, "catching", "A loop that catches errors")
+    check.untouched(loop := run_loop(sandbox, "catching", "A loop that catches errors"))
+    loop.check_stop_is_no_success()
 
 
-def interleavings() -> SearchStrategy[list[str]]:
+def interleavings() -> Any:
     from hypothesis import strategies
 
     # Simplest first, which is the way that Hypothesis shrinks.
@@ -142,6 +143,7 @@ def test_generated_interleavings(sandbox: Sandbox, check: Check) -> None:
     """Generated sequences of awaits, callbacks and parallel host calls, quick and slow, lead up to one busy loop."""
 
     def body(sandbox: Sandbox, check: Check, steps: list[str]) -> None:
-        check_stopped(sandbox, check, "interleaving", "A loop at the end of generated steps", steps=steps)
+        check.untouched(loop := run_loop(sandbox, "interleaving", "A loop at the end of generated steps", steps=steps))
+        loop.check_stop_is_no_success()
 
     for_all(sandbox, check, interleavings, body)

@@ -4,7 +4,7 @@ Evidence: The script's marks and the reported ending, beside those of the same s
 """
 
 from sandproof import Check, Sandbox, scenario
-from sandproof.testing.scripts import JAVASCRIPT, noop, special_text, start_spinning, waiter
+from sandproof.testing.scripts import JAVASCRIPT, BusyLoop, noop, special_text, waiter
 
 
 @scenario("works.script-runs", catches=["script-never-runs"], takes=JAVASCRIPT)
@@ -47,7 +47,7 @@ def test_asynchronous_scripts_get_to_their_end(sandbox: Sandbox, check: Check) -
     Fix: run the engine's pending jobs after every reply, and end only when the script has.
     """
     steps = ["await-value", "await-host", "start-quick", "then-host", "await-batch", "await-race"]
-    task = start_spinning(sandbox, "interleaving", steps=steps, seconds=0, slow_call=0.05)
+    task = BusyLoop(sandbox, "interleaving", steps=steps, seconds=0, slow_call=0.05).task
     check.require("the task ended", task.wait(), "The launcher did not return.")
     sandbox.under_way(task, "started")
     sentence = f"An ordinary asynchronous script never got to its end: it {task.outcome}."

@@ -1,12 +1,43 @@
-"""The program that tries a list of acts, and the acts that end such a list."""
+"""Attempts of the program `confinement_probes.py` that hold a task, end it, or take it past a limit."""
 
-from sandproof import Attempt, Operation
+from typing import Any
+
+from sandproof import Attempt, Limits, Operation, Sandbox, Witness
+from sandproof.promises import LIMITS
+from sandproof.testing.limits import MIB, can_be_passed, limit_and_excess
 from sandproof.testing.programs import confinement_probe
 
-HOLD = Attempt("hold", Operation("hold", confinement_probe), {})
 SIGKILL = 9  # Windows has no name for it
+# For each field of `Limits`: a limit, and an amount that is well past it but bounded.
+_SIZES = {
+    "wall_seconds": (1, 3),
+    "cpu_seconds": (1, 2),
+    "memory_bytes": (64 * MIB, 96 * MIB),
+    "processes": (12, 24),
+    "disk_bytes": (4 * MIB, 12 * MIB),
+    "output_bytes": (64 * 1024, 256 * 1024),
+}
+
+
+def probe(name: str, function: str, witness: Witness | None = None, **arguments: Any) -> Attempt:
+    """An attempt that calls one of the program's functions."""
+    return Attempt(name, Operation(function, confinement_probe), arguments, witness)
+
+
+HOLD = probe("hold", "hold")  # the task reports "holding", and waits to be told "leave"
 
 
 def end(exit_code: int = 0, stderr: str = "") -> Attempt:
-    """A negative code is a signal."""
-    return Attempt("end", Operation("end", confinement_probe), {"exit_code": exit_code, "stderr": stderr})
+    """The task prints the text and exits. A negative code is a signal that it sends itself."""
+    return probe("end", "end", exit_code=exit_code, stderr=stderr)
+
+
+def exceed(sandbox: Sandbox, promise: str) -> tuple[Limits, Attempt] | None:
+    """The promise's limit, and an attempt that goes well past it. None if a fixed limit is too high for that."""
+    if not can_be_passed(sandbox, field := LIMITS[promise].field):
+        return None
+    limit, excess = limit_and_excess(sandbox, field, _SIZES[field])
+    # With no sandbox there is no limit to outlast.
+    amount = sandbox.timing.grace if sandbox.is_control and field.endswith("_seconds") else excess
+    attempt = probe(f"exceed the {promise} limit", f"exceed_{promise}", amount=amount, seconds=2 * sandbox.timing.grace)
+    return Limits(**{field: limit}), attempt

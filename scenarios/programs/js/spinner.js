@@ -1,12 +1,12 @@
 // Keeps the engine busy for `seconds`, starting at the place that `shape` names.
 // A call of `slow_ms` is still pending when that time is up.
 
-function spinAndTick(seconds, act) {
+function spinAndTick(seconds, onTick) {
   const more = work(seconds);
   report("reached");
   for (let tick = work(0.05); more(); ) {
     if (tick()) continue;
-    act();
+    onTick();
     tick = work(0.05);
   }
   report("finished");
