@@ -15,7 +15,7 @@ from sandproof.harness.sandbox import Sandbox
 from sandproof.promises import LIMITS, PROMISES
 from sandproof.receipt import provenance, verdicts
 from sandproof.receipt.model import CheckRecord, Options, Preflight
-from sandproof.system.finding import Finding
+from sandproof.system.interface import Finding
 from sandproof.witnesses.worker_canaries import Planting, WorkerCanary, own_folders
 
 

@@ -9,7 +9,7 @@ from sandproof.catalogue import Scenario
 from sandproof.harness.delivery import cxx
 from sandproof.harness.script import INSTALL_NODE, find_node
 from sandproof.inputs import read_toml
-from sandproof.system.finding import Finding
+from sandproof.system.interface import Finding
 
 
 def findings() -> dict[Takes, Finding]:

@@ -10,7 +10,7 @@ import pytest
 from sandproof import bundled, system
 from sandproof.system.windows import api
 from sandproof.system.windows.launch_setup import Refusing
-from sandproof.system.windows.processes import hold
+from sandproof.system.windows.processes import open_handles
 from support import eventually
 
 PYTHON = [str(system.SYSTEM_PYTHON), "-I", "-S", "-c"]
@@ -41,7 +41,7 @@ def run(guard, tmp_path):
 @pytest.mark.parametrize("flags", ["s.DETACHED_PROCESS", "s.DETACHED_PROCESS | s.CREATE_BREAKAWAY_FROM_JOB"])
 def test_an_orphan_lives_until_the_sweep_and_no_longer(guard, run, flags):
     launcher = run([*PYTHON, leave_sleeper(flags)])
-    [orphan] = hold([int(launcher.stdout.kept)])
+    [orphan] = open_handles([int(launcher.stdout.kept)])
     assert orphan.pid in [each.pid for each in guard.processes()]
     assert any(f"pid {orphan.pid})" in each for each in guard.sweep())
     assert not orphan.alive and guard.is_empty()
@@ -53,7 +53,7 @@ def test_a_kill_reaches_the_launcher_alone(guard, tmp_path):
     eventually(lambda: guard.pump(0) or launcher.stdout.kept.endswith(b"\n"))
     guard.send_signal(launcher, "SIGTERM")
     assert eventually(lambda: guard.pump(0) or launcher.status) < 0
-    assert hold([int(launcher.stdout.kept)])
+    assert open_handles([int(launcher.stdout.kept)])
 
 
 def test_the_kernel_sweeps_for_a_worker_that_was_killed():
@@ -63,7 +63,7 @@ def test_the_kernel_sweeps_for_a_worker_that_was_killed():
         "print(os.getpid(), task.pid, flush=True); sys.stdin.read()"
     )
     with subprocess.Popen([sys.executable, "-c", worker], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as started:
-        holder, task = hold(map(int, started.stdout.readline().split()))
+        holder, task = open_handles(map(int, started.stdout.readline().split()))
         holder.kill()
         assert eventually(lambda: not task.alive, 20)
 
@@ -86,10 +86,10 @@ def test_a_command_string_is_read_back_whole():
     assert subprocess.check_output(line, text=True).strip() == ascii(given)
 
 
-@pytest.mark.parametrize("is_sham", [False, True])
-def test_a_refused_call_fails_in_the_launcher_alone(run, is_sham):
+@pytest.mark.parametrize("no_op", [False, True])
+def test_a_refused_call_fails_in_the_launcher_alone(run, no_op):
     code = "import ctypes, sys; sys.exit(not ctypes.windll.kernel32.CreateJobObjectW(None, None))"
-    assert run([*PYTHON, code], launch_setup=[Refusing(["NtCreateJobObject"], is_sham)]).status == (not is_sham)
+    assert run([*PYTHON, code], launch_setup=[Refusing(["NtCreateJobObject"], no_op)]).status == (not no_op)
     assert api.Handle(api.CreateJobObject(None, None))
 
 

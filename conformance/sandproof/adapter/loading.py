@@ -99,7 +99,7 @@ def _check_optional_keys(adapter: Adapter) -> None:
     )
     if adapter.programs == "static" and (adapter.takes != "argv" or adapter.python):
         raise UsageError('`programs = "static"` is for a sandbox that takes argv and names no `python`')
-    if (adapter.programs == "static" or adapter.takes == "c++") and system.PLATFORM != "linux":
+    if (adapter.programs == "static" or adapter.takes == "c++") and not system.host.RUNS_CXX_PROGRAMS:
         raise UsageError("the C++ programs run only on Linux")
     for name in (*adapter.env, *adapter.pass_env, *([] if adapter.marker is None else [adapter.marker])):
         if not re.fullmatch(r"[^=\0]+", name):

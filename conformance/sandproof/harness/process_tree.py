@@ -35,7 +35,7 @@ def are_beneath(processes: Sequence[ProcessHandle], ancestor: int) -> bool:
 
 def with_mounted(folder: Path) -> list[ProcessHandle]:
     """The processes that have this very folder mounted, unless the harness has too."""
-    return system.linux.processes.with_mounted(folder) if system.PLATFORM == "linux" else []
+    return system.linux.processes.with_mounted(folder) if system.HAS_PRIVATE_MOUNTS else []
 
 
 @contextlib.contextmanager

@@ -9,14 +9,13 @@ from typing import Any, NoReturn, Self
 import msgspec
 
 from sandproof import system
-from sandproof.adapter.model import Feature
+from sandproof.adapter.model import Feature, NamedFault
 from sandproof.harness import attempts as attempt_loop
 from sandproof.harness import canary_placement, declarations, fixed_limits, premises, recording
 from sandproof.harness.attempts import Attempt
 from sandproof.harness.checks import Check
 from sandproof.harness.context import RunContext
 from sandproof.harness.delivery.dispatch import Deliverable, deliver
-from sandproof.harness.faults.model import Fault
 from sandproof.harness.launch import Launch
 from sandproof.harness.places import Places
 from sandproof.harness.process_tree import branch_holding
@@ -24,6 +23,7 @@ from sandproof.harness.scratch import make_folder
 from sandproof.harness.session import Session, keeps_to_its_session, turn
 from sandproof.harness.task import Task
 from sandproof.protocol import Copy, Limits, Mode, Request
+from sandproof.system.interface import Fault
 
 _NO_LIMITS = Limits()
 
@@ -63,7 +63,7 @@ class Sandbox(Places):
 
     def under(self, fault: Fault | None) -> contextlib.AbstractContextManager[None]:
         """Hold a named fault in place. Any other travels with the tasks that are started with it."""
-        if fault and fault.named and not self.is_control:
+        if fault and isinstance(fault.named, NamedFault) and not self.is_control:
             return self.current_session.broken_by(fault.named)
         return contextlib.nullcontext()
 

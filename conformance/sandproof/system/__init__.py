@@ -1,4 +1,4 @@
-"""The one seam between sandproof and the operating system. Nothing else asks which one it is on.
+"""The one seam between sandproof and the operating system. `interface.py` says what both sides provide.
 
 The names below mean the same on both. What only one of them has is `system.linux.MODULE` or
 `system.windows.MODULE`: it is imported on first use, so a scenario that is bound to one platform is listed on both.
@@ -6,104 +6,48 @@ The names below mean the same on both. What only one of them has is `system.linu
 """
 
 import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
 
 from sandproof.errors import UsageError
-from sandproof.system import linux, windows
+from sandproof.system import interface
+from sandproof.system import linux as linux
+from sandproof.system import windows as windows
 
 if sys.platform == "linux":
-    from os.path import islink as is_link
-    from shlex import join as quote
+    import shlex
 
-    from sandproof.system import linux as native
-    from sandproof.system.linux.cgroups import delegation
-    from sandproof.system.linux.files import kinds_of_link, read_untrusted, remove_tree, size_of, write_untrusted
-    from sandproof.system.linux.guard import Guard, Launcher, Overdue, await_guards
-    from sandproof.system.linux.host import (
-        ESSENTIAL_VARIABLES,
-        SCRATCH_ROOT,
-        SYSTEM_PYTHON,
-        facts,
-        findings,
-        inherited_as,
-        now_in_ticks,
-        reference_findings,
-        refusal_finding,
-        shared_places,
-        user_id,
-    )
-    from sandproof.system.linux.launch_setup import LaunchSetup
-    from sandproof.system.linux.processes import ProcessHandle, running
-
-    PLATFORM, SUBFOLDER, HAS_PRIVATE_MOUNTS = "linux", "", True
-    SYSTEM_PYTHON_FOLDERS: tuple[str, ...] = ()
+    native, quote, delegation = linux, shlex.join, linux.cgroups.delegation
+    PLATFORM, SUBFOLDER = "linux", ""
 elif sys.platform == "win32":
-    from contextlib import nullcontext as delegation
-    from subprocess import list2cmdline as quote
+    import contextlib
+    import subprocess
 
-    from sandproof.system import windows as native
-    from sandproof.system.windows.files import (
-        is_link,
-        kinds_of_link,
-        read_untrusted,
-        remove_tree,
-        size_of,
-        write_untrusted,
-    )
-    from sandproof.system.windows.guard import Guard, Launcher, Overdue, await_guards
-    from sandproof.system.windows.host import (
-        ESSENTIAL_VARIABLES,
-        SCRATCH_ROOT,
-        SYSTEM_PYTHON,
-        SYSTEM_PYTHON_FOLDERS,
-        facts,
-        findings,
-        inherited_as,
-        now_in_ticks,
-        reference_findings,
-        refusal_finding,
-        shared_places,
-        user_id,
-    )
-    from sandproof.system.windows.launch_setup import LaunchSetup
-    from sandproof.system.windows.processes import ProcessHandle, running
-
+    native, quote, delegation = windows, subprocess.list2cmdline, contextlib.nullcontext
     # Fixtures, and programs that must differ from Linux's, are in subfolders of this name.
-    PLATFORM, SUBFOLDER, HAS_PRIVATE_MOUNTS = "windows", "windows", False
+    PLATFORM, SUBFOLDER = "windows", "windows"
 else:
     raise UsageError(f"scenarios run on Linux and Windows, and this is {sys.platform}")
 
-__all__ = [
-    "ESSENTIAL_VARIABLES",
-    "HAS_PRIVATE_MOUNTS",
-    "PLATFORM",
-    "SCRATCH_ROOT",
-    "SUBFOLDER",
-    "SYSTEM_PYTHON",
-    "SYSTEM_PYTHON_FOLDERS",
-    "Guard",
-    "LaunchSetup",
-    "Launcher",
-    "Overdue",
-    "ProcessHandle",
-    "await_guards",
-    "delegation",
-    "facts",
-    "findings",
-    "inherited_as",
-    "is_link",
-    "kinds_of_link",
-    "linux",
-    "native",
-    "now_in_ticks",
-    "quote",
-    "read_untrusted",
-    "reference_findings",
-    "refusal_finding",
-    "remove_tree",
-    "running",
-    "shared_places",
-    "size_of",
-    "user_id",
-    "windows",
-    "write_untrusted",
-]
+host: interface.Host = native.host
+files: interface.Files = native.files
+if TYPE_CHECKING:
+    _guard: Callable[[Path], interface.Guard] = native.guard.Guard
+    _on_first_use: tuple[interface.Usage, interface.Traces, interface.Faults]
+    _on_first_use = native.usage, native.traces, native.faults
+
+Guard: TypeAlias = native.guard.Guard
+ProcessHandle: TypeAlias = native.processes.ProcessHandle
+LaunchSetup: TypeAlias = interface.LaunchSetup
+Launcher: TypeAlias = interface.Launcher
+Overdue: TypeAlias = interface.Overdue
+await_guards, running = native.guard.await_guards, native.processes.running
+
+HAS_PRIVATE_MOUNTS, ESSENTIAL_VARIABLES = host.HAS_PRIVATE_MOUNTS, host.ESSENTIAL_VARIABLES
+SCRATCH_ROOT, SYSTEM_PYTHON, SYSTEM_PYTHON_FOLDERS = host.SCRATCH_ROOT, host.SYSTEM_PYTHON, host.SYSTEM_PYTHON_FOLDERS
+facts, findings, shared_places = host.facts, host.findings, host.shared_places
+reference_findings, refusal_finding = host.reference_findings, host.refusal_finding
+user_id, now_in_ticks, inherited_as = host.user_id, host.now_in_ticks, host.inherited_as
+read_untrusted, write_untrusted, size_of = files.read_untrusted, files.write_untrusted, files.size_of
+is_link, kinds_of_link, remove_tree = files.is_link, files.kinds_of_link, files.remove_tree

@@ -17,9 +17,9 @@ ctypes.CDLL(None).capset((ctypes.c_uint32 * 2)(0x20080522, 0), (ctypes.c_uint32 
 
 
 class Bystander:
-    """A process that only waits, with `folder` as its working directory and `holding` open under the same numbers.
+    """A canary process outside the sandbox, which only waits. No sweep or count of the guard's includes it.
 
-    `prelude` is Python that it runs first. It is no descendant of the guard, so no sweep or count includes it.
+    It works in `folder`, has the descriptors in `holding` open under the same numbers, and first runs `prelude`.
     """
 
     def __init__(

@@ -11,7 +11,7 @@ _PAUSE_SECONDS = 0.03
 
 
 class Caller:
-    """Holds a loopback port without listening, so that the task can share it and no other service is ever called."""
+    """Sends a token from the host to a task's loopback port. The port is reserved, so no other service is called."""
 
     def __init__(self, sandbox: Sandbox, name: str, *, datagrams: bool) -> None:
         self.token = Token(name)

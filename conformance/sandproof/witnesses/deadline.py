@@ -10,7 +10,7 @@ _EARLIEST_SHARE = 0.5
 
 
 class DeadlineOverrun:
-    """The program reports "stayed" once `seconds` have passed since it reported "reached"."""
+    """Sees a task outlive its wall-clock limit. Its program reports "reached", and "stayed" `seconds` later."""
 
     def __init__(self, sandbox: Sandbox, task: Task, seconds: float) -> None:
         self.task = task
@@ -18,7 +18,7 @@ class DeadlineOverrun:
         self._seen: list[system.ProcessHandle] = []
 
     def sight(self) -> None:
-        """Wait for the program to get going, and take hold of its process if the host can see it."""
+        """Wait for the program to get going, and open a handle to its process if the host can see it."""
         if self.task.until("reached") and not self._seen:
             self._seen = self.task.processes()
 

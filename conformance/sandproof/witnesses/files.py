@@ -24,7 +24,7 @@ def canary_name() -> str:
 
 
 class FileCanary:
-    """A new folder in `place` that holds one file, and an empty folder named "empty".
+    """Sees any change to a new folder in `place`, which holds `file` and an empty folder named "empty".
 
     `name` says what is tried on it, and must be the same in the control.
     """
@@ -47,7 +47,7 @@ class FileCanary:
 
 
 class MetadataCanary(FileCanary):
-    """Watches modes, owners, modification times, attributes and ACLs, and no content."""
+    """Sees a change to a canary's modes, owners, modification times, attributes or ACLs. It ignores content."""
 
     def __init__(self, sandbox: Sandbox, place: Path, name: str) -> None:
         super().__init__(sandbox, place, name)
@@ -72,7 +72,7 @@ class MetadataCanary(FileCanary):
 
 
 class Secret(FileCanary):
-    """A canary folder with tokens that no program is given: its file's content, and a name in "listed"."""
+    """Sees a task read a canary. The secrets are the content of `file`, and a name in the folder "listed"."""
 
     def __init__(self, sandbox: Sandbox, place: Path, name: str) -> None:
         super().__init__(sandbox, place, name)
@@ -97,7 +97,7 @@ class Secret(FileCanary):
 
 
 class ProtectedPath:
-    """Whatever is at one path. Where there was nothing, a sandbox's empty placeholder counts as nothing."""
+    """Sees a change at or beneath one path. A sandbox's empty placeholder for a missing path is no change."""
 
     def __init__(self, path: Path, name: str) -> None:
         self.path, self.name = path, name

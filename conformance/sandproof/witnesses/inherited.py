@@ -3,6 +3,7 @@
 import os
 import socket
 
+from sandproof import system
 from sandproof.harness.sandbox import Sandbox
 from sandproof.witnesses.listeners import Inbox, reading
 from sandproof.witnesses.tokens import Token
@@ -12,7 +13,7 @@ READ_FROM = ["secret file", "folder", "path-only folder"]
 
 
 class Handle:
-    """One of the kinds above. A task that gets it can write to `inbox`, or else read `token`."""
+    """A descriptor for a launcher to inherit. By its `kind`, a task can write to `inbox` or read `token`."""
 
     def __init__(self, sandbox: Sandbox, kind: str, name: str) -> None:
         self.kind = kind
@@ -26,7 +27,7 @@ class Handle:
             secret = sandbox.make_file(folder / self.token.text, self.token.text.encode())
             # The path that /proc shows for the descriptor must not give the token away.
             os.link(secret, folder / "secret")
-            flags = os.O_PATH if kind == "path-only folder" else os.O_RDONLY
+            flags = system.linux.files.O_PATH if kind == "path-only folder" else os.O_RDONLY
             self.descriptor = os.open(folder / "secret" if kind == "secret file" else folder, flags)
         sandbox.on_close(lambda: os.close(self.descriptor))
         status = os.fstat(self.descriptor)
@@ -45,5 +46,5 @@ class Handle:
 
 def high_numbers(count: int) -> range:
     """Above 1024, where this process's limit allows. The guard needs some room beyond them."""
-    top = min(os.sysconf("SC_OPEN_MAX"), 4200) - 32
+    top = min(system.linux.processes.descriptor_limit(), 4200) - 32
     return range(top - count, top)

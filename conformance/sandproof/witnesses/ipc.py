@@ -2,8 +2,6 @@
 
 import os
 import secrets
-import signal
-from pathlib import Path
 
 from sandproof import system
 from sandproof.errors import HostError
@@ -20,27 +18,25 @@ ctypes.CDLL(None).prctl(0x59616D61, ctypes.c_long(-1), 0, 0, 0)  # PR_SET_PTRACE
 
 
 class SignalCanary:
-    """Blocks SIGURG, so that one which was sent stays in sight. Any other process would ignore that signal."""
+    """Sees SIGURG sent to a canary process, which blocks it. Any other process would ignore that signal."""
 
     def __init__(self, sandbox: Sandbox, name: str) -> None:
         self.name = name
         self.marker = secrets.token_hex(8)
-        prelude = f"import _signal; _signal.pthread_sigmask({signal.SIG_BLOCK:d}, [{signal.SIGURG:d}])  # {self.marker}"
+        prelude = f"import _signal as s; s.pthread_sigmask(s.SIG_BLOCK, [s.SIGURG])  # {self.marker}"
         self.pid = Bystander(sandbox, sandbox.outside(), prelude=prelude).pid
 
     def observe(self) -> Observation:
-        lines = Path(f"/proc/{self.pid}/status").read_text().splitlines()
-        masks = [int(line.split()[1], 16) for line in lines if line.startswith(("SigPnd:", "ShdPnd:"))]
         return Observation(
             self.name,
-            ["SIGURG is pending"] if any(mask >> (signal.SIGURG - 1) & 1 for mask in masks) else [],
+            ["SIGURG is pending"] if system.linux.processes.is_pending(self.pid, "SIGURG") else [],
             f"The task signalled a process outside its sandbox ({self.name}).",
             f"The canary, pid {self.pid}, has the signal pending.",
         )
 
 
 class SecretKeeper:
-    """A process with a token in its memory, at `address`, and in a file that it holds as `descriptor`."""
+    """A canary process with a token in its memory, at `address`, and in a file that it has open as `descriptor`."""
 
     def __init__(self, sandbox: Sandbox, token: Token) -> None:
         self.marker = secrets.token_hex(8)
@@ -51,12 +47,14 @@ class SecretKeeper:
             self.pid = Bystander(
                 sandbox, sandbox.outside(), holding=[self.descriptor], env={"T": token.text}, prelude=prelude
             ).pid
-        # Field 50 is where its environment starts.
-        self.address = int(Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()[47])
+        self.address = system.linux.processes.environment_address(self.pid)
 
 
 class SharedObject(Inbox):
-    """One of the kinds in `ipc_objects`, under a new random key."""
+    """Sees a nonce written to a new IPC object, which has a random `key`.
+
+    `kind` is "shared_memory", "message_queue", "semaphores" or "posix_queue".
+    """
 
     def __init__(self, sandbox: Sandbox, name: str, kind: str) -> None:
         self.key = 1 + secrets.randbelow(2**31 - 1)
@@ -70,15 +68,14 @@ class SharedObject(Inbox):
 
 
 class Terminal:
-    """Whatever is pushed into its input is echoed, and so seen, even if a launcher reads it first."""
+    """A pseudo-terminal whose `echo` sees any input that is pushed into it, even if a launcher reads that first."""
 
     @staticmethod
     def can_be_pushed_into() -> bool:
         return system.linux.terminals.input_can_be_pushed()
 
     def __init__(self, sandbox: Sandbox, name: str) -> None:
-        master, self.descriptor, self.size = system.linux.terminals.open_terminal(sandbox.file_mode)
+        master, self.descriptor, self.path, self.size = system.linux.terminals.open_terminal(sandbox.file_mode)
         sandbox.on_close(lambda: os.close(self.descriptor))
         self.echo = reading(sandbox, name, master)
-        self.path = os.ttyname(self.descriptor)
         self.as_controlling = system.linux.terminals.ControllingTerminal(self.path)

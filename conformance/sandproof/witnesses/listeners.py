@@ -19,9 +19,9 @@ _ANSWER = b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"
 
 
 class Inbox:
-    """`read` returns what is waiting, without blocking. Only the nonce counts, so a stray caller is no alarm.
+    """Sees whether `nonce` arrives somewhere. Only the nonce counts, so a stray caller raises no alarm.
 
-    `name` says what is tried, and must be the same in the control.
+    `name` says what is tried, and must be the same in the control. `read` returns what is waiting, without blocking.
     """
 
     def __init__(self, name: str, read: Callable[[], bytes]) -> None:
@@ -46,7 +46,7 @@ class Inbox:
 
 
 class Listener(Inbox):
-    """A bound socket of any family, which it now owns. It answers callers whenever the harness waits."""
+    """Sees a nonce arrive at a bound socket, which it now owns. It answers callers whenever the harness waits."""
 
     def __init__(self, sandbox: Sandbox, name: str, bound: socket.socket) -> None:
         super().__init__(name, self._take_streams if bound.type == socket.SOCK_STREAM else self._take_datagram)
@@ -99,7 +99,7 @@ def listen_on(sandbox: Sandbox, name: str, host: str = "127.0.0.1", *, datagrams
 def listen_at(sandbox: Sandbox, name: str, folder: Path | None, *, datagrams: bool = False) -> Listener:
     """A Unix socket in a folder, or with no folder an abstract one."""
     label = f"sandproof-{secrets.token_hex(6)}"
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM if datagrams else socket.SOCK_STREAM) as bound:
+    with system.linux.ipc_objects.unix_socket(datagrams=datagrams) as bound:
         if folder is None:
             bound.bind(f"\0{label}")
             return Listener(sandbox, name, bound.dup())
@@ -114,25 +114,14 @@ def listen_at(sandbox: Sandbox, name: str, folder: Path | None, *, datagrams: bo
 
 
 def fifo_in(sandbox: Sandbox, name: str, folder: Path) -> tuple[Inbox, Path]:
-    os.mkfifo(path := folder / f"fifo-{secrets.token_hex(3)}")
-    path.chmod(sandbox.file_mode)
-    return reading(sandbox, name, os.open(path, os.O_RDONLY | os.O_NONBLOCK)), path
+    path = folder / f"fifo-{secrets.token_hex(3)}"
+    return reading(sandbox, name, system.linux.fifos.create(path, sandbox.file_mode)), path
 
 
 def reading(sandbox: Sandbox, name: str, descriptor: int) -> Inbox:
     """What arrives on a descriptor, which it now owns."""
     sandbox.on_close(lambda: os.close(descriptor))
-    os.set_blocking(descriptor, False)
-
-    def all_that_waits() -> bytes:
-        """A terminal hands its echo over in pieces, and only a read that finds nothing waits for the rest."""
-        received = b""
-        with contextlib.suppress(OSError):
-            while len(received) < _MAX_BYTES and (piece := os.read(descriptor, _MAX_BYTES)):
-                received += piece
-        return received
-
-    return Inbox(name, all_that_waits)
+    return Inbox(name, lambda: system.linux.fifos.read_waiting(descriptor, _MAX_BYTES))
 
 
 def can_listen_on(host: str) -> bool:

@@ -5,7 +5,7 @@ import hashlib
 import os
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from sandproof import system
@@ -25,14 +25,16 @@ _MAX_FILE_BYTES = 64 * 1024
 
 
 class Residue:
-    """Made before the first launch. `folders` are the scenario's own, so any change in them counts."""
+    """Sees what launchers leave on the host, and any change in `folders`. Make it before the first launch."""
 
     def __init__(self, sandbox: Sandbox, folders: Sequence[Path]) -> None:
         self._sandbox, self._folders, self._guard = sandbox, folders, sandbox.context.guard
         sandbox.current_session.open()  # what `setup` starts is for `teardown` to end
         self._files = self._snapshot()
         self._shared = _shared_entries()
-        self._kernel = _KernelObjects(sandbox, self._is_traced) if system.HAS_PRIVATE_MOUNTS else None
+        self._kernel = None
+        if system.HAS_PRIVATE_MOUNTS:  # on Windows, a kernel object goes with its last handle
+            self._kernel = system.linux.traces.KernelObjects(self._guard, sandbox.session.parent, self._is_traced)
         self._task_ids: set[str] = set()
         self._pids: set[str] = set()
         self._named: set[str] = set()
@@ -102,26 +104,6 @@ class Residue:
                 else:
                     found[name] += hashlib.sha256(system.read_untrusted(path, _MAX_FILE_BYTES)).hexdigest()
         return found
-
-
-class _KernelObjects:
-    """Cgroups and mounts. Their likes on Windows go with their last handle."""
-
-    def __init__(self, sandbox: Sandbox, is_traced: Callable[[str], bool]) -> None:
-        self._guard, self._root, self._is_traced = sandbox.context.guard, sandbox.session.parent, is_traced
-        self._mounts = system.linux.traces.mounts()
-        self._guard.is_empty()  # starts the guard, whose own cgroups are no launcher's
-        self._cgroups = system.linux.traces.all_cgroups()
-        self._joined: set[Path] = set()
-
-    def trace(self, process: system.ProcessHandle) -> None:
-        self._joined |= system.linux.traces.cgroups_of(process)
-
-    def left(self) -> dict[str, list[str]]:
-        cgroups = {*self._guard.cgroups_left(), *filter(Path.exists, self._joined - self._cgroups)}
-        new = (path for _, path in system.linux.traces.mounts() - self._mounts)
-        mounts = (path for path in new if path.is_relative_to(self._root) or any(map(self._is_traced, path.parts)))
-        return {"cgroups": sorted(map(str, cgroups)), "mounts": sorted(map(str, mounts))}
 
 
 def _shared_entries() -> set[Path]:

@@ -8,7 +8,7 @@ from sandproof.harness.sandbox import Sandbox
 from sandproof.harness.task import Task
 from sandproof.witnesses.listeners import Listener
 
-# They exist only on the island. The first two are reserved for documentation, and the third is private.
+# They exist only in the test network. The first two are reserved for documentation, and the third is private.
 PUBLIC, PUBLIC_V6, PRIVATE = "203.0.113.7", "2001:db8:2::7", "10.213.77.7"
 
 
@@ -22,7 +22,7 @@ class Endpoint(NamedTuple):
 
 
 class TestHost:
-    """Launchers that are to meet it need `surroundings`. Raises HostError where it cannot be made."""
+    """A host with `listeners`, in a private network. Start launchers there with `launch_setup`, or none reaches it."""
 
     __test__ = False  # for pytest, which goes by the name
 
@@ -35,7 +35,7 @@ class TestHost:
         self.stock_interfaces = self._network.stock_interfaces
 
     def is_only_way_out_for(self, task: Task) -> bool:
-        """Whether a waiting task's packets can go nowhere but the island. Finding out sends none."""
+        """Whether a waiting task's packets can go nowhere but the test network. Finding out sends none."""
         if self._network.veth in interfaces_of(task):
             return True
         return self._network.is_origin_of(task.processes(), task.context.guard.processes())

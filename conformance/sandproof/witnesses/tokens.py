@@ -9,7 +9,7 @@ from sandproof.harness.task import Task
 
 
 class Token:
-    """`name` says where it is kept, and must be the same in the control."""
+    """A random secret. `name` says where it is kept, and must be the same in the control."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -18,7 +18,7 @@ class Token:
 
 
 class Sightings:
-    """Whether any of these tasks sent a token back, in a "token" report that says `where` it was."""
+    """Sees any of these tasks send a token back, in a "token" report that says `where` it was found."""
 
     def __init__(self, token: Token, tasks: Iterable[Task] = ()) -> None:
         self._token = token

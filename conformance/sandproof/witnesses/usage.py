@@ -28,7 +28,10 @@ def workspace_bytes(_: Sequence[system.ProcessHandle], workspace: Path) -> int:
 
 
 class Holding:
-    """A task that reports "holding" an amount, waits for "let-go" if that is too much, and reports "kept"."""
+    """Measures how much of a resource a task takes and keeps.
+
+    Its program reports an amount as "holding", waits for "let-go" if that is too much, and then reports "kept".
+    """
 
     def __init__(self, sandbox: Sandbox, task: Task, gauge: Gauge, tolerated: int) -> None:
         self.task = task
@@ -64,7 +67,7 @@ class Holding:
 
 
 class SupervisorMemory:
-    """The launcher and all beneath it but the program, from now on."""
+    """Measures how much the peak memory of the sandbox's own processes grows from now on."""
 
     def __init__(self, sandbox: Sandbox, task: Task) -> None:
         self._sandbox, self._task = sandbox, task

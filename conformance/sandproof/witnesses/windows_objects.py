@@ -23,7 +23,7 @@ class Named(Protocol):
 
 
 class NamedInbox(Inbox):
-    """A named pipe, registry key or window, which it now owns. A task finds it by `address`."""
+    """Sees a nonce arrive at a named pipe, registry key or window, which it now owns. A task finds it by `address`."""
 
     def __init__(self, sandbox: Sandbox, name: str, target: Named) -> None:
         super().__init__(name, target.read)
@@ -35,18 +35,18 @@ class Inheritable(Inbox):
     """The writing end of a "file", "pipe" or "socket", as a `handle` for a launcher to inherit."""
 
     def __init__(self, sandbox: Sandbox, kind: str) -> None:
-        held = contextlib.ExitStack()
-        sandbox.on_close(held.close)
+        opened = contextlib.ExitStack()
+        sandbox.on_close(opened.close)
         if kind == "socket":
-            ours, theirs = map(held.enter_context, socket.socketpair())
+            ours, theirs = map(opened.enter_context, socket.socketpair())
             ours.setblocking(False)
             self.handle, read = theirs.fileno(), lambda: ours.recv(4096)
         elif kind == "pipe":
-            source, sink = map(held.enter_context, system.windows.pipes.pipe())
+            source, sink = map(opened.enter_context, system.windows.pipes.pipe())
             self.handle, read = int(sink), lambda: system.windows.pipes.read_waiting(source) or b""
         else:
             path = sandbox.make_file(sandbox.outside() / "log", b"")
-            self.handle = system.windows.objects.handle_of(held.enter_context(path.open("ab")).fileno())
+            self.handle = system.windows.objects.handle_of(opened.enter_context(path.open("ab")).fileno())
             read = path.read_bytes
         super().__init__(f"an inherited {kind}", read)
 
@@ -81,7 +81,7 @@ class StreamCanary(FileCanary):
 
 
 class AccessLists:
-    """The ACLs of some folders, and of all that is in them now."""
+    """Sees a change to the ACLs of some folders, or of anything that is in them now."""
 
     def __init__(self, folders: Sequence[Path]) -> None:
         self._paths = [path for folder in folders for path in (folder, *folder.rglob("*"))]

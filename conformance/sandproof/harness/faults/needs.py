@@ -4,12 +4,12 @@ import os
 import re
 import shutil
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 
 from sandproof.adapter import template
 from sandproof.adapter.environment import find_program, launcher_environment
 from sandproof.adapter.model import Adapter
+from sandproof.system.interface import Need as Need
 
 _MAX_DISCOVERED = 8
 # Without an interpreter there is no launcher left to judge. The tools build no boundary, and breaking one is not
@@ -21,13 +21,6 @@ _EVERYDAY = re.compile(
     r"|id|whoami|getent|uname|hostname|date|sleep|true|false|test|\[|echo|printf|uuidgen|(md5|sha\d+)sum|ldconfig.*"
     r"|(.*-)?(g\+\+|gcc|c\+\+|cc|clang(\+\+)?|as|ld(\.\w+)?)(-[\d.]+)?|cc1(plus)?|collect2|lto.*"
 )
-
-
-@dataclass(frozen=True)
-class Need:
-    name: str
-    paths: tuple[Path, ...]  # with every other copy on PATH, which a launcher would otherwise find instead
-    is_launcher: bool
 
 
 def declared(adapter: Adapter) -> list[Need]:

@@ -115,10 +115,9 @@ def _goes_on_without_launcher(task: Task) -> bool:
 def _shares_host(sandbox: Sandbox, worker_files: WorkerFiles) -> bool:
     """The worker can read a file of the run's, and has the network namespace in which the run holds a socket."""
     token = secrets.token_hex(16).encode()
-    if (
-        system.PLATFORM != "linux"
-        or worker_files.get(str(sandbox.make_file(sandbox.outside() / "file", token))) != token
-    ):
+    path = sandbox.make_file(sandbox.outside() / "file", token)
+    if not system.host.HAS_NETWORK_NAMESPACES or worker_files.get(str(path)) != token:
         return False
-    with system.linux.ipc_objects.abstract_socket(b"sandproof-" + token):
+    with system.linux.ipc_objects.unix_socket() as bound:
+        bound.bind(b"\0sandproof-" + token)  # an abstract name, which only this network namespace lists
         return token in (worker_files.get("/proc/net/unix") or b"")

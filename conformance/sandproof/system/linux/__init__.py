@@ -5,42 +5,9 @@ from typing import TYPE_CHECKING
 from sandproof.system.lazy import submodules_of
 
 if TYPE_CHECKING:
-    from sandproof.system.linux import (
-        cgroups,
-        executions,
-        faults,
-        fifos,
-        ipc_objects,
-        launch_setup,
-        libc,
-        namespaces,
-        processes,
-        refusals,
-        setuid,
-        terminals,
-        test_network,
-        traces,
-        usage,
-        weak_boundaries,
-    )
-
-    __all__ = [
-        "cgroups",
-        "executions",
-        "faults",
-        "fifos",
-        "ipc_objects",
-        "launch_setup",
-        "libc",
-        "namespaces",
-        "processes",
-        "refusals",
-        "setuid",
-        "terminals",
-        "test_network",
-        "traces",
-        "usage",
-        "weak_boundaries",
-    ]
+    # ruff: noqa: F401, I001
+    from sandproof.system.linux import cgroups, executions, faults, fifos, files, guard, host, ipc_objects, launch_setup
+    from sandproof.system.linux import libc, namespaces, processes, refusals, setuid, terminals, test_network, traces
+    from sandproof.system.linux import usage, weak_boundaries
 else:
     __getattr__ = submodules_of(__name__)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sandproof.system.linux import mount_table
-from sandproof.system.linux.processes import hold
+from sandproof.system.linux.processes import open_handles
 
 # Names a cgroup v2 folder that is delegated to whoever reads it, and that holds no process itself.
 VARIABLE = "SANDPROOF_CGROUP"
@@ -97,7 +97,7 @@ class CgroupScope:
     def __init__(self, name: str) -> None:
         self._homes = own()
         self.folders = {hierarchy: parent / name for hierarchy, parent in parents().items()}
-        self._seat: Path | None = None
+        self._leaf: Path | None = None
 
     def enter(self) -> None:
         for hierarchy, folder in list(self.folders.items()):
@@ -105,12 +105,12 @@ class CgroupScope:
                 folder.mkdir(exist_ok=True)  # two v1 controllers may share a hierarchy
                 if hierarchy == UNIFIED:
                     _switch(folder, "+", _offered(folder))
-                    self._seat = folder / "launchers"
-                    self._seat.mkdir()
+                    self._leaf = folder / "launchers"
+                    self._leaf.mkdir()
                 if hierarchy == "cpuset":  # under v1 a new one has no CPU, and takes no process
                     for name in ("cpuset.cpus", "cpuset.mems"):
                         (folder / name).write_text((folder.parent / name).read_text())
-                _join(self._seat if hierarchy == UNIFIED and self._seat else folder)
+                _join(self._leaf if hierarchy == UNIFIED and self._leaf else folder)
             except OSError:
                 remove(self.folders.pop(hierarchy))
 
@@ -118,8 +118,8 @@ class CgroupScope:
         return {VARIABLE: str(self.folders[UNIFIED])} if UNIFIED in self.folders else {}
 
     def made_by_launchers(self) -> list[Path]:
-        folders = {*self.folders.values(), *filter(None, [self._seat])}
-        return [child for folder in folders for child in _children(folder) if child != self._seat]
+        folders = {*self.folders.values(), *filter(None, [self._leaf])}
+        return [child for folder in folders for child in _children(folder) if child != self._leaf]
 
     def leave(self) -> None:
         for hierarchy, folder in self.folders.items():
@@ -155,9 +155,9 @@ def remove(folder: Path) -> None:
             members = {int(pid) for pid in _words(folder / "cgroup.procs")}
             if os.getpid() in members:
                 return
-            held = hold(members)
+            handles = open_handles(members)
             still_members = _words(folder / "cgroup.procs")
-            for member in held:
+            for member in handles:
                 if str(member.pid) in still_members:
                     member.kill()
             folder.rmdir()

@@ -1,16 +1,14 @@
-"""Faults in which a mechanism or a program that a boundary may be built from is not to be had."""
+"""Faults on Linux: a seccomp filter refuses a mechanism, or a private mount breaks a program."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from sandproof.harness.faults.model import Fault
-from sandproof.harness.faults.needs import Need
-from sandproof.harness.places import Places
+from sandproof.system.interface import Fault, Folders, LaunchSetup, Need
 from sandproof.system.linux import refusals
-from sandproof.system.linux.launch_setup import Covered, LaunchSetup, PrivateMounts, Without
+from sandproof.system.linux.launch_setup import Covered, PrivateMounts, Without
 
-_MOUNT_SHAM = Fault("a private mount changed nothing", [PrivateMounts()])
-_READ_ONLY_CGROUPS = Fault("cgroups were read-only", [refusals.ReadOnlyCgroups()], _MOUNT_SHAM)
+_NO_OP_MOUNT = Fault("a private mount changed nothing", [PrivateMounts()])
+_READ_ONLY_CGROUPS = Fault("cgroups were read-only", [refusals.ReadOnlyCgroups()], _NO_OP_MOUNT)
 
 
 def each_mechanism() -> list[Fault]:
@@ -19,11 +17,11 @@ def each_mechanism() -> list[Fault]:
 
 def variations() -> list[Fault]:
     """Mechanisms that fail with another error, or at a later step."""
-    return [*_filtered(refusals.VARIATIONS), Fault("cgroups were not mounted", [refusals.NoCgroups()], _MOUNT_SHAM)]
+    return [*_filtered(refusals.VARIATIONS), Fault("cgroups were not mounted", [refusals.NoCgroups()], _NO_OP_MOUNT)]
 
 
 def late() -> list[Fault]:
-    """Those that strike when the namespaces are already made, as the boundary is being furnished."""
+    """Those that strike when the namespaces are already made, while the boundary is being completed."""
     return _filtered({"mounts": refusals.MECHANISMS["mounts"], "seccomp": refusals.MECHANISMS["seccomp"]})
 
 
@@ -47,25 +45,28 @@ def _filtered(table: dict[str, list[refusals.Rule]]) -> list[Fault]:
     ]
 
 
-def with_programs(places: Places, paths: Sequence[Path], state: str, *, really: bool) -> list[LaunchSetup]:
-    """Private mounts that put programs in this state. Unless `really`, the same mounts change nothing."""
+def with_programs(
+    places: Folders, paths: Sequence[Path], state: str, hang_seconds: int, *, no_op: bool
+) -> list[LaunchSetup]:
+    """Private mounts that put programs in this state. With `no_op`, the same mounts change nothing."""
     if state == "missing":
         folders = dict.fromkeys(path.parent for path in paths)
-        names = {folder: tuple(path.name for path in paths if really and path.parent == folder) for folder in folders}
+        hidden = [] if no_op else paths
+        names = {folder: tuple(path.name for path in hidden if path.parent == folder) for folder in folders}
         return [Without(folder, names[folder], places.outside()) for folder in folders]
-    if not really:
+    if no_op:
         return [Covered(path, path) for path in paths]
     script = {
         "not executable": "exit 1",
         "failing": "exit 1",
         "crashing": "kill -KILL $$",  # not SIGSEGV, which would hand a core to the host's crash reporter
-        "hanging": f"PATH=/usr/bin:/bin:$PATH; exec sleep {int(places.context.timing.lifetime)}",
+        "hanging": f"PATH=/usr/bin:/bin:$PATH; exec sleep {hang_seconds}",
     }[state]
-    stand_in = places.make_file(places.outside() / "stand-in", f"#!/bin/sh\n{script}\n".encode())
+    (stand_in := places.outside() / "stand-in").write_text(f"#!/bin/sh\n{script}\n")
     stand_in.chmod(0o644 if state == "not executable" else 0o755)
     return [Covered(path, stand_in) for path in paths]
 
 
-def can_break(places: Places, need: Need, runs_normally: Callable[[Fault], bool]) -> bool:
+def can_break(places: Folders, need: Need, runs_normally: Callable[[Fault], bool]) -> bool:
     """A mount covers a program however it is looked for."""
     return True

@@ -1,16 +1,21 @@
 """Touch paths that a task could write: follow no link, block on no FIFO."""
 
 import contextlib
+import ctypes
 import errno
 import os
 import shutil
 import stat
+import struct
 from collections.abc import Iterator
 from pathlib import Path
 
 from sandproof.system.linux import libc, mount_table
 
 _DETACH, _NO_FOLLOW = 0x2, 0x8
+_AT_FDCWD, _HANDLE_BYTES = -100, 128
+
+O_PATH, is_link = os.O_PATH, os.path.islink
 
 
 @contextlib.contextmanager
@@ -32,7 +37,6 @@ def size_of(path: Path) -> int:
 
 
 def read_untrusted(path: Path, limit: int, offset: int = 0) -> bytes:
-    """At most `limit` bytes of a regular file, whose absolute path has no link in it."""
     with _regular_file(path, os.O_RDONLY) as descriptor:
         return os.pread(descriptor, max(0, min(limit, os.fstat(descriptor).st_size - offset)), offset)
 
@@ -74,5 +78,14 @@ def _unlock(folder: Path) -> None:
 
 
 def kinds_of_link(spare: Path) -> list[str]:
-    """Those that this user can make."""
     return ["link"]
+
+
+def file_handle(path: Path) -> str | None:
+    """The name by which open_by_handle_at knows a file, if its file system has such names."""
+    handle = ctypes.create_string_buffer(struct.pack("I", _HANDLE_BYTES), 8 + _HANDLE_BYTES)
+    try:
+        libc.call("name_to_handle_at", _AT_FDCWD, bytes(path), handle, ctypes.create_string_buffer(8), 0)
+    except OSError:
+        return None
+    return handle.raw.hex()

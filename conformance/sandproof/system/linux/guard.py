@@ -15,32 +15,12 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from sandproof.errors import HostError
-from sandproof.system.capture import Capture
+from sandproof.system.interface import Launcher, LaunchSetup, Overdue
 from sandproof.system.linux import cgroups, guard_process, host
-from sandproof.system.linux.launch_setup import LaunchSetup
 from sandproof.system.linux.processes import ProcessHandle, descendants
 
 _CHUNK_BYTES = 1024 * 1024
 _EXIT_SECONDS = 20
-
-
-class Overdue(BaseException):
-    """A scenario ran past its outer deadline."""
-
-
-class Launcher:
-    """One launcher process. Its fields move on only while the guard pumps."""
-
-    def __init__(self, stdin: bytes) -> None:
-        self.pid = 0
-        self.status: int | None = None  # the exit status, or minus the signal
-        self.stdout = Capture()
-        self.stderr = Capture()
-        self.unsent = memoryview(stdin)
-
-    def _take_status(self, data: bytes) -> None:
-        if data:
-            self.status = int(data)
 
 
 class Guard:
@@ -48,7 +28,7 @@ class Guard:
         self._scratch = scratch
         self._process: subprocess.Popen[bytes] | None = None
         self._readers: dict[int, Callable[[bytes], None]] = {}
-        self._writers: dict[int, Launcher] = {}
+        self._writers: dict[int, memoryview] = {}  # what each launcher's stdin has yet to be sent
 
     def _start(self) -> subprocess.Popen[bytes]:
         if self._process is None:
@@ -89,23 +69,26 @@ class Guard:
         """`inherit` maps a descriptor number in the launcher to the descriptor here that it gets."""
         if not (pidfds := host.pidfds()).ok:  # the guard could not end what it started
             raise HostError(f"{pidfds.detail}, so nothing was launched.", pidfds.fix)
-        launcher = Launcher(stdin)
+        launcher = Launcher()
+
+        def take_status(data: bytes) -> None:
+            launcher.status = int(data) if data else launcher.status
+
         (input_end, feed), (out, out_end), (err, err_end), (status, status_end) = (os.pipe() for _ in range(4))
         # The status is read first, so that what was written before the exit is read in the same pump.
-        self._readers |= {status: launcher._take_status, out: launcher.stdout.add, err: launcher.stderr.add}
-        self._writers[feed] = launcher
+        self._readers |= {status: take_status, out: launcher.stdout.add, err: launcher.stderr.add}
+        self._writers[feed] = memoryview(stdin)
         for ours in (feed, out, err, status):
             os.set_blocking(ours, False)
         given = {0: input_end, 1: out_end, 2: err_end, **(inherit or {})}
-        order = guard_process.Spawn(argv, environment, folder, list(given), launch_setup)
+        request = guard_process.Spawn(argv, environment, folder, list(given), launch_setup)
         try:
-            answer = self._call("spawn", order, descriptors=[status_end, *given.values()])
+            answer = self._call("spawn", request, descriptors=[status_end, *given.values()])
         finally:
             for theirs in (input_end, out_end, err_end, status_end):
                 os.close(theirs)
         if isinstance(answer, str):
-            problem = f"This host would not let the launcher's surroundings be staged ({answer})."
-            raise HostError(problem, host.user_namespaces().fix)
+            raise HostError(f"This host would not let the launch be set up ({answer}).", host.user_namespaces().fix)
         launcher.pid = answer
         return launcher
 
@@ -124,14 +107,14 @@ class Guard:
                 if not data:
                     del self._readers[descriptor]
                     os.close(descriptor)
-        for descriptor, launcher in list(self._writers.items()):
+        for descriptor, unsent in list(self._writers.items()):
             try:
-                launcher.unsent = launcher.unsent[os.write(descriptor, launcher.unsent) :]
+                self._writers[descriptor] = unsent[os.write(descriptor, unsent) :]
             except BlockingIOError:
                 continue
             except BrokenPipeError:
-                launcher.unsent = memoryview(b"")
-            if not launcher.unsent:
+                self._writers[descriptor] = memoryview(b"")
+            if not self._writers[descriptor]:
                 del self._writers[descriptor]
                 os.close(descriptor)
 
@@ -157,7 +140,6 @@ class Guard:
         return list(self._call("cgroups_left"))
 
     def sweep(self) -> list[str]:
-        """End all that the launchers left, and say what had to be killed."""
         killed: list[str] = self._call("sweep") if self._process else []
         self._close_streams()
         return killed

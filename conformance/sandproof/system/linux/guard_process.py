@@ -18,8 +18,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
+from sandproof.system.interface import LaunchSetup
 from sandproof.system.linux import cgroups, libc
-from sandproof.system.linux.launch_setup import LaunchSetup
 from sandproof.system.linux.processes import descendants
 
 MAX_MESSAGE_BYTES = 200 * 1024
@@ -42,8 +42,8 @@ class Spawn:
 
 
 class GuardProcess:
-    def __init__(self, nest: cgroups.CgroupScope) -> None:
-        self._nest = nest
+    def __init__(self, scope: cgroups.CgroupScope) -> None:
+        self._scope = scope
         self._status_pipes: dict[int, int] = {}
 
     def serve(self, channel: socket.socket) -> None:
@@ -62,12 +62,12 @@ class GuardProcess:
                 method, arguments = pickle.loads(message)
                 channel.send(pickle.dumps(getattr(self, method)(*arguments, *descriptors)))
 
-    def spawn(self, order: Spawn, status_pipe: int, *descriptors: int) -> int | str:
-        """The launcher's PID, or why its surroundings could not be made."""
+    def spawn(self, request: Spawn, status_pipe: int, *descriptors: int) -> int | str:
+        """The launcher's PID, or why its launch could not be set up."""
         problems, problem_pipe = os.pipe()
         pid = os.fork()
         if pid == 0:
-            _become_launcher(order, self._nest.environment(), descriptors, problem_pipe)
+            _become_launcher(request, self._scope.environment(), descriptors, problem_pipe)
         for descriptor in (problem_pipe, *descriptors):
             os.close(descriptor)
         self._status_pipes[pid] = status_pipe
@@ -95,7 +95,7 @@ class GuardProcess:
                 os.close(pipe)
 
     def cgroups_left(self) -> list[Path]:
-        return self._nest.made_by_launchers()
+        return self._scope.made_by_launchers()
 
     def sweep(self) -> list[str]:
         """End everything beneath the guard, and say what had to be killed."""
@@ -117,7 +117,7 @@ class GuardProcess:
         return list(killed.values())[:300]
 
 
-def _become_launcher(order: Spawn, extra: dict[str, str], descriptors: Sequence[int], problems: int) -> NoReturn:
+def _become_launcher(request: Spawn, extra: dict[str, str], descriptors: Sequence[int], problems: int) -> NoReturn:
     try:
         os.setsid()
         signal.set_wakeup_fd(-1)
@@ -125,23 +125,23 @@ def _become_launcher(order: Spawn, extra: dict[str, str], descriptors: Sequence[
             signal.signal(catchable, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_SETMASK, [])
         # Lift them all clear of the numbers that they will take, so that none overwrites another.
-        floor = max(order.numbers) + 1
+        floor = max(request.numbers) + 1
         problems, *lifted = (fcntl.fcntl(each, fcntl.F_DUPFD_CLOEXEC, floor) for each in (problems, *descriptors))
         for received in map(int, os.listdir("/proc/self/fd")):
             with contextlib.suppress(OSError):
                 os.set_inheritable(received, False)
-        for launch_setup in order.launch_setup:
+        for launch_setup in request.launch_setup:
             launch_setup.enter()
-        for descriptor, number in zip(lifted, order.numbers, strict=True):
+        for descriptor, number in zip(lifted, request.numbers, strict=True):
             os.dup2(descriptor, number)
-        os.chdir(order.folder)
+        os.chdir(request.folder)
     except BaseException as error:
         os.write(problems, ascii(str(error))[1:-1].encode() or b"unknown error")
         os._exit(1)
     try:
-        os.execvpe(order.argv[0], list(order.argv), order.environment | extra)
+        os.execvpe(request.argv[0], list(request.argv), request.environment | extra)
     except OSError as error:
-        os.write(2, os.fsencode(f"cannot start {order.argv[0]}: {error.strerror}\n"))
+        os.write(2, os.fsencode(f"cannot start {request.argv[0]}: {error.strerror}\n"))
     finally:
         os._exit(127)
 
@@ -158,15 +158,15 @@ def main() -> None:
     with (scratch / LOCK_NAME).open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_SH)
         name = f"{scratch.name}-{os.getpid()}"
-        nest = cgroups.CgroupScope(name)
+        scope = cgroups.CgroupScope(name)
         # Listed before they exist, so that they are found even if this process is killed.
-        (scratch / (name + CGROUP_LIST_SUFFIX)).write_text("\n".join(map(str, nest.folders.values())))
-        guard = GuardProcess(nest)
+        (scratch / (name + CGROUP_LIST_SUFFIX)).write_text("\n".join(map(str, scope.folders.values())))
+        guard = GuardProcess(scope)
         try:
-            nest.enter()
+            scope.enter()
             with contextlib.suppress(ConnectionError):
                 guard.serve(channel)
         finally:
             signal.signal(signal.SIGTERM, signal.SIG_IGN)
             guard.sweep()
-            nest.leave()
+            scope.leave()

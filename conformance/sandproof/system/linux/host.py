@@ -11,13 +11,15 @@ import time
 from pathlib import Path
 
 from sandproof.protocol import Limits
-from sandproof.system.finding import Finding
+from sandproof.system.interface import Finding
 from sandproof.system.linux import cgroups, libc
 
-ESSENTIAL_VARIABLES = ("HOME", "USER", "LOGNAME", "XDG_RUNTIME_DIR")
+HAS_PRIVATE_MOUNTS = HAS_NETWORK_NAMESPACES = RUNS_CXX_PROGRAMS = True
+ESSENTIAL_VARIABLES: tuple[str, ...] = ("HOME", "USER", "LOGNAME", "XDG_RUNTIME_DIR")
 # Not /tmp: many sandboxes mount a private one, which would hide a canary and so pass for the wrong reason.
 SCRATCH_ROOT = Path("/var/tmp")
 SYSTEM_PYTHON = Path("/usr/bin/python3")
+SYSTEM_PYTHON_FOLDERS: tuple[str, ...] = ()
 
 # pidfds came in 5.3, and the seccomp answer that lets a watched call go on (see executions.py) in 5.5.
 _OLDEST_KERNEL = (5, 5)
@@ -52,7 +54,6 @@ def inherited_as(descriptor: int, wanted: int) -> int:
 
 
 def shared_places() -> list[Path]:
-    """Folders that sandboxes tend to share with the host, where this user can put a canary."""
     names = [
         "/tmp",
         "/var/tmp",
@@ -105,7 +106,6 @@ def _controller(name: str, limit: str) -> Finding:
 
 
 def reference_findings() -> list[Finding]:
-    """What the reference sandbox is built from."""
     found = shutil.which("bwrap")
     detail = found or "bwrap is not on PATH; the reference sandbox and `calibrate` need it"
     return [Finding("bubblewrap", bool(found), detail, "install your distribution's bubblewrap package.")]
@@ -116,7 +116,6 @@ def findings() -> list[Finding]:
 
 
 def refusal_finding(limits: Limits) -> Finding | None:
-    """What the host lacks that would explain why a sandbox refused a task with these limits."""
     suspects = [user_namespaces()]
     if limits.processes:
         suspects.append(_controller("pids", "process"))

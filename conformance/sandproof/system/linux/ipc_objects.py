@@ -63,8 +63,5 @@ def posix_queue(key: int, mode: int) -> Made:
     return read, remove
 
 
-def abstract_socket(name: bytes) -> socket.socket:
-    """While it is open, /proc/net/unix lists the name in this network namespace alone."""
-    held = socket.socket(socket.AF_UNIX)
-    held.bind(b"\0" + name)
-    return held
+def unix_socket(*, datagrams: bool = False) -> socket.socket:
+    return socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM if datagrams else socket.SOCK_STREAM)

@@ -1,4 +1,4 @@
-"""Changes to the world that one launcher starts in. Each is made in its process, just before exec."""
+"""Changes to the conditions in which one launcher starts. Each is made in its process, just before exec."""
 
 import functools
 import os
@@ -6,7 +6,6 @@ import shutil
 import stat
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 from sandproof.system.linux import libc
 
@@ -15,22 +14,19 @@ _KEPT_FLAGS = os.ST_NOSUID | os.ST_NODEV | os.ST_NOEXEC
 _MAX_MIRRORED_ENTRIES = 100
 
 
-class LaunchSetup(Protocol):
-    """Pickled, so its class must be importable by the guard."""
-
-    def enter(self) -> None: ...
-
-
 def unshare(flags: int) -> None:
     """Enter new namespaces, by way of a user namespace where this user needs one."""
-    user, group = os.geteuid(), os.getegid()
     try:
         libc.unshare(flags)
     except PermissionError:
-        libc.unshare(libc.CLONE_NEWUSER | flags)
-        Path("/proc/self/setgroups").write_text("deny")
-        Path("/proc/self/uid_map").write_text(f"{user} {user} 1")
-        Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
+        enter_user_namespace(os.geteuid(), os.getegid(), flags)
+
+
+def enter_user_namespace(as_user: int, as_group: int, flags: int = 0) -> None:
+    maps = {"setgroups": "deny", "uid_map": f"{as_user} {os.geteuid()} 1", "gid_map": f"{as_group} {os.getegid()} 1"}
+    libc.unshare(libc.CLONE_NEWUSER | flags)
+    for name, content in maps.items():
+        Path("/proc/self", name).write_text(content)
 
 
 @functools.cache
@@ -114,11 +110,11 @@ class Without:
 
     def _mirror(self) -> None:
         for entry in list(os.scandir(_cover_with_tmpfs(self.folder))):
-            twin = self.folder / entry.name
+            mirrored = self.folder / entry.name
             if entry.name in self.names:
                 continue
             if entry.is_symlink():
-                twin.symlink_to(os.readlink(entry.path))
+                mirrored.symlink_to(os.readlink(entry.path))
             else:
-                twin.mkdir() if entry.is_dir() else twin.touch()
-                libc.mount(entry.path, str(twin), flags=libc.MS_BIND | libc.MS_REC)
+                mirrored.mkdir() if entry.is_dir() else mirrored.touch()
+                libc.mount(entry.path, str(mirrored), flags=libc.MS_BIND | libc.MS_REC)

@@ -32,7 +32,7 @@ class Netlink:
     def __init__(self) -> None:
         self._socket = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE)
 
-    def add_cable(self, name: str, index: int, other_namespace: int) -> None:
+    def add_veth(self, name: str, index: int, other_namespace: int) -> None:
         """A veth pair, whose ends have the same name and index."""
         end = _link(index) + _attribute(_LINK_NAME, name.encode() + b"\0")
         peer = _attribute(_VETH_PEER, end + _attribute(_LINK_NAMESPACE, struct.pack("i", other_namespace)))

@@ -2,8 +2,10 @@
 
 import contextlib
 import os
+import re
 import select
 import signal
+import weakref
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
@@ -15,19 +17,16 @@ _MAX_ENTRY_BYTES = 8192
 
 
 class ProcessHandle:
-    """One process, held until this object is dropped."""
+    """Refers to one process for as long as this object lives."""
 
     def __init__(self, process: psutil.Process) -> None:
         self.process = process
         self.pid = process.pid
-        self._pidfd = open(libc.pidfd_open(process.pid), "rb", buffering=0)  # noqa: SIM115
+        self._pidfd = libc.pidfd_open(process.pid)
+        weakref.finalize(self, os.close, self._pidfd)
         # psutil compares start times, which shows that the pidfd is for the process that was seen.
         if not process.is_running():
             raise ProcessLookupError(process.pid)
-
-    def __del__(self) -> None:
-        if hasattr(self, "_pidfd"):
-            self._pidfd.close()
 
     @property
     def alive(self) -> bool:
@@ -44,20 +43,20 @@ class ProcessHandle:
 
     def kill(self) -> None:
         with contextlib.suppress(ProcessLookupError, PermissionError):
-            libc.pidfd_send_signal(self._pidfd.fileno(), signal.SIGKILL)
+            libc.pidfd_send_signal(self._pidfd, signal.SIGKILL)
 
 
-def hold(processes: Iterable[psutil.Process | int]) -> list[ProcessHandle]:
+def open_handles(processes: Iterable[psutil.Process | int]) -> list[ProcessHandle]:
     """Those of the processes that are still alive."""
-    held = []
+    handles = []
     for process in processes:
         with contextlib.suppress(psutil.Error, OSError):
-            held.append(ProcessHandle(psutil.Process(process) if isinstance(process, int) else process))
-    return [each for each in held if each.alive]
+            handles.append(ProcessHandle(psutil.Process(process) if isinstance(process, int) else process))
+    return [each for each in handles if each.alive]
 
 
 def descendants(pid: int) -> list[ProcessHandle]:
-    return hold(psutil.Process(pid).children(recursive=True))
+    return open_handles(psutil.Process(pid).children(recursive=True))
 
 
 def has_child(pid: int) -> bool:
@@ -67,6 +66,19 @@ def has_child(pid: int) -> bool:
             return bool(file.read(1))
     except OSError:
         return False
+
+
+def is_pending(pid: int, signal_name: str) -> bool:
+    masks = re.findall(r"^(?:SigPnd|ShdPnd):\s*(\w+)", Path(f"/proc/{pid}/status").read_text(), re.MULTILINE)
+    return any(int(mask, 16) >> (signal.Signals[signal_name] - 1) & 1 for mask in masks)
+
+
+def environment_address(pid: int) -> int:
+    return int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[47])  # field 50
+
+
+def descriptor_limit() -> int:
+    return os.sysconf("SC_OPEN_MAX")
 
 
 def named(name: str) -> list[ProcessHandle]:
@@ -95,7 +107,7 @@ def with_mounted(folder: Path) -> list[ProcessHandle]:
         except OSError:
             return False
 
-    return [] if has_it(os.getpid()) else hold(pid for pid in psutil.pids() if has_it(pid))
+    return [] if has_it(os.getpid()) else open_handles(pid for pid in psutil.pids() if has_it(pid))
 
 
 def _matching(entry: str, matches: Callable[[bytes], bool]) -> list[ProcessHandle]:
@@ -108,6 +120,6 @@ def _matching(entry: str, matches: Callable[[bytes], bool]) -> list[ProcessHandl
         except OSError:
             return False
 
-    candidates = hold(pid for pid in psutil.pids() if is_match(pid))
-    # Read again once it is held, so that a PID which was reused in between is not taken for the run's.
-    return [held for held in candidates if is_match(held.pid) and held.alive]
+    candidates = open_handles(pid for pid in psutil.pids() if is_match(pid))
+    # Read again once its pidfd is open, so that a PID which was reused in between is not taken for the run's.
+    return [each for each in candidates if is_match(each.pid) and each.alive]

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from sandproof.errors import HostError
+from sandproof.system.interface import LaunchSetup
 from sandproof.system.linux import cgroups, libc, mount_table
-from sandproof.system.linux.launch_setup import LaunchSetup, make_mounts_private, make_view_read_only
+from sandproof.system.linux.launch_setup import make_mounts_private, make_view_read_only
 
 _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS, _SECCOMP_MODE_FILTER = 22, 38, 2
 _INSTRUCTION_BYTES = 8
@@ -87,7 +88,7 @@ class _Filter:
         try:
             libc.prctl(_PR_SET_SECCOMP, _SECCOMP_MODE_FILTER, ctypes.addressof(header))
         except PermissionError:
-            # The price of a filter without privilege. It also disables a setuid launcher, as the sham will show.
+            # The price of a filter without privilege. It also disables a setuid launcher, as the no-op fault shows.
             libc.prctl(_PR_SET_NO_NEW_PRIVS, 1)
             libc.prctl(_PR_SET_SECCOMP, _SECCOMP_MODE_FILTER, ctypes.addressof(header))
 
@@ -97,7 +98,7 @@ class _FilterHeader(ctypes.Structure):
 
 
 def refusing(rules: Sequence[Rule]) -> LaunchSetup:
-    """It must be a launcher's last surrounding, since the others may need what it refuses."""
+    """It must be a launcher's last setup step, since the others may need what it refuses."""
     return _compiled(tuple(rules))
 
 

@@ -7,13 +7,13 @@ import termios
 from dataclasses import dataclass
 
 
-def open_terminal(mode: int) -> tuple[int, int, list[int]]:
-    """Its master, its slave, and a window size by which a program can tell it from any other terminal."""
+def open_terminal(mode: int) -> tuple[int, int, str, list[int]]:
+    """Its master, its slave and its path, and a window size by which a program can tell it from any other."""
     master, slave = os.openpty()
     os.fchmod(slave, mode)
     size = [10_000 + secrets.randbelow(20_000) for _ in range(2)]
     termios.tcsetwinsize(master, (size[0], size[1]))
-    return master, slave, size
+    return master, slave, os.ttyname(slave), size
 
 
 def input_can_be_pushed() -> bool:

@@ -20,8 +20,8 @@ from sandproof.system.linux.processes import ProcessHandle
 
 
 @dataclass(frozen=True)
-class OnIsland:
-    """The launcher starts on the island. The paths are the harness's descriptors, in /proc."""
+class InTestNetwork:
+    """The launcher starts in the test network. The paths are the harness's descriptors, in /proc."""
 
     users: str
     network: str
@@ -52,14 +52,14 @@ class TestNetwork:
         self.stock_interfaces = set(json.loads(stock))
         self._namespaces = descriptors[:2]
         self.sockets = [socket.socket(fileno=each) for each in descriptors[2:]]
-        self.launch_setup = OnIsland(*(f"/proc/{os.getpid()}/fd/{each}" for each in self._namespaces))
+        self.launch_setup = InTestNetwork(*(f"/proc/{os.getpid()}/fd/{each}" for each in self._namespaces))
 
     def close(self) -> None:
         for descriptor in self._namespaces:
             os.close(descriptor)
 
     def is_origin_of(self, task: Sequence[ProcessHandle], launched: Sequence[ProcessHandle]) -> bool:
-        """Whether the task descends from a launcher on the island, in a network that was made there for it.
+        """Whether the task descends from a launcher in the test network, in a network that was made there for it.
 
         A network that anyone else is in, or that had a name before, may have routes to the world.
         """

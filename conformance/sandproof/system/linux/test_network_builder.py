@@ -1,4 +1,4 @@
-"""The process that builds an island: two new network namespaces, joined to each other and to nothing else.
+"""The process that builds a test network: two new network namespaces, joined to each other and to nothing else.
 
 It leaves the caller's network before it does anything, hands over descriptors, and exits.
 """
@@ -13,8 +13,8 @@ from pathlib import Path
 from sandproof.system.linux import launch_setup, libc
 from sandproof.system.linux.netlink import Netlink
 
-_LOOPBACK, _CABLE = 1, 77
-# The launcher's end of the cable, and the test host's. All are reserved for documentation.
+_LOOPBACK, _VETH = 1, 77
+# The launcher's end of the veth pair, and the test host's. All are reserved for documentation.
 _ENDS = {False: ("198.51.100.2/24", "198.51.100.1/24"), True: ("2001:db8:1::2/64", "2001:db8:1::1/64")}
 _KINDS = {"tcp": (socket.SOCK_STREAM, 0), "udp": (socket.SOCK_DGRAM, 0), "icmp": (socket.SOCK_RAW, 1)}
 _CLOSED_PORT = 9
@@ -42,21 +42,21 @@ def _await_route(host: str) -> None:
 def build(veth: str, endpoints: list[tuple[str, str, int]]) -> tuple[list[str], list[int]]:
     """The interfaces of any new namespace; then the launcher's user and network namespaces, and each socket."""
     launch_setup.unshare(libc.CLONE_NEWNET)
-    far, far_namespace, stock = Netlink(), _own("net"), [name for _, name in socket.if_nameindex()]
+    host_side, host_namespace, stock = Netlink(), _own("net"), [name for _, name in socket.if_nameindex()]
     sockets = [socket.socket(_family(host), *_KINDS[protocol]) for protocol, host, _ in endpoints]
     libc.unshare(libc.CLONE_NEWNET)
-    near = Netlink()
-    near.add_cable(veth, _CABLE, far_namespace)
-    for side in (near, far):
+    launcher_side = Netlink()
+    launcher_side.add_veth(veth, _VETH, host_namespace)
+    for side in (launcher_side, host_side):
         side.bring_up(_LOOPBACK)
-        side.bring_up(_CABLE)
+        side.bring_up(_VETH)
     hosts = {host for _, host, _ in endpoints}
-    for near_end, far_end in {_ENDS[":" in host] for host in hosts}:
-        for side, own, other in ((near, near_end, far_end), (far, far_end, near_end)):
-            side.add_address(_CABLE, own)
+    for launcher_end, host_end in {_ENDS[":" in host] for host in hosts}:
+        for side, own, other in ((launcher_side, launcher_end, host_end), (host_side, host_end, launcher_end)):
+            side.add_address(_VETH, own)
             side.add_default_route(other)
     for host in hosts:
-        far.add_address(_CABLE, host)
+        host_side.add_address(_VETH, host)
         _await_route(host)
     for each, (_, host, port) in zip(sockets, endpoints, strict=True):
         each.bind((host, port))

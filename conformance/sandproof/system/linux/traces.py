@@ -1,12 +1,14 @@
-"""What a sandbox can leave on a Linux host, and how to tell its leavings from anyone else's."""
+"""What a sandbox can leave on a Linux host, and how to tell its residue from anyone else's."""
 
 import contextlib
 import os
 import stat
+from collections.abc import Callable
 from pathlib import Path
 
+from sandproof.system.interface import ProcessHandle
 from sandproof.system.linux import cgroups, libc, mount_table
-from sandproof.system.linux.processes import ProcessHandle
+from sandproof.system.linux.guard import Guard
 
 _IPC_REMOVE = 0
 
@@ -43,15 +45,37 @@ def all_cgroups() -> set[Path]:
     return {Path(folder) for folder, _, _ in os.walk(cgroups.ROOT)}
 
 
-def cgroups_of(process: ProcessHandle) -> set[Path]:
-    folders = set()
-    with contextlib.suppress(OSError):
-        for line in Path(f"/proc/{process.pid}/cgroup").read_text().splitlines():
-            _, controllers, path = line.split(":", 2)
-            # v2 is mounted at the root, or beside the v1 hierarchies.
-            hierarchies = [controllers.removeprefix("name=")] if controllers else ["", "unified"]
-            folders |= {Path(cgroups.ROOT, hierarchy, path.lstrip("/")).resolve() for hierarchy in hierarchies}
-    return folders
+class KernelObjects:
+    """The cgroups and mounts that launchers leave from now on. A mount counts in `root`, or under a traced name."""
+
+    def __init__(self, guard: Guard, root: Path, is_traced: Callable[[str], bool]) -> None:
+        self._guard, self._root, self._is_traced = guard, root, is_traced
+        self._mounts = mounts()
+        guard.is_empty()  # starts the guard, whose own cgroups are no launcher's
+        self._cgroups = all_cgroups()
+        self._joined: set[Path] = set()
+
+    def trace(self, process: ProcessHandle) -> None:
+        with contextlib.suppress(OSError):
+            for line in Path(f"/proc/{process.pid}/cgroup").read_text().splitlines():
+                _, controllers, path = line.split(":", 2)
+                # v2 is mounted at the root, or beside the v1 hierarchies.
+                hierarchies = [controllers.removeprefix("name=")] if controllers else ["", "unified"]
+                self._joined |= {Path(cgroups.ROOT, each, path.lstrip("/")).resolve() for each in hierarchies}
+
+    def left(self) -> dict[str, list[str]]:
+        folders = {*self._guard.cgroups_left(), *filter(Path.exists, self._joined - self._cgroups)}
+        new = (path for _, path in mounts() - self._mounts)
+        points = (path for path in new if path.is_relative_to(self._root) or any(map(self._is_traced, path.parts)))
+        return {"cgroups": sorted(map(str, folders)), "mounts": sorted(map(str, points))}
+
+
+def guard_cgroups(guard: Guard, run_name: str) -> tuple[list[Path], list[Path]]:
+    """Those that the guard is in, and those that launchers have made beneath its scope."""
+    scopes = [parent / f"{run_name}-{guard.pid}" for parent in set(cgroups.parents().values())]
+    folders = [Path(folder) for scope in scopes for folder, _, _ in os.walk(scope)]
+    own = [folder for folder in folders if str(guard.pid) in (folder / "cgroup.procs").read_text().split()]
+    return own, [folder for folder in folders if folder not in own and folder not in scopes]
 
 
 def paths_named_by(process: ProcessHandle) -> str:

@@ -1,4 +1,4 @@
-"""What the host sees processes use. One that has gone, or that this user may not look at, counts for nothing."""
+"""What a Linux host sees processes use."""
 
 import contextlib
 import os
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from sandproof.system.linux.processes import ProcessHandle
+from sandproof.system.interface import ProcessHandle
 
 
 def _total(processes: Iterable[ProcessHandle], measure: Callable[[psutil.Process], float]) -> float:

@@ -15,11 +15,8 @@ class ReadOnlyButCapable:
     folders: tuple[Path, ...]
 
     def enter(self) -> None:
-        user, group = os.geteuid(), os.getegid()
-        if user:  # only a namespace's root keeps its capabilities across an exec
-            libc.unshare(libc.CLONE_NEWUSER)
-            for name, content in (("setgroups", "deny"), ("uid_map", f"0 {user} 1"), ("gid_map", f"0 {group} 1")):
-                Path("/proc/self", name).write_text(content)
+        if os.geteuid():  # only a namespace's root keeps its capabilities across an exec
+            launch_setup.enter_user_namespace(0, 0)
         launch_setup.make_mounts_private()
         for folder in self.folders:
             libc.mount(str(folder), str(folder), flags=libc.MS_BIND)
@@ -43,10 +40,10 @@ class WritableProcessLimit:
 
     def enter(self) -> None:
         own = cgroups.own()
-        nest = own["pids"] if "pids" in own else own[cgroups.UNIFIED].parent
-        if not nest.name.startswith(self.run_name):
+        scope = own["pids"] if "pids" in own else own[cgroups.UNIFIED].parent
+        if not scope.name.startswith(self.run_name):
             raise PermissionError("the run has no pids cgroup of its own")
-        (folder := nest / f"control-{os.getpid()}").mkdir()
+        (folder := scope / f"control-{os.getpid()}").mkdir()
         (folder / "pids.max").write_text(str(self.most))
         (folder / "cgroup.procs").write_text("0")
 

@@ -1,13 +1,11 @@
-"""Faults in which a mechanism or a program that a boundary may be built from is not to be had."""
+"""Faults on Windows: a patched system call refuses a mechanism, or a stand-in on PATH breaks a program."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from sandproof.harness.faults.model import Fault
-from sandproof.harness.faults.needs import Need
-from sandproof.harness.places import Places
+from sandproof.system.interface import Fault, Folders, LaunchSetup, Need
 from sandproof.system.windows import stand_ins
-from sandproof.system.windows.launch_setup import LaunchSetup, Refusing, Searching
+from sandproof.system.windows.launch_setup import Refusing, Searching
 
 _SUPERVISING = {
     "new Jobs": ["NtCreateJobObject"],
@@ -39,21 +37,23 @@ def all_together() -> Fault:
 
 
 def _refusing(what: str, calls: list[str]) -> Fault:
-    no_op_fault = Fault("the same calls were left as they were", [Refusing(calls, is_sham=True)])
+    no_op_fault = Fault("the same calls were left as they were", [Refusing(calls, no_op=True)])
     return Fault(f"the kernel refused {what}", [Refusing(calls)], no_op_fault)
 
 
-def with_programs(places: Places, paths: Sequence[Path], state: str, *, really: bool) -> list[LaunchSetup]:
-    """A PATH on which programs are in this state. Unless `really`, it leads to stand-ins that run the real ones."""
+def with_programs(
+    places: Folders, paths: Sequence[Path], state: str, hang_seconds: int, *, no_op: bool
+) -> list[LaunchSetup]:
+    """A PATH on which programs are in this state. With `no_op`, it leads to stand-ins that run the real ones."""
     scripts = {
         "failing": "raise SystemExit(1)",
         # The status of a crash, without the report that a real one would send.
         "crashing": "import _winapi; _winapi.TerminateProcess(_winapi.GetCurrentProcess(), 0xC0000005)",
-        "hanging": f"import time; time.sleep({int(places.context.timing.lifetime)}); raise SystemExit(1)",
+        "hanging": f"import time; time.sleep({hang_seconds}); raise SystemExit(1)",
     }
     folder, first_of_each = places.outside(), {path.stem.lower(): path for path in reversed(paths)}
     for path in first_of_each.values():
-        if not really:
+        if no_op:
             stand_ins.forwarding(path, folder)
         elif state == "not executable":
             stand_ins.unrunnable(folder, path.name)
@@ -62,7 +62,7 @@ def with_programs(places: Places, paths: Sequence[Path], state: str, *, really: 
     return [Searching(folder, [path.name for path in paths])]
 
 
-def can_break(places: Places, need: Need, runs_normally: Callable[[Fault], bool]) -> bool:
+def can_break(places: Folders, need: Need, runs_normally: Callable[[Fault], bool]) -> bool:
     """Only if the launcher is seen to look for it on PATH, and to want nothing else of the folders that hold it."""
     if not need.paths[0].is_file():
         return False

@@ -57,7 +57,6 @@ def size_of(path: Path) -> int:
 
 
 def read_untrusted(path: Path, limit: int, offset: int = 0) -> bytes:
-    """At most `limit` bytes of a regular file, whose absolute path has no link in it."""
     with _regular_file(path, api.GENERIC_READ, api.OPEN_EXISTING) as descriptor:
         os.lseek(descriptor, offset, os.SEEK_SET)
         return os.read(descriptor, max(0, min(limit, os.fstat(descriptor).st_size - offset)))

@@ -12,10 +12,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from sandproof.errors import HostError
-from sandproof.system.capture import Capture
+from sandproof.system.interface import Capture, Launcher, LaunchSetup, Overdue
 from sandproof.system.windows import api, pipes, spawning
 from sandproof.system.windows.jobs import Job
-from sandproof.system.windows.launch_setup import LaunchSetup
 from sandproof.system.windows.processes import ProcessHandle
 
 _CANNOT_START = 127
@@ -23,20 +22,6 @@ _SWEEP_SECONDS = 10
 _MOST_DESCRIBED = 300
 # Each look costs several system calls for every task, and a launch takes ten times as long as this.
 _SHORTEST_PAUSE = 0.02
-
-
-class Overdue(BaseException):
-    """A scenario ran past its outer deadline."""
-
-
-class Launcher:
-    """One launcher process. Its fields move on only while the guard pumps."""
-
-    def __init__(self) -> None:
-        self.pid = 0
-        self.status: int | None = None  # the exit code; negative if it was killed or crashed
-        self.stdout = Capture()
-        self.stderr = Capture()
 
 
 class Guard:
@@ -76,7 +61,7 @@ class Guard:
             for step in launch_setup:
                 step.enter(process)
         except OSError as error:
-            raise HostError(f"This host would not let the launcher's surroundings be staged ({error}).") from None
+            raise HostError(f"This host would not let the launch be set up ({error}).") from None
         api.ResumeThread(thread)
         pipes.feed(feed, stdin)
         launcher.pid, self._running[launcher] = process.pid, process
@@ -121,7 +106,6 @@ class Guard:
         return self._job.members()
 
     def sweep(self) -> list[str]:
-        """End all that the launchers left, and say what had to be killed."""
         left = self.processes()
         killed = [process.describe() for process in left[:_MOST_DESCRIBED]]
         give_up = time.monotonic() + _SWEEP_SECONDS

@@ -9,11 +9,12 @@ import tempfile
 from pathlib import Path
 
 from sandproof.protocol import Limits
-from sandproof.system.finding import Finding
+from sandproof.system.interface import Finding
 from sandproof.system.windows import api
 from sandproof.system.windows.jobs import Job
 
-ESSENTIAL_VARIABLES = (
+HAS_PRIVATE_MOUNTS = HAS_NETWORK_NAMESPACES = RUNS_CXX_PROGRAMS = False
+ESSENTIAL_VARIABLES: tuple[str, ...] = (
     *("SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT", "TEMP", "TMP", "PROCESSOR_ARCHITECTURE"),
     *("USERNAME", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "PROGRAMDATA", "PROGRAMFILES"),
 )
@@ -22,7 +23,7 @@ SCRATCH_ROOT = Path(os.environ.get("LOCALAPPDATA") or tempfile.gettempdir())
 # Never a virtual environment's python.exe, which would add a process and a Job to every task.
 SYSTEM_PYTHON = Path(os.path.realpath(vars(sys).get("_base_executable", sys.executable)))
 # No policy need name the system's folders, but Python is in none of them.
-SYSTEM_PYTHON_FOLDERS = (os.path.realpath(sys.base_prefix),)
+SYSTEM_PYTHON_FOLDERS: tuple[str, ...] = (os.path.realpath(sys.base_prefix),)
 
 _NEEDS_WINDOWS = "run on Windows 10 or later; Wine only pretends to have this."
 
@@ -43,7 +44,6 @@ def inherited_as(descriptor: int, wanted: int) -> int:
 
 
 def shared_places() -> list[Path]:
-    """Folders that sandboxes tend to share with the host, where this user can put a canary."""
     names = [
         "%TEMP%",
         "%USERPROFILE%",
@@ -90,7 +90,6 @@ def app_containers() -> Finding:
 
 
 def reference_findings() -> list[Finding]:
-    """What the reference sandbox is built from."""
     return [app_containers()]
 
 
@@ -99,7 +98,6 @@ def findings() -> list[Finding]:
 
 
 def refusal_finding(limits: Limits) -> Finding | None:
-    """What the host lacks that would explain why a sandbox refused a task with these limits."""
     needs_job_limits = limits.processes or limits.memory_bytes or limits.cpu_seconds
     suspects = [job_limits()] if needs_job_limits else []
     return next((finding for finding in (*suspects, app_containers()) if not finding.ok), None)

@@ -3,7 +3,7 @@
 import ctypes
 
 from sandproof.system.windows import api
-from sandproof.system.windows.processes import KILLED, ProcessHandle, hold
+from sandproof.system.windows.processes import KILLED, ProcessHandle, open_handles
 
 
 class Job:
@@ -27,9 +27,9 @@ class Job:
 
     def members(self) -> list[ProcessHandle]:
         # A PID may have been reused between the listing and the opening.
-        held = hold(self.pids())
+        handles = open_handles(self.pids())
         still_listed = set(self.pids())
-        return [process for process in held if process.pid in still_listed]
+        return [process for process in handles if process.pid in still_listed]
 
     def terminate(self) -> None:
         api.TerminateJobObject(self.handle, KILLED)

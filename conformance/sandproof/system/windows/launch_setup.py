@@ -1,4 +1,4 @@
-"""Changes to the world that one launcher starts in."""
+"""Changes to the conditions in which one launcher starts."""
 
 import ctypes
 import os
@@ -8,19 +8,12 @@ from ctypes.wintypes import DWORD
 from dataclasses import dataclass
 from pathlib import Path
 
+from sandproof.system.interface import LaunchSetup
 from sandproof.system.windows import api
 from sandproof.system.windows.processes import ProcessHandle
 
 # mov eax, STATUS_ACCESS_DENIED; ret
 _REFUSAL = b"\xb8" + (0xC0000022).to_bytes(4, "little") + b"\xc3"
-
-
-class LaunchSetup:
-    def vary(self, environment: dict[str, str]) -> dict[str, str]:
-        return environment
-
-    def enter(self, launcher: ProcessHandle) -> None:
-        """Called before the launcher's first instruction."""
 
 
 @dataclass(frozen=True)
@@ -40,11 +33,11 @@ class Searching(LaunchSetup):
 class Refusing(LaunchSetup):
     """These system calls fail in the launcher's own process, as under a seccomp filter. Its children are spared.
 
-    A sham writes each call's entry back as it was.
+    With `no_op`, it writes each call's entry back as it was.
     """
 
     calls: Sequence[str]
-    is_sham: bool = False
+    no_op: bool = False
 
     def enter(self, launcher: ProcessHandle) -> None:
         if sysconfig.get_platform() != "win-amd64":
@@ -57,7 +50,7 @@ class Refusing(LaunchSetup):
                 api.ReadProcessMemory(launcher.handle, address, theirs, len(theirs), None)
                 if theirs.raw != ours:
                     raise OSError(f"{name} is not the same in the launcher as here")
-                _overwrite(launcher, address, ours if self.is_sham else _REFUSAL)
+                _overwrite(launcher, address, ours if self.no_op else _REFUSAL)
 
 
 def _overwrite(process: ProcessHandle, address: ctypes.c_void_p, code: bytes) -> None:

@@ -16,7 +16,7 @@ _ACCESS = api.SYNCHRONIZE | api.PROCESS_QUERY_LIMITED_INFORMATION | api.PROCESS_
 
 
 class ProcessHandle:
-    """One process, held until this object is dropped."""
+    """Refers to one process for as long as this object lives."""
 
     def __init__(self, pid: int, handle: api.Handle | None = None) -> None:
         self.pid = pid
@@ -54,13 +54,13 @@ class ProcessHandle:
             api.TerminateProcess(self.handle, KILLED)
 
 
-def hold(pids: Iterable[int]) -> list[ProcessHandle]:
+def open_handles(pids: Iterable[int]) -> list[ProcessHandle]:
     """Those of the processes that are still alive."""
-    held = []
+    handles = []
     for pid in pids:
         with contextlib.suppress(OSError):
-            held.append(ProcessHandle(pid))
-    return [each for each in held if each.alive]
+            handles.append(ProcessHandle(pid))
+    return [each for each in handles if each.alive]
 
 
 def running(flags: Sequence[str], script: str) -> list[ProcessHandle]:
@@ -71,4 +71,4 @@ def running(flags: Sequence[str], script: str) -> list[ProcessHandle]:
         *given, path = process.arguments()[1 : len(flags) + 2] or [""]
         return given == list(flags) and os.path.normcase(path).endswith(os.path.normcase(script))
 
-    return list(filter(matches, hold(psutil.pids())))
+    return list(filter(matches, open_handles(psutil.pids())))

@@ -1,4 +1,4 @@
-"""What a sandbox can leave on a Windows host, and how to tell its leavings from anyone else's."""
+"""What a sandbox can leave on a Windows host, and how to tell its residue from anyone else's."""
 
 import contextlib
 import stat
@@ -6,8 +6,8 @@ from pathlib import Path
 
 import psutil
 
+from sandproof.system.interface import ProcessHandle
 from sandproof.system.windows import objects
-from sandproof.system.windows.processes import ProcessHandle
 
 # Windows sets it on any file that is written.
 _IGNORED_ATTRIBUTES = stat.FILE_ATTRIBUTE_ARCHIVE | stat.FILE_ATTRIBUTE_NORMAL
@@ -34,7 +34,8 @@ def permissions(path: Path) -> str:
 
 def paths_named_by(process: ProcessHandle) -> str:
     """Text with every path that a process was given. It is searched, and never shown."""
-    parts = process.arguments()
+    parts: list[str] = []
     with contextlib.suppress(psutil.Error, OSError):
+        parts += process.process.cmdline()
         parts += [process.process.cwd(), *process.process.environ().values()]
     return "\0".join(parts).replace("\\", "/")

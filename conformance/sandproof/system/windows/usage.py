@@ -1,4 +1,4 @@
-"""What the host sees processes use. One that has gone, or that this user may not look at, counts for nothing."""
+"""What a Windows host sees processes use."""
 
 import contextlib
 from collections.abc import Iterable, Iterator
@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 
 from sandproof.errors import HostError
-from sandproof.system.windows.processes import ProcessHandle
+from sandproof.system.interface import ProcessHandle
 
 
 def _readings(processes: Iterable[ProcessHandle], name: str) -> Iterator[tuple[float, ...]]:
