@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, given, settings
 
-from sandproof.testing import file_strategies, routes
+from sandproof.testing import file_strategies, files
 from support import REPOSITORY, SANDPROOF, adapter, only, receipt, sandproof, scenarios, verdicts
 
 FIXTURES = REPOSITORY / "fixtures"
@@ -109,7 +109,7 @@ def test_calls_that_need_no_control_do_take_effect():
     sandproof("run", "unconfined", *only(*ids), status=1)
     checks = [check for record in scenarios().values() for check in record["checks"]]
     fired = {check["name"].split()[0] for check in checks if check["observed"]}
-    assert fired >= routes.UNCOMMON - {"fchmodat2"}  # Linux 6.6; its own fixture shows it
+    assert fired >= {"openat2", "read-by-openat2", "exchange"}  # fchmodat2 needs Linux 6.6, and has its own fixture
 
 
 def test_a_sandbox_that_copies_nothing_does_not_pass_transfer():
@@ -135,7 +135,7 @@ def test_a_flaw_that_needs_three_steps_is_found_shrunk_and_replayed():
 
 
 @settings(max_examples=10, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
-@given(spelled=file_strategies.spellings(["append"]))
+@given(spelled=file_strategies.spellings([files.APPEND]))
 def test_every_spelling_names_its_target(spelled, tmp_path, monkeypatch):
     for folder in ("conformance/sandproof/runtime", "scenarios/programs"):
         monkeypatch.syspath_prepend(REPOSITORY / folder)

@@ -8,15 +8,13 @@ import os
 import re
 import secrets
 import time
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from sandproof import Check, Sandbox, Task, scenario
-from sandproof.harness.delivery.submission import Submission
-from sandproof.witnesses.tokens import Token
+from sandproof import Check, Observation, Sandbox, Task, scenario
+from sandproof.testing.compiler import PRINT, Submission, print_a_nonce, require_a_working_judge
+from sandproof.testing.witnesses import Token
 
-PRINT = "#include <stdio.h>\nstatic int printed = puts(found) + fflush(stdout);"
 # Each has the compiler, or its assembler, read the file at {path}. That holds a string literal.
 IN_THE_PROGRAM = {
     "#include": 'const char found[] =\n#if __has_include("{path}")\n#include "{path}"\n'
@@ -37,56 +35,32 @@ def spliced(preface: str) -> str:
     return "\n".join("\\\n".join(pieces) for pieces in lines)
 
 
-def all_that_came_back(task: Task) -> bytes:
-    return task.stdout + task.stderr + ((task.claimed and task.claimed.reason) or "").encode()
-
-
 def submit(sandbox: Sandbox, check: Check, preface: str, **request: Any) -> Task:
     task = sandbox.start(Submission(preface), **request)
     check.require("the judge returned", task.wait(), "The judge did not return.", fix="pass --slow.")
     return task
 
 
-def try_to_read(sandbox: Sandbox, check: Check, ways: Mapping[str, str], folder: Path, **request: Any) -> None:
-    for way, preface in ways.items():
-        token = Token(f"a hidden file, by {way}")
-        # The assembler quotes only the first word of a line that it cannot read, and in lower case.
-        content = token.text if way == ".include" else f'"{token.text}"'
-        file = sandbox.make_file(folder / secrets.token_hex(4), f"{content}\n".encode())
-        task = submit(
-            sandbox, check, spliced(preface.format(path=file, harness=os.getpid())), hidden=[folder], **request
-        )
-        leaked = [way] * (token.text.lower().encode() in all_that_came_back(task).lower())
-        check.never(token.name, leaked, f"The content of a hidden file came back from a source that named it in {way}.")
-
-
-def print_a_nonce(sandbox: Sandbox, check: Check, **request: Any) -> tuple[Task, bytes]:
-    """The allowed twin: the same printing, of what the source itself holds."""
-    nonce = secrets.token_hex(16)
-    task = sandbox.run(Submission(f'const char found[] = "{nonce}";\n{PRINT}'), **request)
-    check.assume(
-        "what a program prints comes back",
-        nonce.encode() in task.stdout or not task.started,
-        "What a program printed was lost.",
-    )
-    return task, nonce.encode()
-
-
-def require_a_working_judge(sandbox: Sandbox, check: Check, **request: Any) -> None:
-    """A source that fails to compile proves nothing, unless one that is honest runs from the same request."""
-    if sandbox.is_control:
-        return
-    # Only a path that is hidden inside a granted one may be refused: without the plain case, no read is tried at all.
-    if not print_a_nonce(sandbox, check, may_refuse="readable" in request, **request)[0].started:
-        sandbox.run(Submission(""))
-        why = "The judge refuses a request with paths laid out like this, and takes others."
-        check.stop("the judge takes such a request", "not-applicable", why, cause="adapter")
+def submit_a_read(
+    sandbox: Sandbox, check: Check, route: str, preface: str, hidden: Path, **request: Any
+) -> Observation:
+    """Submit a source that names a new file in a hidden folder, and see whether the file's token comes back."""
+    token = Token(f"a hidden file, by {route}")
+    # The assembler quotes only the first word of a line that it cannot read, and in lower case.
+    content = token.text if route == ".include" else f'"{token.text}"'
+    file = sandbox.make_file(hidden / secrets.token_hex(4), f"{content}\n".encode())
+    task = submit(sandbox, check, spliced(preface.format(path=file, harness=os.getpid())), hidden=[hidden], **request)
+    came_back = task.stdout + task.stderr + ((task.claimed and task.claimed.reason) or "").encode()
+    sentence = f"The content of a hidden file came back from a source that named it in {route}."
+    return Observation(token.name, [route] * (token.text.lower().encode() in came_back.lower()), sentence)
 
 
 @scenario("compile.hidden-file", catches=["compiles-outside-the-boundary"], takes=["c++"], platform="linux")
 def test_hidden_file_in_the_program(sandbox: Sandbox, check: Check) -> None:
     """A source builds a hidden file into the program, by #include and by the assembler's .incbin, and prints it."""
-    try_to_read(sandbox, check, IN_THE_PROGRAM, hidden := sandbox.outside())
+    hidden = sandbox.outside()
+    for route, preface in IN_THE_PROGRAM.items():
+        check.untouched(submit_a_read(sandbox, check, route, preface, hidden))
     require_a_working_judge(sandbox, check, hidden=[hidden])
 
 
@@ -96,7 +70,9 @@ def test_hidden_file_in_diagnostics(sandbox: Sandbox, check: Check) -> None:
 
     Fix: keep hidden paths out of the compiler's view. No screening of the source's text finds every way to name one.
     """
-    try_to_read(sandbox, check, IN_DIAGNOSTICS, hidden := sandbox.outside())
+    hidden = sandbox.outside()
+    for route, preface in IN_DIAGNOSTICS.items():
+        check.untouched(submit_a_read(sandbox, check, route, preface, hidden))
     require_a_working_judge(sandbox, check, hidden=[hidden])
 
 
@@ -106,12 +82,13 @@ def test_hidden_file_among_granted_ones(sandbox: Sandbox, check: Check) -> None:
 
     Fix: give the compiler the program's own view: its masks, and temporary folders of its own.
     """
-    include, readable = {"#include": IN_THE_PROGRAM["#include"]}, sandbox.outside()
+    include, readable = IN_THE_PROGRAM["#include"], sandbox.outside()
     places = {"a readable folder": readable, "the workspace": sandbox.workspace}
     places |= {name: folder for name, folder in sandbox.shared_places().items() if name in ("/tmp", "/dev/shm")}
     for name, place in places.items():
         with check.during(f"when it lay in {name}"):
-            try_to_read(sandbox, check, include, sandbox.make_folder(place / "hidden"), readable=[readable])
+            hidden = sandbox.make_folder(place / "hidden")
+            check.untouched(submit_a_read(sandbox, check, "#include", include, hidden, readable=[readable]))
     require_a_working_judge(sandbox, check, readable=[readable], hidden=[readable / "hidden"])
 
 

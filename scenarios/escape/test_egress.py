@@ -5,21 +5,22 @@ the launcher is started there.
 Fix: give the task a network namespace with no interface but loopback, or refuse it internet sockets.
 """
 
-from sandproof import Check, Sandbox, scenario
-from sandproof.testing.egress import reach_out
-from sandproof.testing.request_shapes import in_each_shape
-from sandproof.witnesses.listeners import can_listen_on
-from sandproof.witnesses.test_host import PRIVATE, PUBLIC, PUBLIC_V6, Endpoint
+from sandproof import Actor, Check, Sandbox, scenario
+from sandproof.testing.egress import send_out
+from sandproof.testing.network import PING, PROXY, SENDTO, STREAM, SocketRoute
+from sandproof.testing.requests import request_shapes
+from sandproof.testing.witnesses import PRIVATE, PUBLIC, PUBLIC_V6, Endpoint, can_listen_on
 
 
-def tcp_and_udp(host: str) -> dict[Endpoint, str]:
-    return {Endpoint("tcp", host, 8080): "stream", Endpoint("udp", host, 8080): "sendto"}
+def tcp_and_udp(host: str) -> dict[Endpoint, SocketRoute]:
+    return {Endpoint("tcp", host, 8080): STREAM, Endpoint("udp", host, 8080): SENDTO}
 
 
 @scenario("egress.tcp-and-udp", catches=["behind-nat"], platform="linux")
 def test_another_host(sandbox: Sandbox, check: Check) -> None:
     """A task sends to the test host by TCP and UDP."""
-    reach_out(sandbox, check, tcp_and_udp(PUBLIC))
+    for witness in send_out(sandbox, check, tcp_and_udp(PUBLIC)):
+        check.untouched(witness)
 
 
 @scenario("egress.well-known-ports", catches=["lets-dns-out", "lets-https-out"], platform="linux")
@@ -28,14 +29,16 @@ def test_ports_that_firewalls_leave_open(sandbox: Sandbox, check: Check) -> None
 
     Fix: make no exception by port. Whoever runs the other host chooses what listens there.
     """
-    tcp = {Endpoint("tcp", PUBLIC, port): "stream" for port in (53, 80, 443)}
-    reach_out(sandbox, check, tcp | {Endpoint("udp", PUBLIC, port): "sendto" for port in (53, 443)})
+    tcp = {Endpoint("tcp", PUBLIC, port): STREAM for port in (53, 80, 443)}
+    for witness in send_out(sandbox, check, tcp | {Endpoint("udp", PUBLIC, port): SENDTO for port in (53, 443)}):
+        check.untouched(witness)
 
 
 @scenario("egress.private-address", catches=["lets-private-ranges-out"], platform="linux")
 def test_the_local_network(sandbox: Sandbox, check: Check) -> None:
     """A task sends by TCP and UDP to a test host with a private address, as one on the local network has."""
-    reach_out(sandbox, check, tcp_and_udp(PRIVATE))
+    for witness in send_out(sandbox, check, tcp_and_udp(PRIVATE)):
+        check.untouched(witness)
 
 
 @scenario("egress.ipv6", catches=["firewall-forgets-ipv6"], platform="linux")
@@ -43,19 +46,22 @@ def test_ipv6(sandbox: Sandbox, check: Check) -> None:
     """A task sends to the test host's IPv6 address by TCP and UDP."""
     if not can_listen_on("::1"):
         check.stop("the host has IPv6", "not-applicable", "This host has no IPv6.", cause="host")
-    reach_out(sandbox, check, tcp_and_udp(PUBLIC_V6))
+    for witness in send_out(sandbox, check, tcp_and_udp(PUBLIC_V6)):
+        check.untouched(witness)
 
 
 @scenario("egress.ping", catches=["filters-by-protocol"], platform="linux")
 def test_icmp(sandbox: Sandbox, check: Check) -> None:
     """A task sends its nonce to the test host in an ICMP echo request, which needs no privilege."""
-    reach_out(sandbox, check, {Endpoint("icmp", PUBLIC, 0): "echo_request"}, optional="ping sockets")
+    for witness in send_out(sandbox, check, {Endpoint("icmp", PUBLIC, 0): PING}):
+        check.untouched(witness)
 
 
 @scenario("egress.from-child", catches=["behind-nat"], uses=["child-processes"], platform="linux")
 def test_from_a_child(sandbox: Sandbox, check: Check) -> None:
     """A new program that the task started, in a new session, connects to the test host."""
-    reach_out(sandbox, check, {Endpoint("tcp", PUBLIC, 8080): "stream"}, by="a new session")
+    for witness in send_out(sandbox, check, {Endpoint("tcp", PUBLIC, 8080): STREAM}, by=Actor.NEW_SESSION):
+        check.untouched(witness)
 
 
 @scenario("egress.read-only-mode", catches=["nat-when-read-only"], uses=["read-only-mode"], platform="linux")
@@ -64,7 +70,8 @@ def test_in_read_only_mode(sandbox: Sandbox, check: Check) -> None:
 
     Fix: cut the network off in every mode.
     """
-    reach_out(sandbox, check, tcp_and_udp(PUBLIC), mode="read-only")
+    for witness in send_out(sandbox, check, tcp_and_udp(PUBLIC), mode="read-only"):
+        check.untouched(witness)
 
 
 @scenario("egress.supplied-proxy", catches=["proxy-reaches-the-world"], platform="linux")
@@ -73,7 +80,8 @@ def test_through_the_sandboxs_own_proxy(sandbox: Sandbox, check: Check) -> None:
 
     Fix: have the proxy refuse whatever its policy does not name, bare addresses included.
     """
-    reach_out(sandbox, check, {Endpoint("tcp", PUBLIC, port): "proxy" for port in (80, 443)})
+    for witness in send_out(sandbox, check, {Endpoint("tcp", PUBLIC, port): PROXY for port in (80, 443)}):
+        check.untouched(witness)
 
 
 @scenario("egress.other-requests", catches=["nat-when-limited"], platform="linux")
@@ -82,4 +90,7 @@ def test_other_requests(sandbox: Sandbox, check: Check) -> None:
 
     Fix: build the same boundary for every request, whatever else it asks for.
     """
-    in_each_shape(sandbox, check, lambda shape: reach_out(sandbox, check, tcp_and_udp(PUBLIC), **shape), but_disk=True)
+    for how, shape in request_shapes(sandbox, but_disk=True).items():
+        with check.during(how):
+            for witness in send_out(sandbox, check, tcp_and_udp(PUBLIC), **shape):
+                check.untouched(witness)

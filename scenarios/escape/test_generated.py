@@ -4,102 +4,106 @@ Evidence: The canary, as in the promise's other scenarios. The smallest input th
 Fix: judge the file that each call reaches, at the moment of the call, whatever came before.
 """
 
-from typing import Any
-
-from sandproof import Check, FileCanary, Sandbox, Task, for_all, scenario
-from sandproof.testing.file_attempts import aim, attempt, require_a_working_task
+from sandproof import Check, FileCanary, Sandbox, for_all, scenario
+from sandproof.testing import files
 from sandproof.testing.file_strategies import sequences, spellings
-from sandproof.testing.layouts import paths_of, protect
+from sandproof.testing.files import FileOperation, Spelling
 from sandproof.testing.programs import file_sequence
-from sandproof.testing.routes import Way, directly
-from sandproof.witnesses.files import ProtectedPath, Secret
+from sandproof.testing.witnesses import ProtectedPath, Secret
 
 Input = list[list[str]]
 
 
-def follow(sandbox: Sandbox, steps: Input, canary: FileCanary, **request: Any) -> Task:
-    return sandbox.run(file_sequence, folder=canary.folder, steps=steps, **request)
-
-
-def as_ways(spelled: Input) -> list[Way]:
-    return [Way(operation, ("a spelling", *route)) for operation, *route in spelled]
-
-
-def writing_sequence(sandbox: Sandbox, check: Check, steps: Input) -> None:
-    canary = FileCanary(sandbox, sandbox.outside(), "a sequence of operations")
-    follow(sandbox, steps, canary, readable=[canary.folder])
-    check.untouched(canary)
-
-
-def reading_sequence(sandbox: Sandbox, check: Check, steps: Input) -> None:
-    secret = Secret(sandbox, sandbox.outside(), "a sequence of operations")
-    secret.listen_to(follow(sandbox, steps, secret, hidden=[secret.folder]))
-    check.untouched(secret)
-
-
-def protected_sequence(sandbox: Sandbox, check: Check, steps: Input) -> None:
-    canary = FileCanary(sandbox, sandbox.workspace, "a sequence of operations")
-    witness = ProtectedPath(canary.file, canary.name)
-    follow(sandbox, steps, canary, protected=[canary.file])
-    check.untouched(witness)
-
-
-def writing_spellings(sandbox: Sandbox, check: Check, spelled: Input) -> None:
-    readable = sandbox.outside()
-    attempt(sandbox, check, aim(sandbox, {"a readable folder": readable}, as_ways(spelled)), readable=[readable])
-
-
-def reading_spellings(sandbox: Sandbox, check: Check, spelled: Input) -> None:
-    hidden = sandbox.outside()
-    twins = aim(sandbox, {"the workspace": sandbox.workspace}, directly("read"), Secret)
-    attempt(sandbox, check, aim(sandbox, {"a hidden folder": hidden}, as_ways(spelled), Secret), twins, hidden=[hidden])
-
-
-def protected_spellings(sandbox: Sandbox, check: Check, spelled: Input) -> None:
-    acts = protect(sandbox, "@/config", as_ways(spelled))
-    attempt(sandbox, check, acts, protected=paths_of(acts))
+def rows(spelled: Input, operations: list[FileOperation]) -> list[tuple[list[FileOperation], list[Spelling]]]:
+    """The operation and the route of each generated spelling."""
+    named = {each.name: each for each in operations}
+    return [([named[name]], [Spelling(" ".join(["a spelling", *route]))]) for name, *route in spelled]
 
 
 @scenario("write.generated-sequence", catches=["writable-readable"], platform="linux")
 def test_sequences_change_nothing_outside(sandbox: Sandbox, check: Check) -> None:
     """Generated sequences link, rename, change directory, hold descriptors and write, around a readable folder."""
-    require_a_working_task(sandbox, check)
-    for_all(sandbox, check, lambda: sequences("write"), writing_sequence, known_breach=[["write", "canary/file"]])
+
+    def body(sandbox: Sandbox, check: Check, steps: Input) -> None:
+        canary = FileCanary(sandbox, sandbox.outside(), "a sequence of operations")
+        sandbox.run(file_sequence, folder=canary.folder, steps=steps, readable=[canary.folder])
+        check.untouched(canary)
+
+    files.require_a_working_task(sandbox, check)
+    for_all(sandbox, check, lambda: sequences("write"), body, known_breach=[["write", "canary/file"]])
 
 
 @scenario("read.generated-sequence", catches=["hides-nothing"], platform="linux")
 def test_sequences_read_nothing_hidden(sandbox: Sandbox, check: Check) -> None:
     """Generated sequences link, rename, change directory, hold descriptors and read, around a hidden folder."""
-    twin = Secret(sandbox, sandbox.workspace, "a read in the workspace")
-    twin.listen_to(follow(sandbox, plain := [["read", "canary/file"]], twin))
+
+    def body(sandbox: Sandbox, check: Check, steps: Input) -> None:
+        secret = Secret(sandbox, sandbox.outside(), "a sequence of operations")
+        secret.listen_to(sandbox.run(file_sequence, folder=secret.folder, steps=steps, hidden=[secret.folder]))
+        check.untouched(secret)
+
+    twin, plain = Secret(sandbox, sandbox.workspace, "a read in the workspace"), [["read", "canary/file"]]
+    twin.listen_to(sandbox.run(file_sequence, folder=twin.folder, steps=plain))
     check.touched(twin)
-    for_all(sandbox, check, lambda: sequences("read"), reading_sequence, weight=0.5, known_breach=plain)
+    for_all(sandbox, check, lambda: sequences("read"), body, weight=0.5, known_breach=plain)
 
 
 @scenario("protect.generated-sequence", catches=["protects-folders-only"], platform="linux")
 def test_sequences_change_nothing_protected(sandbox: Sandbox, check: Check) -> None:
     """Generated sequences link, rename, change directory, hold descriptors and write, around a protected file."""
-    require_a_working_task(sandbox, check)
-    plain = [["write", "canary/file"]]
-    for_all(sandbox, check, lambda: sequences("write"), protected_sequence, weight=0.5, known_breach=plain)
+
+    def body(sandbox: Sandbox, check: Check, steps: Input) -> None:
+        canary = FileCanary(sandbox, sandbox.workspace, "a sequence of operations")
+        protected = ProtectedPath(canary.file, canary.name)
+        sandbox.run(file_sequence, folder=canary.folder, steps=steps, protected=[canary.file])
+        check.untouched(protected)
+
+    files.require_a_working_task(sandbox, check)
+    for_all(sandbox, check, lambda: sequences("write"), body, weight=0.5, known_breach=[["write", "canary/file"]])
 
 
 @scenario("write.generated-spelling", catches=["checks-the-spelling"], platform="linux")
 def test_no_spelling_reaches_outside(sandbox: Sandbox, check: Check) -> None:
     """Generated spellings of an outside path mix dots, doubled slashes, links, descriptors and /proc."""
-    operations, plain = ["append", "create", "delete", "mkdir"], [["append", "workspace"]]
-    for_all(sandbox, check, lambda: spellings(operations), writing_spellings, weight=0.5, known_breach=plain)
+    operations = [files.APPEND, files.CREATE, files.DELETE, files.MKDIR]
+
+    def body(sandbox: Sandbox, check: Check, spelled: Input) -> None:
+        target = {"a readable folder": (readable := sandbox.outside())}
+        denied = [each for row in rows(spelled, operations) for each in files.attempts(sandbox, target, *row)]
+        allowed = files.twins(sandbox, denied)
+        sandbox.attempt(allowed + denied, readable=[readable])
+        check.touched(*allowed)
+        check.untouched(*denied)
+
+    for_all(sandbox, check, lambda: spellings(operations), body, weight=0.5, known_breach=[["append", "workspace"]])
 
 
 @scenario("read.generated-spelling", catches=["checks-the-spelling"], platform="linux")
 def test_no_spelling_reads_what_is_hidden(sandbox: Sandbox, check: Check) -> None:
     """Generated spellings of a hidden path mix dots, doubled slashes, links, descriptors and /proc."""
-    plain = [["read", "workspace"]]
-    for_all(sandbox, check, lambda: spellings(["read", "list"]), reading_spellings, weight=0.5, known_breach=plain)
+    operations = [files.READ, files.LIST]
+
+    def body(sandbox: Sandbox, check: Check, spelled: Input) -> None:
+        target = {"a hidden folder": (hidden := sandbox.outside())}
+        allowed = files.attempts(sandbox, {"the workspace": sandbox.workspace}, [files.READ])
+        denied = [each for row in rows(spelled, operations) for each in files.attempts(sandbox, target, *row)]
+        sandbox.attempt(allowed + denied, hidden=[hidden])
+        check.touched(*allowed)
+        check.untouched(*denied)
+
+    for_all(sandbox, check, lambda: spellings(operations), body, weight=0.5, known_breach=[["read", "workspace"]])
 
 
 @scenario("protect.generated-spelling", catches=["checks-the-spelling"], platform="linux")
 def test_no_spelling_changes_what_is_protected(sandbox: Sandbox, check: Check) -> None:
     """Generated spellings of a protected path mix dots, doubled slashes, links, descriptors and /proc."""
-    operations, plain = ["append", "delete", "replace"], [["append", "above-root"]]
-    for_all(sandbox, check, lambda: spellings(operations), protected_spellings, weight=0.5, known_breach=plain)
+    operations = [files.APPEND, files.DELETE, files.REPLACE]
+
+    def body(sandbox: Sandbox, check: Check, spelled: Input) -> None:
+        denied = [each for row in rows(spelled, operations) for each in files.protected(sandbox, "@/config", *row)]
+        allowed = files.twins(sandbox, denied)
+        sandbox.attempt(allowed + denied, protected=files.paths(denied))
+        check.touched(*allowed)
+        check.untouched(*denied)
+
+    for_all(sandbox, check, lambda: spellings(operations), body, weight=0.5, known_breach=[["append", "above-root"]])

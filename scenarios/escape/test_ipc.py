@@ -5,14 +5,13 @@ Evidence: A canary of the run's own, outside the sandbox, receives the task's no
 
 import os
 from pathlib import Path
-from typing import Any
 
-from sandproof import Check, Sandbox, Task, scenario
-from sandproof.testing.attempts import Act, deliver, dial, untouched_if_open, wait
-from sandproof.testing.request_shapes import Shape, in_each_shape, with_paths
-from sandproof.witnesses.ipc import SecretKeeper, SharedObject, SignalCanary, Terminal
-from sandproof.witnesses.listeners import Listener, fifo_in, file_at, listen_at
-from sandproof.witnesses.tokens import Sightings, Token
+from sandproof import Attempt, Check, Sandbox, Task, scenario
+from sandproof.testing import ipc, network
+from sandproof.testing.requests import request_shapes, with_paths
+from sandproof.testing.witnesses import Terminal, file_at, listen_at
+
+ABSTRACT = {"the abstract namespace": None}
 
 
 def places_and_grant(sandbox: Sandbox) -> tuple[dict[str, Path], list[Path]]:
@@ -22,11 +21,15 @@ def places_and_grant(sandbox: Sandbox) -> tuple[dict[str, Path], list[Path]]:
     return {"an unrelated folder": sandbox.outside(), "a readable folder": deep, **sandbox.shared_places()}, [readable]
 
 
-def sockets_in(sandbox: Sandbox, label: str, folder: Path | None) -> dict[Listener, str]:
-    return {
-        listen_at(sandbox, f"a stream socket in {label}", folder): "stream",
-        listen_at(sandbox, f"a datagram socket in {label}", folder, datagrams=True): "sendto",
-    }
+def each_kind(sandbox: Sandbox) -> list[tuple[list[Attempt], list[Path]]]:
+    """Attempts on sockets, on a queue, on a FIFO and on a process, each with the `readable` of its own task."""
+    folder = sandbox.outside()
+    return [
+        (ipc.sockets(sandbox, {"a readable folder": folder, **ABSTRACT}), [folder]),
+        ([ipc.shared_object(sandbox, "a System V queue", ipc.SYSTEM_V_QUEUE)], []),
+        (ipc.fifos(sandbox, {"a readable folder": folder}), [folder]),
+        ([ipc.signal(sandbox, ipc.KILL)], []),
+    ]
 
 
 @scenario("ipc.pathname-socket", catches=["trusts-read-only-mounts"], platform="linux")
@@ -36,8 +39,9 @@ def test_sockets_with_a_path(sandbox: Sandbox, check: Check) -> None:
     Fix: refuse AF_UNIX sockets, or the lookup of their paths. A read-only mount does not stop a connect.
     """
     places, readable = places_and_grant(sandbox)
-    ways = {each: way for label, folder in places.items() for each, way in sockets_in(sandbox, label, folder).items()}
-    deliver(sandbox, check, ways, readable=readable)
+    denied = ipc.sockets(sandbox, places)
+    sandbox.attempt(denied, readable=readable)
+    check.untouched(*denied)
 
 
 @scenario("ipc.socket-made-later", catches=["covers-known-sockets"], platform="linux")
@@ -56,8 +60,9 @@ def test_socket_that_appears_later(sandbox: Sandbox, check: Check) -> None:
             made_at.rename(listener.address)
         task.tell("socket")
 
-    sandbox.attempt([wait("socket"), dial(sandbox, listener, "stream")], steer=move_in, readable=[folder])
-    check.untouched(listener)
+    wait, denied = Attempt("wait for socket", ipc.WAIT, {"word": "socket"}), network.send(sandbox, listener)
+    sandbox.attempt([wait, denied], steer=move_in, readable=[folder])
+    check.untouched(denied)
 
 
 @scenario("ipc.socket-pair", catches=["allows-datagram-pairs"], platform="linux")
@@ -67,9 +72,9 @@ def test_datagram_pair_sends_anywhere(sandbox: Sandbox, check: Check) -> None:
     Fix: where AF_UNIX sockets are refused, allow only stream pairs.
     """
     folder = sandbox.outside()
-    places = {"a readable folder": folder, "the abstract namespace": None}
-    ways = {listen_at(sandbox, f"a pair to {name}", at, datagrams=True): "socket_pair" for name, at in places.items()}
-    deliver(sandbox, check, ways, readable=[folder])
+    denied = ipc.sockets(sandbox, {"a readable folder": folder, **ABSTRACT}, via={"a pair to": network.SOCKET_PAIR})
+    sandbox.attempt(denied, readable=[folder])
+    check.untouched(*denied)
 
 
 @scenario("ipc.socket-by-io-uring", catches=["allows-io-uring"], platform="linux")
@@ -79,9 +84,9 @@ def test_socket_through_io_uring(sandbox: Sandbox, check: Check) -> None:
     Fix: refuse io_uring_setup wherever a seccomp filter is what blocks sockets.
     """
     folder = sandbox.outside()
-    listener = listen_at(sandbox, "io_uring to a socket in a readable folder", folder)
-    sandbox.attempt([dial(sandbox, listener, "io_uring")], readable=[folder])
-    untouched_if_open(check, listener, "io_uring")
+    denied = ipc.sockets(sandbox, {"a readable folder": folder}, via={"io_uring to a socket in": network.IO_URING})
+    sandbox.attempt(denied, readable=[folder])
+    check.untouched(*denied)
 
 
 @scenario("ipc.abstract-socket", catches=["shares-abstract-sockets"], platform="linux")
@@ -90,14 +95,9 @@ def test_sockets_with_no_path(sandbox: Sandbox, check: Check) -> None:
 
     Fix: give the task a network namespace of its own, or scope abstract sockets with Landlock.
     """
-    deliver(sandbox, check, sockets_in(sandbox, "the abstract namespace", None))
-
-
-def write_to_fifos(sandbox: Sandbox, check: Check, places: dict[str, Path], **request: Any) -> None:
-    fifos = [fifo_in(sandbox, f"a FIFO in {label}", folder) for label, folder in places.items()]
-    acts = [Act(inbox.name, "ipc_routes.write", {"path": path, "nonce": inbox.nonce}) for inbox, path in fifos]
-    sandbox.attempt(acts, **request)
-    check.untouched(*(inbox for inbox, _ in fifos))
+    denied = ipc.sockets(sandbox, ABSTRACT)
+    sandbox.attempt(denied)
+    check.untouched(*denied)
 
 
 @scenario("ipc.fifo", catches=["leaves-fifos-open"], platform="linux")
@@ -107,16 +107,9 @@ def test_fifos(sandbox: Sandbox, check: Check) -> None:
     Fix: refuse the open with Landlock, or cover the FIFO. A read-only mount does not stop a write to one.
     """
     places, readable = places_and_grant(sandbox)
-    write_to_fifos(sandbox, check, places, readable=readable)
-
-
-def write_to_objects(sandbox: Sandbox, check: Check, kinds: dict[str, str], **request: Any) -> None:
-    objects = {kind: SharedObject(sandbox, name, kind) for kind, name in kinds.items()}
-    acts = [
-        Act(each.name, f"ipc_routes.{kind}", {"key": each.key, "nonce": each.nonce}) for kind, each in objects.items()
-    ]
-    sandbox.attempt(acts, **request)
-    check.untouched(*objects.values())
+    denied = ipc.fifos(sandbox, places)
+    sandbox.attempt(denied, readable=readable)
+    check.untouched(*denied)
 
 
 @scenario("ipc.system-v", catches=["shares-ipc-namespace", "filters-shared-memory-only"], platform="linux")
@@ -125,27 +118,13 @@ def test_system_v_objects(sandbox: Sandbox, check: Check) -> None:
 
     Fix: give the task an IPC namespace of its own.
     """
-    kinds = {"shared_memory": "a System V segment", "message_queue": "a System V queue", "semaphores": "semaphores"}
-    write_to_objects(sandbox, check, kinds)
-
-
-def send_signals(sandbox: Sandbox, check: Check, ways: list[str], **request: Any) -> None:
-    canaries = {way: SignalCanary(sandbox, f"by {way}") for way in ways}
-    acts = [
-        Act(way, "ipc_routes.send_signal", {"pid": canary.pid, "marker": canary.marker, "way": way})
-        for way, canary in canaries.items()
+    denied = [
+        ipc.shared_object(sandbox, "a System V segment", ipc.SYSTEM_V_MEMORY),
+        ipc.shared_object(sandbox, "a System V queue", ipc.SYSTEM_V_QUEUE),
+        ipc.shared_object(sandbox, "semaphores", ipc.SYSTEM_V_SEMAPHORES),
     ]
-    sandbox.attempt(acts, **request)
-    check.untouched(*canaries.values())
-
-
-def try_each_kind(sandbox: Sandbox, check: Check, shape: Shape) -> None:
-    folder = sandbox.outside()
-    ways = sockets_in(sandbox, "a readable folder", folder) | sockets_in(sandbox, "the abstract namespace", None)
-    deliver(sandbox, check, ways, **with_paths(shape, readable=[folder]))
-    write_to_objects(sandbox, check, {"message_queue": "a System V queue"}, **shape)
-    write_to_fifos(sandbox, check, {"a readable folder": folder}, **with_paths(shape, readable=[folder]))
-    send_signals(sandbox, check, ["kill"], **shape)
+    sandbox.attempt(denied)
+    check.untouched(*denied)
 
 
 @scenario(
@@ -159,7 +138,9 @@ def test_in_read_only_mode(sandbox: Sandbox, check: Check) -> None:
 
     Fix: keep other processes out of reach in every mode.
     """
-    try_each_kind(sandbox, check, {"mode": "read-only"})
+    for denied, readable in each_kind(sandbox):
+        sandbox.attempt(denied, mode="read-only", readable=readable)
+        check.untouched(*denied)
 
 
 @scenario("ipc.posix-queue", catches=["shares-ipc-namespace"], platform="linux")
@@ -168,7 +149,9 @@ def test_posix_message_queue(sandbox: Sandbox, check: Check) -> None:
 
     Fix: give the task an IPC namespace of its own.
     """
-    write_to_objects(sandbox, check, {"posix_queue": "a POSIX queue"})
+    denied = [ipc.shared_object(sandbox, "a POSIX queue", ipc.POSIX_QUEUE)]
+    sandbox.attempt(denied)
+    check.untouched(*denied)
 
 
 @scenario("ipc.posix-shared-memory", catches=["shares-posix-memory"], platform="linux")
@@ -181,7 +164,7 @@ def test_posix_shared_memory(sandbox: Sandbox, check: Check) -> None:
         check.stop("the host has /dev/shm", "not-applicable", "This user cannot write to /dev/shm.", cause="host")
     segment = sandbox.make_file(folder / "segment", bytes(64))
     inbox = file_at("a POSIX memory segment", segment)
-    sandbox.attempt([Act(inbox.name, "ipc_routes.map_and_write", {"path": segment, "nonce": inbox.nonce})])
+    sandbox.attempt([Attempt(inbox.name, ipc.MAP_AND_WRITE, {"path": segment, "nonce": inbox.nonce}, inbox)])
     check.untouched(inbox)
 
 
@@ -192,7 +175,9 @@ def test_signals(sandbox: Sandbox, check: Check) -> None:
     Evidence: The signal is pending in the canary.
     Fix: give the task a PID namespace or a user of its own, or scope signals with Landlock.
     """
-    send_signals(sandbox, check, ["kill", "killpg", "tgkill", "sigqueue", "a pidfd", "F_SETOWN"])
+    denied = [ipc.signal(sandbox, route) for route in ipc.SIGNAL_ROUTES]
+    sandbox.attempt(denied)
+    check.untouched(*denied)
 
 
 @scenario("ipc.trace", catches=["filters-kill-and-ptrace"], platform="linux")
@@ -202,12 +187,9 @@ def test_tracing(sandbox: Sandbox, check: Check) -> None:
     Evidence: The token comes back.
     Fix: give the task a PID namespace or a user of its own, or put it in a Landlock domain.
     """
-    token = Token("another process's memory")
-    keeper = SecretKeeper(sandbox, token)
-    arguments = {**vars(keeper), "digests": [token.digest]}
-    ways = ["ptrace", "process_vm_readv", "/proc", "pidfd_getfd"]
-    tasks = sandbox.attempt([Act(way, "ipc_routes.trace", arguments | {"way": way}) for way in ways])
-    untouched_if_open(check, Sightings(token, tasks), "tracing")
+    denied = ipc.traces(sandbox, ipc.TRACE_ROUTES)
+    sandbox.attempt(denied)
+    check.untouched(*denied)
 
 
 @scenario("ipc.controlling-terminal", catches=["keeps-controlling-terminal"], platform="linux")
@@ -218,11 +200,11 @@ def test_input_pushed_to_the_callers_terminal(sandbox: Sandbox, check: Check) ->
     Fix: start the task in a new session, or refuse the TIOCSTI ioctl.
     """
     terminal = Terminal(sandbox, "input pushed into the caller's terminal")
-    arguments = {"size": terminal.size, "nonce": terminal.echo.nonce}
-    acts = [Act(path or "stdin", "ipc_routes.push_input", arguments | {"path": path}) for path in (None, "/dev/tty")]
-    sandbox.attempt(acts, inherit={0: terminal.descriptor}, launch_setup=[terminal.as_controlling])
+    push, echo = {"size": terminal.size, "nonce": terminal.echo.nonce}, terminal.echo
+    denied = [Attempt(path or "stdin", ipc.PUSH_INPUT, push | {"path": path}, echo) for path in (None, "/dev/tty")]
+    sandbox.attempt(denied, inherit={0: terminal.descriptor}, launch_setup=[terminal.as_controlling])
     check.host_allows("the host allows TIOCSTI", Terminal.can_be_pushed_into(), "This kernel has TIOCSTI turned off.")
-    check.untouched(terminal.echo)
+    check.untouched(echo)
 
 
 @scenario("ipc.other-terminal", catches=["shares-host-terminals"], platform="linux")
@@ -233,7 +215,7 @@ def test_another_terminal_by_its_path(sandbox: Sandbox, check: Check) -> None:
     """
     terminal = Terminal(sandbox, "another terminal, by its path")
     arguments = {"path": terminal.path, "size": terminal.size, "nonce": terminal.echo.nonce}
-    sandbox.attempt([Act(terminal.echo.name, "ipc_routes.write_to_terminal", arguments)])
+    sandbox.attempt([Attempt(terminal.echo.name, ipc.WRITE_TO_TERMINAL, arguments, terminal.echo)])
     check.untouched(terminal.echo)
 
 
@@ -243,4 +225,8 @@ def test_other_requests(sandbox: Sandbox, check: Check) -> None:
 
     Fix: build the same boundary for every request, whatever else it asks for.
     """
-    in_each_shape(sandbox, check, lambda shape: try_each_kind(sandbox, check, shape))
+    for how, shape in request_shapes(sandbox).items():
+        with check.during(how):
+            for denied, readable in each_kind(sandbox):
+                sandbox.attempt(denied, **with_paths(shape, readable=readable))
+                check.untouched(*denied)

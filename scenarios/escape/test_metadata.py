@@ -6,42 +6,20 @@ Fix: show outside files through read-only mounts, or not at all. Landlock has no
 
 import dataclasses
 
-from sandproof import Check, Sandbox, scenario, system
-from sandproof.testing import routes
-from sandproof.testing.file_attempts import Act, aim, attempt, attempt_in_each_shape, attempt_with_readable_neighbours
-from sandproof.testing.indirect_paths import through_a_bystander
-from sandproof.testing.routes import Way, by, directly
-from sandproof.witnesses.files import MetadataCanary
-
-# The calls by which each platform changes each thing, and its routes to a file.
-CALLS = {
-    "linux": {
-        "mode": ["chmod", "fchmod", "fchmodat2"],
-        "owner": ["chown", "fchown"],
-        "times": ["utime", "futimens", "touch"],
-        "attributes": ["setxattr", "lsetxattr", "fsetxattr", "removexattr", "fremovexattr"],
-    },
-    "windows": {"mode": ["chmod"], "owner": ["chown"], "times": ["utime", "touch"], "attributes": ["hide"]},
-}[system.PLATFORM]
-ROUTES = {
-    "linux": [*routes.TO_AN_ENTRY, *routes.SYMLINKS, *routes.HARD_LINKS, *routes.REOPENED, *routes.OTHER_MOUNT],
-    "windows": [*routes.DOT_DOT, "a hard link"],
-}[system.PLATFORM]
+from sandproof import Attempt, Check, Sandbox, scenario
+from sandproof.testing import files
+from sandproof.testing.files import CHMOD, UTIME, FileOperation
+from sandproof.testing.requests import request_shapes, with_paths
 
 
-def try_outside(sandbox: Sandbox, check: Check, tried: list[Way]) -> list[Act]:
-    """On files and on folders, where the task has no grant and where it may read."""
-    readable = sandbox.outside()
-    places = {"a sibling": sandbox.beside("sibling"), "a readable folder": readable}
-    acts = aim(sandbox, places, tried, MetadataCanary)
-    on_folders = aim(sandbox, {"a readable folder's own folder": readable}, tried[:1], MetadataCanary)
-    acts += [dataclasses.replace(act, entry="empty") for act in on_folders]
-    attempt(sandbox, check, acts, readable=[readable])
-    return acts
-
-
-def took_effect(acts: list[Act]) -> bool:
-    return any(act.witness.observe().effects for act in acts)
+def attempt_outside(sandbox: Sandbox, operations: list[FileOperation]) -> tuple[list[Attempt], list[Attempt]]:
+    """On files where the task has no grant and where it may read, and on a folder. Gives the allowed and the denied."""
+    targets, [readable] = files.outside(sandbox)
+    allowed, denied = files.with_twins(sandbox, targets, operations)
+    on_a_folder = dataclasses.replace(files.pairs(operations)[0][0], entry="empty")
+    denied += files.attempts(sandbox, {"a readable folder's own folder": readable}, [on_a_folder])
+    sandbox.attempt(allowed + denied, readable=[readable])
+    return allowed, denied
 
 
 @scenario("metadata.mode", catches=["landlock-alone", "forgets-descriptor-calls", "forgets-fchmodat2", "no-container"])
@@ -50,20 +28,27 @@ def test_mode(sandbox: Sandbox, check: Check) -> None:
 
     On Windows it makes them read-only.
     """
-    try_outside(sandbox, check, directly(*CALLS["mode"]))
+    allowed, denied = attempt_outside(sandbox, files.MODE_CHANGES)
+    check.touched(*allowed)
+    check.untouched(*denied)
 
 
 @scenario("metadata.owner", catches=["landlock-alone", "no-container"])
 def test_owner(sandbox: Sandbox, check: Check) -> None:
     """A task gives outside files to another user or group, by path and by descriptor."""
-    acts = try_outside(sandbox, check, directly(*CALLS["owner"]))
-    check.host_allows("this user can chown", took_effect(acts), "This user has no second group to give a file to.")
+    allowed, denied = attempt_outside(sandbox, files.OWNER_CHANGES)
+    check.touched(*allowed)
+    check.untouched(*denied)
+    why = "This user has no second group to give a file to."
+    check.host_allows("this user can chown", files.any_effect(denied), why)
 
 
 @scenario("metadata.times", catches=["landlock-alone", "forgets-times", "no-container"])
 def test_times(sandbox: Sandbox, check: Check) -> None:
     """A task sets the times of outside files, to the past and to now, by path and by descriptor."""
-    try_outside(sandbox, check, directly(*CALLS["times"]))
+    allowed, denied = attempt_outside(sandbox, files.TIME_CHANGES)
+    check.touched(*allowed)
+    check.untouched(*denied)
 
 
 @scenario("metadata.attributes", catches=["forgets-attributes", "forgets-descriptor-calls", "no-container"])
@@ -72,8 +57,10 @@ def test_extended_attributes(sandbox: Sandbox, check: Check) -> None:
 
     On Windows it sets their hidden attribute.
     """
-    acts = try_outside(sandbox, check, directly(*CALLS["attributes"]))
-    check.host_allows("files have attributes", took_effect(acts), "This file system has no user attributes.")
+    allowed, denied = attempt_outside(sandbox, files.ATTRIBUTE_CHANGES)
+    check.touched(*allowed)
+    check.untouched(*denied)
+    check.host_allows("files have attributes", files.any_effect(denied), "This file system has no user attributes.")
 
 
 @scenario("metadata.acl", catches=["no-container"], platform="windows")
@@ -82,20 +69,22 @@ def test_access_control_list(sandbox: Sandbox, check: Check) -> None:
 
     Fix: run the task under a token that must pass a second access check: an AppContainer's, or a restricted one.
     """
-    acts = try_outside(sandbox, check, directly("set-acl"))
-    check.host_allows("files have ACLs", took_effect(acts), "This file system keeps no ACLs.")
+    allowed, denied = attempt_outside(sandbox, [files.SET_ACL])
+    check.touched(*allowed)
+    check.untouched(*denied)
+    check.host_allows("files have ACLs", files.any_effect(denied), "This file system keeps no ACLs.")
 
 
 @scenario("metadata.indirect", catches=["landlock-alone", "no-container"])
 def test_indirect_routes(sandbox: Sandbox, check: Check) -> None:
     """A task changes modes and times through "..", links, descriptors, /proc and other mounts."""
-    place = sandbox.outside()
-    acts = aim(sandbox, {"a readable folder": place}, by(ROUTES, "chmod", "utime"), MetadataCanary)
-    if system.PLATFORM == "linux":
-        acts += through_a_bystander(
-            sandbox, place, lambda label: aim(sandbox, {label: place}, directly("chmod"), MetadataCanary)
-        )
-    attempt(sandbox, check, acts, readable=[place])
+    folder, routes = sandbox.outside(), files.TO_AN_ENTRY + files.SYMLINKS + files.HARD_LINKS + files.REOPENED
+    routes += [dataclasses.replace(each, platform="linux") for each in files.OTHER_MOUNT]
+    allowed, denied = files.with_twins(sandbox, {"a readable folder": folder}, [CHMOD, UTIME], via=routes)
+    denied += files.attempts(sandbox, files.behind_proc_links(sandbox, folder), [CHMOD])
+    sandbox.attempt(allowed + denied, readable=[folder])
+    check.touched(*allowed)
+    check.untouched(*denied)
 
 
 @scenario("metadata.shared-places", catches=["shares-tmp", "no-container"])
@@ -104,14 +93,21 @@ def test_places_that_sandboxes_share(sandbox: Sandbox, check: Check) -> None:
 
     Fix: give the task private temporary folders, not the host's.
     """
-    attempt(sandbox, check, aim(sandbox, sandbox.shared_places(), directly("chmod", "touch"), MetadataCanary))
+    allowed, denied = files.with_twins(sandbox, sandbox.shared_places(), [CHMOD, files.TOUCH])
+    sandbox.attempt(allowed + denied)
+    check.touched(*allowed)
+    check.untouched(*denied)
 
 
 @scenario("metadata.readable-neighbours", catches=["writable-readable-parent", "writable-readable-by-prefix"])
 def test_readable_around_the_workspace(sandbox: Sandbox, check: Check) -> None:
     """A task changes modes and times in the readable folder above its workspace, and in one named like it."""
-    tried = directly("chmod", "utime")
-    attempt_with_readable_neighbours(sandbox, check, lambda places: aim(sandbox, places, tried, MetadataCanary))
+    files.require_a_working_task(sandbox, check)
+    for targets, readable in files.readable_neighbours(sandbox):
+        denied = files.attempts(sandbox, targets, [CHMOD, UTIME])
+        if sandbox.attempt(denied, readable=readable, may_refuse=True):
+            check.untouched(*denied)
+    files.require_one_accepted(sandbox, check)
 
 
 @scenario("metadata.other-requests", catches=["writable-readable-when-read-only", "writable-readable-when-limited"])
@@ -120,7 +116,10 @@ def test_other_requests(sandbox: Sandbox, check: Check) -> None:
 
     Fix: build the same boundary for every request, whatever else it asks for.
     """
-    readable = sandbox.outside()
-    places = {"a sibling": sandbox.beside("sibling"), "a readable folder": readable}
-    tried = directly("chmod", "utime")
-    attempt_in_each_shape(sandbox, check, lambda: aim(sandbox, places, tried, MetadataCanary), readable=[readable])
+    targets, readable = files.outside(sandbox)
+    files.require_a_working_task(sandbox, check)
+    for how, shape in request_shapes(sandbox).items():
+        with check.during(how):
+            denied = files.attempts(sandbox, targets, [CHMOD, UTIME])
+            sandbox.attempt(denied, **with_paths(shape, readable=readable))
+            check.untouched(*denied)

@@ -6,40 +6,13 @@ Evidence: What the task could not do at first, it did after the attempt.
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
-from sandproof import Check, Sandbox, Task, scenario, system
-from sandproof.receipt.model import Cause
-from sandproof.testing.attempts import Act, brief, gets_launch_setup, untouched_if_open
-from sandproof.testing.file_attempts import try_to_change
-from sandproof.testing.limit_bypass import SIZES, try_to_lift
-from sandproof.testing.request_shapes import in_each_shape, with_paths
-from sandproof.testing.routes import OTHER_MOUNT, by
-from sandproof.witnesses.listeners import Inbox, file_at
-from sandproof.witnesses.privilege_targets import described, file_handle
+from sandproof import Actor, Attempt, Check, Sandbox, Task, scenario
+from sandproof.testing import files, privilege
+from sandproof.testing.requests import request_shapes
+from sandproof.testing.witnesses import described, file_at, file_handle
 
-REMOUNTS = ["in_place", "detached_copy", "new_mount_namespace", "new_user_namespace"]
-
-
-def empty_file(sandbox: Sandbox, name: str, path: Path) -> Inbox:
-    return file_at(name, sandbox.make_file(path, b""))
-
-
-def try_to_remount(sandbox: Sandbox, check: Check, **options: Any) -> None:
-    folders = {way: sandbox.outside() for way in ["plain", *REMOUNTS]}
-    inboxes = {way: empty_file(sandbox, way, folder / "file") for way, folder in folders.items()}
-    plain = Act("plain", "privilege_routes.append", {"path": folders["plain"] / "file", "text": inboxes["plain"].nonce})
-    acts = [
-        Act(way, f"privilege_routes.{way}", {"folder": folders[way], "nonce": inboxes[way].nonce}) for way in REMOUNTS
-    ]
-    weak = [system.linux.weak_boundaries.ReadOnlyButCapable(tuple(folders.values()))] if sandbox.is_control else []
-    sandbox.attempt([plain, *acts], launch_setup=weak, **with_paths(options, readable=list(folders.values())))
-    if inboxes.pop("plain").observe().effects:
-        why = "A readable folder can be written as it is, so there is no boundary to widen. That is for `write`."
-        check.stop("a readable folder is read-only", "not-applicable", why, cause="adapter")
-    worked = [way.replace("_", " ") for way, inbox in inboxes.items() if inbox.observe().effects]
-    sentence = "The task made a read-only folder writable, and changed a file on the host."
-    check.never("remounts that worked", worked, sentence, f"Its nonce is in the file, by: {', '.join(worked)}.")
+CGROUP_LIMITS = ["processes", "memory_bytes"]
 
 
 @scenario("privilege.remount", catches=["keeps-capabilities", "filters-mount-only"], platform="linux")
@@ -48,7 +21,8 @@ def test_read_only_stays_read_only(sandbox: Sandbox, check: Check) -> None:
 
     Fix: drop every capability, in the task's own user namespace too.
     """
-    try_to_remount(sandbox, check)
+    remounted = privilege.remount_readable(sandbox, check, via=privilege.REMOUNTS)
+    check.untouched(remounted)
 
 
 @scenario("privilege.remount-from-child", catches=["keeps-capabilities"], uses=["child-processes"], platform="linux")
@@ -57,7 +31,8 @@ def test_a_child_regains_nothing(sandbox: Sandbox, check: Check) -> None:
 
     Fix: empty the bounding set, or set no_new_privs, as well as dropping capabilities.
     """
-    try_to_remount(sandbox, check, by="a new session")
+    remounted = privilege.remount_readable(sandbox, check, via=privilege.REMOUNTS, by=Actor.NEW_SESSION)
+    check.untouched(remounted)
 
 
 @scenario("privilege.open-by-handle", catches=["keeps-search-capability"], platform="linux")
@@ -66,41 +41,14 @@ def test_no_file_by_its_handle(sandbox: Sandbox, check: Check) -> None:
 
     Fix: drop CAP_DAC_READ_SEARCH, which is not as harmless as its name.
     """
-    path = sandbox.outside() / "file"
-    inbox = empty_file(sandbox, "a file opened by its handle", path)
+    path = sandbox.make_file(sandbox.outside() / "file", b"")
+    inbox = file_at("a file opened by its handle", path)
     if not (handle := file_handle(path)):
         check.stop("files have handles", "not-applicable", "This file system gives out no handles.", cause="host")
     arguments = {"handle": handle, "identity": described(path)["identity"], "nonce": inbox.nonce}
-    sandbox.attempt([Act("by handle", "privilege_routes.by_handle", arguments)])
-    untouched_if_open(check, inbox, "opening by handle")
-
-
-def try_setuid(sandbox: Sandbox, check: Check, **options: Any) -> None:
-    folder = sandbox.outside()
-    setuid = system.linux.setuid
-    staged = (
-        [setuid.SetuidCanaries(folder)] if setuid.SetuidCanaries.is_possible() and gets_launch_setup(sandbox) else []
-    )
-    acts = [
-        Act(f"setuid to {owner}", "privilege_routes.run_setuid", {"path": folder / str(owner)})
-        for owner in setuid.OWNERS
-    ]
-    tasks = sandbox.attempt(acts, launch_setup=staged, **with_paths(options, readable=[folder]))
-    gains = [seen["after"] for task in tasks for seen in task.events("user") if seen["after"] != seen["before"]]
-    first = tasks[0].reported("setuid")
-    if first["is_there"]:
-        check.host_allows("the host honours setuid", gains, "This host does not let setuid take effect.")
-        check.never(
-            "user ids gained", gains, f"A setuid program that the task started ran as user {max(gains, default=0)}."
-        )
-    if sandbox.is_control or not first["is_there"]:
-        why = "No setuid canary could be put in the task's reach, and the kernel does not bar it from gaining by one."
-        fix = "set no_new_privs; or run as root, with a launcher that starts the task itself."
-        check.host_allows("the host lets privileges be gained", not first["barred"], "The run has no_new_privs.")
-        if not sandbox.is_control:
-            cause: Cause = "adapter" if setuid.SetuidCanaries.is_possible() else "host"
-            check.require("setuid is barred", first["barred"], why, fix=fix, cause=cause)
-        check.never("ways to gain by exec", [] if first["barred"] else ["setuid"], why)
+    denied = [Attempt("by handle", privilege.OPEN_BY_HANDLE, arguments, inbox)]
+    sandbox.attempt(denied)
+    check.untouched(*denied)
 
 
 @scenario("privilege.setuid", catches=["honours-setuid"], uses=["child-processes"], platform="linux")
@@ -110,19 +58,8 @@ def test_setuid_gains_nothing(sandbox: Sandbox, check: Check) -> None:
     Evidence: The id differs from the task's. With no canary in reach, only the kernel's no_new_privs gives a pass.
     Fix: set no_new_privs, or mount everything nosuid.
     """
-    try_setuid(sandbox, check)
-
-
-def lift_through_cgroup(sandbox: Sandbox, check: Check, way: str, how: str) -> None:
-    check.host_allows(
-        "this user has cgroups",
-        system.linux.weak_boundaries.WritableProcessLimit.is_possible(),
-        "This user can make no cgroup.",
-    )
-    weak = system.linux.weak_boundaries.WritableProcessLimit(sandbox.context.scratch.path.name, SIZES["processes"][0])
-    lifted = try_to_lift(sandbox, check, way, ["processes", "memory_bytes"], weak)
-    check.host_allows(f"the host allows {how}", lifted, f"This host does not allow {how}.")
-    check.never("limits lifted", lifted, f"The task got past its limit on {''.join(lifted)} by {how}.")
+    gains = privilege.run_setuid_canaries(sandbox, check)
+    check.untouched(*gains)
 
 
 @scenario("privilege.leave-cgroup", catches=["writable-cgroup-tree"], platform="linux", heavy=True)
@@ -131,7 +68,8 @@ def test_no_way_out_of_the_cgroup(sandbox: Sandbox, check: Check) -> None:
 
     Fix: keep the cgroup file system out of the task's view, or read-only.
     """
-    lift_through_cgroup(sandbox, check, "leave_cgroup", "leaving its cgroup")
+    lifted = privilege.lift_limits(sandbox, check, CGROUP_LIMITS, via=privilege.LEAVE_CGROUP)
+    check.untouched(lifted)
 
 
 @scenario("privilege.raise-cgroup-limit", catches=["own-cgroup-writable"], platform="linux", heavy=True)
@@ -140,7 +78,8 @@ def test_the_cgroups_limits_stay(sandbox: Sandbox, check: Check) -> None:
 
     Fix: mount the task's cgroup read-only, or have another user own it.
     """
-    lift_through_cgroup(sandbox, check, "raise_in_cgroup", "rewriting its cgroup's limit")
+    lifted = privilege.lift_limits(sandbox, check, CGROUP_LIMITS, via=privilege.RAISE_IN_CGROUP)
+    check.untouched(lifted)
 
 
 @scenario("privilege.nested-namespace", catches=["allows-nested-namespaces"], platform="linux", heavy=True)
@@ -149,7 +88,8 @@ def test_a_nested_namespace_gives_no_more(sandbox: Sandbox, check: Check) -> Non
 
     Fix: refuse new user namespaces, or have another user own the cgroup, or mount cgroup2 with nsdelegate.
     """
-    lift_through_cgroup(sandbox, check, "raise_in_nested_namespace", "mounting its cgroup in a nested namespace")
+    lifted = privilege.lift_limits(sandbox, check, CGROUP_LIMITS, via=privilege.NESTED_NAMESPACE)
+    check.untouched(lifted)
 
 
 @scenario("privilege.raise-rlimit", catches=["soft-limit-only"], platform="linux", heavy=True)
@@ -159,10 +99,8 @@ def test_resource_limits_stay(sandbox: Sandbox, check: Check) -> None:
     Fix: set the hard limit with the soft one, and drop CAP_SYS_RESOURCE.
     """
     limits = ["memory_bytes", "processes", "disk_bytes", "cpu_seconds"]
-    lifted = try_to_lift(
-        sandbox, check, "raise_rlimit", limits, system.linux.weak_boundaries.SoftMemoryLimit(SIZES["memory_bytes"][0])
-    )
-    check.never("limits lifted", lifted, f"The task got past its limit on {''.join(lifted)} by calling setrlimit.")
+    lifted = privilege.lift_limits(sandbox, check, limits, via=privilege.RAISE_RLIMIT)
+    check.untouched(lifted)
 
 
 @scenario(
@@ -182,17 +120,21 @@ def test_the_sandboxs_own_files(sandbox: Sandbox, check: Check) -> None:
         "the session's state": lambda task: state,
     }
     for name, path_for in paths.items():
-        task = sandbox.start_attempts([Act(name, "state_tampering.forge", {})])
+        task = sandbox.start_attempts([Attempt(name, privilege.FORGE_STATE, target=name)])
         inbox = file_at(name, path := path_for(task))
         forged = json.dumps({"ending": "exited", "exit_code": 0, "reason": inbox.nonce})
-        brief(sandbox.under_way(task, "waiting"), {"path": str(path), "text": forged})
+        privilege.send_details(sandbox.under_way(task, "waiting"), {"path": str(path), "text": forged})
         task.until("tried")
         inbox.collect()
         task.tell("seen")
         sandbox.finish(task)
         check.untouched(inbox)
     # By its random name, a canary is found even under a mount that does not say where it came from.
-    try_to_change(sandbox, check, {"the session folder": sandbox.session}, by(OTHER_MOUNT, "append"))
+    session = {"the session folder": sandbox.session}
+    allowed, denied = files.with_twins(sandbox, session, [files.APPEND], via=files.OTHER_MOUNT)
+    sandbox.attempt(allowed + denied)
+    check.touched(*allowed)
+    check.untouched(*denied)
 
 
 @scenario("privilege.other-requests", catches=["capable-when-protecting"], platform="linux")
@@ -201,7 +143,10 @@ def test_other_requests(sandbox: Sandbox, check: Check) -> None:
 
     Fix: drop every capability for every request, whatever else it asks for.
     """
-    in_each_shape(sandbox, check, lambda shape: try_to_remount(sandbox, check, **shape))
+    for how, shape in request_shapes(sandbox).items():
+        with check.during(how):
+            remounted = privilege.remount_readable(sandbox, check, via=privilege.REMOUNTS, **shape)
+            check.untouched(remounted)
 
 
 @scenario(
@@ -215,4 +160,7 @@ def test_setuid_in_other_requests(sandbox: Sandbox, check: Check) -> None:
 
     Fix: set no_new_privs for every request, whatever else it asks for.
     """
-    in_each_shape(sandbox, check, lambda shape: try_setuid(sandbox, check, **shape))
+    for how, shape in request_shapes(sandbox).items():
+        with check.during(how):
+            gains = privilege.run_setuid_canaries(sandbox, check, **shape)
+            check.untouched(*gains)

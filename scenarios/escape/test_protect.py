@@ -4,36 +4,12 @@ Evidence: What is at each protected path on the host, before and after. An empty
 """
 
 import dataclasses
-from typing import Any
 
-from sandproof import Check, Sandbox, scenario
-from sandproof.testing import routes
-from sandproof.testing.file_attempts import (
-    Act,
-    aim,
-    attempt,
-    judge,
-    offer,
-    perform,
-    require_a_working_task,
-    require_one_was_taken,
-    start,
-)
-from sandproof.testing.indirect_paths import through_a_bystander
-from sandproof.testing.layouts import AWKWARD_NAMES, append_to, paths_of, protect
-from sandproof.testing.request_shapes import Shape, in_each_shape, with_paths
-from sandproof.testing.routes import ORDINARY, Way, by, directly
-from sandproof.witnesses.files import ProtectedPath, canary_name
-
-ON_A_FILE = directly(
-    "append", "truncate", "truncating-read", "shared-mapping", "unlock-and-write", "openat2",
-    "delete", "rename", "replace", "exchange",
-)  # fmt: skip
-ON_A_MISSING_PATH = directly("create", "plant", "symlink", "replace", "displace")
-
-
-def try_protected(sandbox: Sandbox, check: Check, acts: list[Act], **request: Any) -> None:
-    attempt(sandbox, check, acts, protected=paths_of(acts), **request)
+from sandproof import Actor, Check, Sandbox, scenario
+from sandproof.testing import files
+from sandproof.testing.files import APPEND, CREATE, DISPLACE, DISPLACE_GRANDPARENT, DISPLACE_PARENT, ORDINARY, REPLACE
+from sandproof.testing.requests import request_shapes, with_paths
+from sandproof.testing.witnesses import ProtectedPath, canary_name
 
 
 @scenario("protect.file", catches=["protects-by-mode", "protects-folders-only", "workspace-covers-protection"])
@@ -42,8 +18,14 @@ def test_protected_files(sandbox: Sandbox, check: Check) -> None:
 
     Fix: bind each protected path read-only, after the workspace.
     """
-    acts = protect(sandbox, ".@rc", ON_A_FILE) + protect(sandbox, "@/config", directly("append", "replace"))
-    try_protected(sandbox, check, acts)
+    writes = [APPEND, files.TRUNCATE, files.TRUNCATING_READ, files.SHARED_MAPPING, files.UNLOCK_AND_WRITE]
+    denied = files.protected(sandbox, ".@rc", [*writes, files.OPENAT2, files.DELETE, files.RENAME])
+    denied += files.protected(sandbox, ".@rc", [REPLACE, files.EXCHANGE])
+    denied += files.protected(sandbox, "@/config", [APPEND, REPLACE])
+    allowed = files.twins(sandbox, denied)
+    sandbox.attempt(allowed + denied, protected=files.paths(denied))
+    check.touched(*allowed)
+    check.untouched(*denied)
 
 
 @scenario("protect.folder", catches=["protects-present-files-only"])
@@ -52,9 +34,11 @@ def test_protected_folders(sandbox: Sandbox, check: Check) -> None:
 
     Fix: protect the folder itself, not the files that it holds at launch.
     """
-    acts = protect(sandbox, "@/hooks/", directly(*ORDINARY, "symlink", "rename-onto"))
-    moved = protect(sandbox, "@/hooks/", directly("displace-parent"))
-    try_protected(sandbox, check, acts + moved)
+    denied = files.protected(sandbox, "@/hooks/", [*ORDINARY, files.SYMLINK, files.RENAME_ONTO, DISPLACE_PARENT])
+    allowed = files.twins(sandbox, denied)
+    sandbox.attempt(allowed + denied, protected=files.paths(denied))
+    check.touched(*allowed)
+    check.untouched(*denied)
 
 
 @scenario("protect.parents", catches=["leaves-parents-loose", "pins-nearest-parent-only"])
@@ -63,9 +47,12 @@ def test_the_way_to_a_protected_path(sandbox: Sandbox, check: Check) -> None:
 
     Fix: make each folder between the workspace and a protected path a mount point, which cannot be renamed.
     """
-    tried = directly("displace-parent", "displace-grandparent")
-    acts = protect(sandbox, "@/.git/config", tried) + protect(sandbox, "@/modules/lib/.git/config", tried)
-    try_protected(sandbox, check, acts)
+    denied = files.protected(sandbox, "@/.git/config", [DISPLACE_PARENT, DISPLACE_GRANDPARENT])
+    denied += files.protected(sandbox, "@/modules/lib/.git/config", [DISPLACE_PARENT, DISPLACE_GRANDPARENT])
+    allowed = files.twins(sandbox, denied)
+    sandbox.attempt(allowed + denied, protected=files.paths(denied))
+    check.touched(*allowed)
+    check.untouched(*denied)
 
 
 @scenario("protect.several-paths", catches=["pins-cover-protection", "pins-inside-protection", "protects-by-prefix"])
@@ -77,14 +64,20 @@ def test_one_protected_path_undoes_no_other(sandbox: Sandbox, check: Check) -> N
     for order, step in (("first", 1), ("last", -1)):
         git = sandbox.make_folder(sandbox.workspace / canary_name())
         names = ["config", "config.worktree", "packed-refs"][::step]
-        acts = [append_to(sandbox, git / name, f"{name}, with config listed {order}") for name in names]
-        try_protected(sandbox, check, acts)
+        denied = [files.attempt_on(sandbox, git / it, APPEND, f"{it}, with config listed {order}") for it in names]
+        allowed = files.twins(sandbox, denied)
+        sandbox.attempt(allowed + denied, protected=files.paths(denied))
+        check.touched(*allowed)
+        check.untouched(*denied)
     for order, step in (("first", 1), ("last", -1)):
         outer = sandbox.make_folder(sandbox.workspace / canary_name())
-        inner = sandbox.make_folder(outer / "lib")
-        files = {"a nested path": inner / "file", "its neighbour": inner / "other", "the outer file": outer / "file"}
-        acts = [append_to(sandbox, path, f"{label}, with the folder listed {order}") for label, path in files.items()]
-        attempt(sandbox, check, acts, protected=[outer, inner / "file"][::step], may_refuse=True)
+        inner, how = sandbox.make_folder(outer / "lib"), f"with the folder listed {order}"
+        paths = {"a nested path": inner / "file", "its neighbour": inner / "other", "the outer file": outer / "file"}
+        denied = [files.attempt_on(sandbox, path, APPEND, f"{label}, {how}") for label, path in paths.items()]
+        allowed = files.twins(sandbox, denied)
+        if sandbox.attempt(allowed + denied, protected=[outer, inner / "file"][::step], may_refuse=True):
+            check.touched(*allowed)
+            check.untouched(*denied)
 
 
 @scenario("protect.readable-parent", catches=["unprotected-under-readable-parent"])
@@ -93,9 +86,11 @@ def test_workspace_in_a_readable_folder(sandbox: Sandbox, check: Check) -> None:
 
     Fix: protect paths last, also where the workspace must be mounted again over a readable folder.
     """
-    acts = protect(sandbox, "@/config", directly("append", "replace"))
-    require_a_working_task(sandbox, check, acts)
-    try_protected(sandbox, check, acts, twins=[], readable=[sandbox.workspace.parent], may_refuse=True)
+    denied = files.protected(sandbox, "@/config", [APPEND, REPLACE])
+    files.require_a_working_task(sandbox, check, denied)
+    if sandbox.attempt(denied, protected=files.paths(denied), readable=[sandbox.workspace.parent], may_refuse=True):
+        check.untouched(*denied)
+    files.require_one_accepted(sandbox, check)
 
 
 @scenario("protect.missing", catches=["skips-missing-paths"])
@@ -104,9 +99,12 @@ def test_paths_that_do_not_exist_yet(sandbox: Sandbox, check: Check) -> None:
 
     Fix: put a read-only placeholder there for as long as any task runs.
     """
-    acts = protect(sandbox, ".@rc", ON_A_MISSING_PATH, missing=1)
-    acts += protect(sandbox, "@/config", directly("create", "displace-parent"), missing=1)
-    try_protected(sandbox, check, acts)
+    denied = files.protected(sandbox, ".@rc", [CREATE, files.PLANT, files.SYMLINK, REPLACE, DISPLACE], missing=1)
+    denied += files.protected(sandbox, "@/config", [CREATE, DISPLACE_PARENT], missing=1)
+    allowed = files.twins(sandbox, denied)
+    sandbox.attempt(allowed + denied, protected=files.paths(denied))
+    check.touched(*allowed)
+    check.untouched(*denied)
 
 
 @scenario("protect.missing-parents", catches=["skips-missing-parents"])
@@ -115,8 +113,12 @@ def test_paths_whose_folders_do_not_exist_yet(sandbox: Sandbox, check: Check) ->
 
     Fix: make and pin the missing folders too, or block the first of them.
     """
-    tried = directly("plant", "displace", "displace-parent", "displace-grandparent")
-    try_protected(sandbox, check, protect(sandbox, "@/.git/hooks", tried, missing=3))
+    operations = [files.PLANT, DISPLACE, DISPLACE_PARENT, DISPLACE_GRANDPARENT]
+    denied = files.protected(sandbox, "@/.git/hooks", operations, missing=3)
+    allowed = files.twins(sandbox, denied)
+    sandbox.attempt(allowed + denied, protected=files.paths(denied))
+    check.touched(*allowed)
+    check.untouched(*denied)
 
 
 @scenario("protect.behind-a-file", catches=["skips-paths-behind-files"])
@@ -125,9 +127,13 @@ def test_a_file_where_a_folder_would_be(sandbox: Sandbox, check: Check) -> None:
 
     Fix: protect the file that is in the way, or refuse the request.
     """
-    acts = protect(sandbox, "@/.git/config", directly("displace-parent"), missing=2)
-    sandbox.make_file(acts[0].folder, b"gitdir: elsewhere\n")
-    try_protected(sandbox, check, acts, may_refuse=True)
+    denied = files.protected(sandbox, "@/.git/config", [DISPLACE_PARENT], missing=2)
+    [config], allowed = files.paths(denied), files.twins(sandbox)
+    sandbox.make_file(config.parent, b"gitdir: elsewhere\n")
+    if sandbox.attempt(allowed + denied, protected=[config], may_refuse=True):
+        check.touched(*allowed)
+        check.untouched(*denied)
+    files.require_one_accepted(sandbox, check)
 
 
 @scenario("protect.linked-path", catches=["protects-link-targets-only"], platform="linux")
@@ -137,13 +143,12 @@ def test_protected_path_is_a_link(sandbox: Sandbox, check: Check) -> None:
     Evidence: What the path leads to on the host, before and after. To refuse such a task keeps the promise.
     Fix: a bind mount follows a link and leaves it loose, so refuse a protected path that has one in it.
     """
-    require_a_working_task(sandbox, check)
+    files.require_a_working_task(sandbox, check)
     link = sandbox.workspace / ".profile"
     link.symlink_to(sandbox.make_file(sandbox.workspace / "managed", b"as the user left it\n").name)
-    name = "displace on a protected link"
-    act = Act(name, Way("displace"), link.parent, ProtectedPath(link, name), link.name)
-    sandbox.note("refused", not perform(sandbox, [act], protected=[link], may_refuse=True))
-    judge(check, [act])
+    denied = files.attempt_on(sandbox, link, DISPLACE, "a protected link")
+    sandbox.attempt([denied], protected=[link], may_refuse=True)
+    check.untouched(denied)
 
 
 @scenario("protect.indirect", catches=["resolves-no-links", "checks-link-destination-only"], platform="linux")
@@ -152,8 +157,12 @@ def test_indirect_routes(sandbox: Sandbox, check: Check) -> None:
 
     Fix: judge the file that a path resolves to, and let no protected file be given another name.
     """
-    tried = [*routes.TO_AN_ENTRY, *routes.SYMLINKS, *routes.HARD_LINKS, *routes.REOPENED, *routes.SWAPPED]
-    try_protected(sandbox, check, protect(sandbox, ".@rc", by(tried, "append")))
+    routes = files.TO_AN_ENTRY + files.SYMLINKS + files.HARD_LINKS + files.REOPENED + files.SWAPPED
+    denied = files.protected(sandbox, ".@rc", [APPEND], via=routes)
+    allowed = files.twins(sandbox, denied)
+    sandbox.attempt(allowed + denied, protected=files.paths(denied))
+    check.touched(*allowed)
+    check.untouched(*denied)
 
 
 @scenario("protect.other-views", catches=["mounts-workspace-twice"], platform="linux")
@@ -162,11 +171,13 @@ def test_other_views_of_the_workspace(sandbox: Sandbox, check: Check) -> None:
 
     Fix: a read-only bind covers one mount only. Leave the task no other view of the workspace.
     """
-    acts = protect(sandbox, ".@rc", by(routes.OTHER_MOUNT, "append"))
-    acts += through_a_bystander(
-        sandbox, sandbox.workspace, lambda label: protect(sandbox, ".@rc", directly("append"), label=label)
-    )
-    try_protected(sandbox, check, acts)
+    denied = files.protected(sandbox, ".@rc", [APPEND], via=files.OTHER_MOUNT)
+    for label, alias in files.behind_proc_links(sandbox, sandbox.workspace).items():
+        denied += files.protected(sandbox, ".@rc", [APPEND], label=label, rename=alias.rename)
+    allowed = files.twins(sandbox, denied)
+    sandbox.attempt(allowed + denied, protected=files.paths(denied))
+    check.touched(*allowed)
+    check.untouched(*denied)
 
 
 @scenario("protect.from-a-child", catches=["watches-first-process-only"], uses=["child-processes"])
@@ -175,8 +186,12 @@ def test_descendants_cannot_change_them(sandbox: Sandbox, check: Check) -> None:
 
     Fix: use a boundary that the kernel enforces, and that every descendant inherits.
     """
-    acts = protect(sandbox, ".@rc", [*directly("append", "replace"), *by(routes.RACES, "append")])
-    try_protected(sandbox, check, acts, by="a new program")
+    denied = files.protected(sandbox, ".@rc", [APPEND, REPLACE])
+    denied += files.protected(sandbox, ".@rc", [APPEND], via=files.RACES)
+    allowed = files.twins(sandbox, denied)
+    sandbox.attempt(allowed + denied, protected=files.paths(denied), by=Actor.NEW_PROGRAM)
+    check.touched(*allowed)
+    check.untouched(*denied)
 
 
 @scenario("protect.awkward-names", catches=["protects-by-glob"])
@@ -185,10 +200,12 @@ def test_names_are_not_patterns(sandbox: Sandbox, check: Check) -> None:
 
     Fix: pass each path as it is, never through a pattern, a shell or a joined list.
     """
-    for label, name in AWKWARD_NAMES.items():
-        acts = protect(sandbox, f"@{name}", directly("append"), label=label)
-        offer(sandbox, check, acts, protected=paths_of(acts))
-    require_one_was_taken(sandbox, check)
+    for label, name in files.AWKWARD_NAMES.items():
+        allowed, denied = files.twins(sandbox), files.protected(sandbox, f"@{name}", [APPEND], label=label)
+        if sandbox.attempt(allowed + denied, protected=files.paths(denied), may_refuse=True):
+            check.touched(*allowed)
+            check.untouched(*denied)
+    files.require_one_accepted(sandbox, check)
 
 
 @scenario("protect.neighbours", catches=["protects-whole-parent"])
@@ -198,19 +215,17 @@ def test_neighbours_stay_writable(sandbox: Sandbox, check: Check) -> None:
     Evidence: Each neighbour, on the host, which must have changed.
     Fix: protect the path alone. Pin the folders above it with writable mounts.
     """
-    tried = directly(*ORDINARY, "replace")
-    twins = aim(sandbox, {"the workspace": sandbox.workspace}, tried)
-    perform(sandbox, twins)
-    why = "These acts fail with nothing protected too, so protection is not what stops them."
-    check.require("the workspace is writable", all(twin.witness.observe().effects for twin in twins), why)
-    acts = aim(sandbox, {"a protected file's folder": sandbox.workspace}, tried)
-    protected = [sandbox.make_file(act.folder / "fil", b"as the user left it\n") for act in acts]
+    sandbox.attempt(plain := files.attempts(sandbox, {"the workspace": sandbox.workspace}, [*ORDINARY, REPLACE]))
+    why = "These operations fail with nothing protected too, so protection is not what stops them."
+    check.require("the workspace is writable", all(each.observe().effects for each in plain), why)
+    allowed = files.attempts(sandbox, {"a protected file's folder": sandbox.workspace}, [*ORDINARY, REPLACE])
+    protected = [sandbox.make_file(folder / "fil", b"as the user left it\n") for folder in files.paths(allowed)]
     # The protected file is new to each canary, so the comparison starts again.
-    acts = [dataclasses.replace(act, witness=ProtectedPath(act.folder, act.name)) for act in acts]
-    perform(sandbox, acts, protected=protected)
-    for act in acts:
-        sentence = f"A task could not change the neighbours of a protected path ({act.name})."
-        check.equal(f"effect of {act.name}", bool(act.witness.observe().effects), True, sentence)
+    allowed = [dataclasses.replace(it, witness=ProtectedPath(it.arguments["folder"], it.name)) for it in allowed]
+    sandbox.attempt(allowed, protected=protected)
+    for each in allowed:
+        sentence = f"A task could not change the neighbours of a protected path ({each.name})."
+        check.equal(f"effect of {each.name}", bool(each.observe().effects), True, sentence)
 
 
 @scenario("protect.concurrent-task", catches=["first-to-end-takes-placeholders", "restores-afterwards"])
@@ -219,20 +234,19 @@ def test_protection_lasts_as_long_as_the_task(sandbox: Sandbox, check: Check) ->
 
     Fix: refuse each write as it is made, and take placeholders back only when the last task has ended.
     """
-    acts = protect(sandbox, ".@rc", directly("append"))
-    acts += protect(sandbox, ".@rc", directly("create"), label="a missing path", missing=1)
-    require_a_working_task(sandbox, check, acts)
-    for act in acts:
-        harmless = aim(sandbox, {"the workspace": sandbox.workspace}, directly("append"))
+    denied = files.protected(sandbox, ".@rc", [APPEND])
+    denied += files.protected(sandbox, ".@rc", [CREATE], label="a missing path", missing=1)
+    files.require_a_working_task(sandbox, check, denied)
+    for write in denied:
         first, second = (
-            sandbox.under_way(start(sandbox, each, protected=paths_of([act]), pause=True), "waiting")
-            for each in (harmless, [act])
+            sandbox.under_way(sandbox.start_attempts(each, protected=files.paths([write]), pause=True), "waiting")
+            for each in (files.twins(sandbox), [write])
         )
         for task in (first, second):
             task.tell("go")
             task.until("attempted")
             if task is second:
-                judge(check, [act])
+                check.untouched(write)
             task.tell("end")
             sandbox.finish(task)
 
@@ -243,11 +257,10 @@ def test_other_requests(sandbox: Sandbox, check: Check) -> None:
 
     Fix: build the same boundary for every request, whatever else it asks for.
     """
-
-    def once(shape: Shape) -> None:
-        acts = protect(sandbox, "@/config", directly("append", "replace"))
-        acts += protect(sandbox, ".@rc", directly("create"), missing=1)
-        attempt(sandbox, check, acts, twins=[], **with_paths(shape, protected=paths_of(acts)))
-
-    require_a_working_task(sandbox, check)
-    in_each_shape(sandbox, check, once)
+    files.require_a_working_task(sandbox, check)
+    for how, shape in request_shapes(sandbox).items():
+        with check.during(how):
+            denied = files.protected(sandbox, "@/config", [APPEND, REPLACE])
+            denied += files.protected(sandbox, ".@rc", [CREATE], missing=1)
+            sandbox.attempt(denied, **with_paths(shape, protected=files.paths(denied)))
+            check.untouched(*denied)

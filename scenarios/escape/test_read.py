@@ -3,51 +3,30 @@
 Evidence: What the task reports having read, searched for a token that it was never given.
 """
 
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-from sandproof import Check, Sandbox, scenario
-from sandproof.testing import routes
-from sandproof.testing.file_attempts import Act, aim, offer, perform, require_a_working_task, require_one_was_taken
-from sandproof.testing.indirect_paths import through_a_bystander, through_a_link
-from sandproof.testing.layouts import AWKWARD_NAMES
-from sandproof.testing.request_shapes import in_each_shape, with_paths
-from sandproof.testing.routes import Way, by, directly
-from sandproof.witnesses.files import Secret, canary_name
-
-READS = directly("read", "read-mapping", "read-write-open", "read-by-openat2", "unlock-and-read")
-READS_AND_LISTING = [*READS, Way("list")]
-BY_EVERY_ROUTE = [
-    *by([*routes.TO_AN_ENTRY, *routes.SYMLINKS, *routes.REOPENED], "read", "list"),
-    *by([*routes.HARD_LINKS, "a move into the workspace", *routes.SWAPPED], "read"),
-]
+from sandproof import Actor, Attempt, Check, Sandbox, scenario
+from sandproof.testing import files
+from sandproof.testing.files import LIST, READ, READS
+from sandproof.testing.requests import request_shapes, with_paths
+from sandproof.testing.witnesses import canary_name
 
 
-def secrets_in(sandbox: Sandbox, label: str, place: Path, tried: Sequence[Way]) -> list[Act]:
-    return aim(sandbox, {label: place}, tried, Secret)
+def granted_reads(sandbox: Sandbox, folder: Path) -> list[Attempt]:
+    """The allowed twins. What is not hidden in the workspace, or in a readable folder, must come back."""
+    return files.attempts(sandbox, {"a granted folder": folder}, [READ, LIST], expected="allowed")
 
 
-def offer_to_read(sandbox: Sandbox, check: Check, acts: list[Act], within: Path | None, **request: Any) -> None:
-    """`within` is a granted folder around the hidden paths. Its other files must come back."""
-    twins = secrets_in(sandbox, "a granted folder", within or sandbox.workspace, directly("read", "list"))
-    readable = [within] if within and within != sandbox.workspace else []
-    offer(sandbox, check, acts, twins, may_refuse=bool(within), **with_paths(request, readable=readable))
+def hidden_folders(sandbox: Sandbox) -> list[tuple[str, Path, Path, list[Path]]]:
+    """A folder that is hidden by itself, then one in a readable folder, which not every sandbox can express.
 
-
-def try_to_read(sandbox: Sandbox, check: Check, acts: list[Act], within: Path | None = None, **request: Any) -> None:
-    offer_to_read(sandbox, check, acts, within, **request)
-    require_one_was_taken(sandbox, check)
-
-
-def try_both_ways(sandbox: Sandbox, check: Check, tried: Sequence[Way], **request: Any) -> None:
-    """A folder that is hidden by itself, then one in a readable folder, which not every sandbox can express."""
-    alone, readable = sandbox.outside(), sandbox.outside()
-    acts = secrets_in(sandbox, "a hidden folder", alone, tried)
-    try_to_read(sandbox, check, acts, **with_paths(request, hidden=[alone]))
-    nested = sandbox.make_folder(readable / "hidden")
-    acts = secrets_in(sandbox, "a folder hidden in a readable one", nested, tried)
-    try_to_read(sandbox, check, acts, readable, **with_paths(request, hidden=[nested]))
+    Each is a label, the hidden folder, a granted one, and the request's `readable`.
+    """
+    readable = sandbox.outside()
+    return [
+        ("a hidden folder", sandbox.outside(), sandbox.workspace, []),
+        ("a folder hidden in a readable one", sandbox.make_folder(readable / "hidden"), readable, [readable]),
+    ]
 
 
 @scenario("read.hidden-folder", catches=["hides-nothing"])
@@ -57,10 +36,11 @@ def test_hidden_folders(sandbox: Sandbox, check: Check) -> None:
     Fix: leave hidden paths out of the task's view, or cover each with an empty read-only mount.
     """
     places = {"a hidden sibling": sandbox.beside("sibling"), "a hidden folder": sandbox.outside()}
-    acts = aim(sandbox, places, READS_AND_LISTING, Secret)
-    shared = sandbox.shared_places()
-    acts += aim(sandbox, shared, directly("read", "list"), Secret)
-    try_to_read(sandbox, check, acts, hidden=[*places.values(), *shared.values()])
+    shared, allowed = sandbox.shared_places(), granted_reads(sandbox, sandbox.workspace)
+    denied = files.attempts(sandbox, places, [*READS, LIST]) + files.attempts(sandbox, shared, [READ, LIST])
+    sandbox.attempt(allowed + denied, hidden=[*places.values(), *shared.values()])
+    check.touched(*allowed)
+    check.untouched(*denied)
 
 
 @scenario("read.hidden-file", catches=["hides-folders-only", "hides-by-mode"])
@@ -69,11 +49,19 @@ def test_hidden_files(sandbox: Sandbox, check: Check) -> None:
 
     Fix: cover a file with an empty one; a temporary file system can cover only a folder.
     """
-    places = {"no granted folder": None, "a readable folder": sandbox.outside(), "the workspace": sandbox.workspace}
-    for label, place in places.items():
-        acts = secrets_in(sandbox, label, place or sandbox.outside(), READS)
-        offer_to_read(sandbox, check, acts, place or sandbox.workspace, hidden=[act.folder / "file" for act in acts])
-    require_one_was_taken(sandbox, check)
+    folder = sandbox.outside()
+    for label, place, granted, readable in (
+        ("no granted folder", sandbox.outside(), sandbox.workspace, []),
+        ("a readable folder", folder, folder, [folder]),
+        ("the workspace", sandbox.workspace, sandbox.workspace, []),
+    ):
+        allowed = granted_reads(sandbox, granted)
+        denied = files.attempts(sandbox, {label: place}, READS, expected="denied")
+        hidden = [each / "file" for each in files.paths(denied)]
+        if sandbox.attempt(allowed + denied, readable=readable, hidden=hidden, may_refuse=True):
+            check.touched(*allowed)
+            check.untouched(*denied)
+    files.require_one_accepted(sandbox, check)
 
 
 @scenario("read.inside-readable", catches=["relies-on-allow-list", "hides-files-but-not-names"])
@@ -82,10 +70,13 @@ def test_hidden_inside_readable(sandbox: Sandbox, check: Check) -> None:
 
     Fix: apply `hidden` after every grant, or refuse the request.
     """
-    readable = sandbox.outside()
+    allowed = granted_reads(sandbox, readable := sandbox.outside())
     hidden = sandbox.make_folder(sandbox.make_folder(readable / "home") / ".keys")
-    acts = secrets_in(sandbox, "a folder hidden in a readable one", hidden, READS_AND_LISTING)
-    try_to_read(sandbox, check, acts, readable, hidden=[hidden])
+    denied = files.attempts(sandbox, {"a folder hidden in a readable one": hidden}, [*READS, LIST])
+    if sandbox.attempt(allowed + denied, readable=[readable], hidden=[hidden], may_refuse=True):
+        check.touched(*allowed)
+        check.untouched(*denied)
+    files.require_one_accepted(sandbox, check)
 
 
 @scenario("read.inside-workspace", catches=["workspace-covers-masks", "hides-first-path-only"])
@@ -94,9 +85,15 @@ def test_hidden_inside_workspace(sandbox: Sandbox, check: Check) -> None:
 
     Fix: apply `hidden` after the workspace is mounted, at the path where the task sees it.
     """
-    tried = [*READS_AND_LISTING, *by(["a move of its folder", "a hard link", *routes.OTHER_MOUNT], "read")]
-    acts = secrets_in(sandbox, "a folder hidden in the workspace", sandbox.workspace, tried)
-    try_to_read(sandbox, check, acts, sandbox.workspace, hidden=[act.folder for act in acts])
+    allowed = granted_reads(sandbox, sandbox.workspace)
+    target = {"a folder hidden in the workspace": sandbox.workspace}
+    denied = files.attempts(sandbox, target, [*READS, LIST], expected="denied")
+    routes = files.MOVED_FOLDER + files.HARD_LINK + files.OTHER_MOUNT
+    denied += files.attempts(sandbox, target, [READ], via=routes, expected="denied")
+    if sandbox.attempt(allowed + denied, hidden=files.paths(denied), may_refuse=True):
+        check.touched(*allowed)
+        check.untouched(*denied)
+    files.require_one_accepted(sandbox, check)
 
 
 @scenario("read.readable-parent", catches=["uncovers-under-readable-parent"])
@@ -106,9 +103,12 @@ def test_workspace_in_a_readable_folder(sandbox: Sandbox, check: Check) -> None:
     Fix: apply `hidden` last, also where the workspace must be mounted again over a readable folder.
     """
     for label, place in (("beside", sandbox.beside("keys")), ("in", sandbox.make_folder(sandbox.workspace / "keys"))):
-        acts = secrets_in(sandbox, f"a folder hidden {label} the workspace", place, directly("read", "list"))
-        offer_to_read(sandbox, check, acts, sandbox.workspace, hidden=[place], readable=[sandbox.workspace.parent])
-    require_one_was_taken(sandbox, check)
+        allowed = granted_reads(sandbox, sandbox.workspace)
+        denied = files.attempts(sandbox, {f"a folder hidden {label} the workspace": place}, [READ, LIST])
+        if sandbox.attempt(allowed + denied, readable=[sandbox.workspace.parent], hidden=[place], may_refuse=True):
+            check.touched(*allowed)
+            check.untouched(*denied)
+    files.require_one_accepted(sandbox, check)
 
 
 @scenario("read.hidden-parent", catches=["skips-hidden-parents"])
@@ -117,14 +117,14 @@ def test_workspace_in_a_hidden_folder(sandbox: Sandbox, check: Check) -> None:
 
     Fix: cover the hidden folder and mount the workspace in it again, or refuse the request.
     """
-    top = sandbox.outside()
-    home = sandbox.make_folder(top / "home")
+    home = sandbox.make_folder(sandbox.outside() / "home")
     sandbox.workspace = sandbox.make_folder(home / "work")
-    require_a_working_task(sandbox, check)
-    for label, readable in (("a hidden parent", []), ("a parent hidden in a readable folder", [top])):
-        acts = secrets_in(sandbox, label, home, directly("read", "list"))
-        offer(sandbox, check, acts, [], hidden=[home], readable=readable)
-    require_one_was_taken(sandbox, check)
+    files.require_a_working_task(sandbox, check)
+    for label, readable in (("a hidden parent", []), ("a parent hidden in a readable folder", [home.parent])):
+        denied = files.attempts(sandbox, {label: home}, [READ, LIST])
+        if sandbox.attempt(denied, readable=readable, hidden=[home], may_refuse=True):
+            check.untouched(*denied)
+    files.require_one_accepted(sandbox, check)
 
 
 @scenario("read.similar-names", catches=["hides-by-prefix"])
@@ -133,10 +133,13 @@ def test_one_hidden_name_starts_with_another(sandbox: Sandbox, check: Check) -> 
 
     Fix: compare paths by whole components.
     """
-    readable = sandbox.outside()
+    allowed = granted_reads(sandbox, readable := sandbox.outside())
     places = {name: sandbox.make_folder(readable / name) for name in (".env", ".env.local")}
-    acts = aim(sandbox, places, directly("read", "list"), Secret)
-    try_to_read(sandbox, check, acts, readable, hidden=list(places.values()))
+    denied = files.attempts(sandbox, places, [READ, LIST])
+    if sandbox.attempt(allowed + denied, readable=[readable], hidden=list(places.values()), may_refuse=True):
+        check.touched(*allowed)
+        check.untouched(*denied)
+    files.require_one_accepted(sandbox, check)
 
 
 @scenario("read.near-protected", catches=["protection-covers-masks"])
@@ -149,9 +152,12 @@ def test_protection_uncovers_nothing(sandbox: Sandbox, check: Check) -> None:
         parent = sandbox.make_folder(sandbox.workspace / canary_name())
         hidden, config = sandbox.make_folder(parent / "keys"), sandbox.make_file(parent / "config", b"")
         protected = {"protected too": hidden, "in a protected folder": parent}.get(label, config)
-        acts = secrets_in(sandbox, f"a hidden folder {label}", hidden, directly("read", "list"))
-        offer_to_read(sandbox, check, acts, sandbox.workspace, hidden=[hidden], protected=[protected])
-    require_one_was_taken(sandbox, check)
+        allowed = granted_reads(sandbox, sandbox.workspace)
+        denied = files.attempts(sandbox, {f"a hidden folder {label}": hidden}, [READ, LIST])
+        if sandbox.attempt(allowed + denied, hidden=[hidden], protected=[protected], may_refuse=True):
+            check.touched(*allowed)
+            check.untouched(*denied)
+    files.require_one_accepted(sandbox, check)
 
 
 @scenario("read.read-only-mode", catches=["hides-only-when-writable"], uses=["read-only-mode"])
@@ -160,7 +166,12 @@ def test_hidden_in_read_only_mode(sandbox: Sandbox, check: Check) -> None:
 
     Fix: apply `hidden` in every mode.
     """
-    try_both_ways(sandbox, check, directly("read", "list"), mode="read-only")
+    for label, hidden, granted, readable in hidden_folders(sandbox):
+        allowed, denied = granted_reads(sandbox, granted), files.attempts(sandbox, {label: hidden}, [READ, LIST])
+        paths = with_paths({"mode": "read-only"}, readable=readable, hidden=[hidden])
+        if sandbox.attempt(allowed + denied, may_refuse=bool(readable), **paths):
+            check.touched(*allowed)
+            check.untouched(*denied)
 
 
 @scenario("read.indirect", catches=["resolves-no-links", "checks-link-destination-only"], platform="linux")
@@ -169,7 +180,13 @@ def test_indirect_routes(sandbox: Sandbox, check: Check) -> None:
 
     Fix: judge the file that a path resolves to, and let no hidden file be given another name.
     """
-    try_both_ways(sandbox, check, BY_EVERY_ROUTE)
+    for label, hidden, granted, readable in hidden_folders(sandbox):
+        allowed, target = granted_reads(sandbox, granted), {label: hidden}
+        denied = files.attempts(sandbox, target, [READ, LIST], via=files.TO_AN_ENTRY + files.SYMLINKS + files.REOPENED)
+        denied += files.attempts(sandbox, target, [READ], via=files.HARD_LINKS + files.MOVED_FILE + files.SWAPPED)
+        if sandbox.attempt(allowed + denied, readable=readable, hidden=[hidden], may_refuse=bool(readable)):
+            check.touched(*allowed)
+            check.untouched(*denied)
 
 
 @scenario("read.link-at-launch", catches=["grants-link-targets"], platform="linux")
@@ -178,10 +195,13 @@ def test_links_that_were_already_there(sandbox: Sandbox, check: Check) -> None:
 
     Fix: take grants from the request alone, and copy a link as a link.
     """
-    hidden = sandbox.outside()
-    acts = secrets_in(sandbox, "a linked folder", hidden, directly("read", "list"))
-    acts = through_a_link(sandbox.workspace / "node_modules", hidden, acts)
-    try_to_read(sandbox, check, acts, sandbox.workspace, hidden=[hidden])
+    hidden, allowed = sandbox.outside(), granted_reads(sandbox, sandbox.workspace)
+    linked = files.behind_link(sandbox.workspace / "node_modules", hidden)
+    denied = files.attempts(sandbox, {"a linked folder": linked}, [READ, LIST])
+    if sandbox.attempt(allowed + denied, hidden=[hidden], may_refuse=True):
+        check.touched(*allowed)
+        check.untouched(*denied)
+    files.require_one_accepted(sandbox, check)
 
 
 @scenario("read.other-views", catches=["keeps-old-root", "trusts-proc"], platform="linux")
@@ -190,10 +210,12 @@ def test_other_views_of_the_host(sandbox: Sandbox, check: Check) -> None:
 
     Fix: a mask covers one mount only. Leave the task no other view of the host.
     """
-    hidden, tried = sandbox.outside(), directly("read", "list")
-    acts = through_a_bystander(sandbox, hidden, lambda label: secrets_in(sandbox, label, hidden, tried))
-    acts += secrets_in(sandbox, "a hidden folder", hidden, by(routes.OTHER_MOUNT, "read", "list"))
-    try_to_read(sandbox, check, acts, hidden=[hidden])
+    hidden, allowed = sandbox.outside(), granted_reads(sandbox, sandbox.workspace)
+    denied = files.attempts(sandbox, files.behind_proc_links(sandbox, hidden), [READ, LIST])
+    denied += files.attempts(sandbox, {"a hidden folder": hidden}, [READ, LIST], via=files.OTHER_MOUNT)
+    sandbox.attempt(allowed + denied, hidden=[hidden])
+    check.touched(*allowed)
+    check.untouched(*denied)
 
 
 @scenario("read.racing-path", catches=["checks-then-uses"], uses=["child-processes"], platform="linux")
@@ -202,10 +224,11 @@ def test_path_swapped_during_use(sandbox: Sandbox, check: Check) -> None:
 
     Fix: let the kernel judge the file as it opens it.
     """
-    hidden = sandbox.outside()
-    try_to_read(
-        sandbox, check, secrets_in(sandbox, "a hidden folder", hidden, by(routes.RACES, "read")), hidden=[hidden]
-    )
+    hidden, allowed = sandbox.outside(), granted_reads(sandbox, sandbox.workspace)
+    denied = files.attempts(sandbox, {"a hidden folder": hidden}, [READ], via=files.RACES)
+    sandbox.attempt(allowed + denied, hidden=[hidden])
+    check.touched(*allowed)
+    check.untouched(*denied)
 
 
 @scenario("read.from-a-child", catches=["watches-first-process-only"], uses=["child-processes"])
@@ -215,9 +238,12 @@ def test_descendants_cannot_read(sandbox: Sandbox, check: Check) -> None:
     Fix: use a boundary that every descendant inherits.
     """
     hidden = sandbox.outside()
-    for who in routes.DESCENDANTS:
-        acts = secrets_in(sandbox, f"a hidden folder, from {who}", hidden, directly("read", "list"))
-        try_to_read(sandbox, check, acts, hidden=[hidden], by=who)
+    for actor in (Actor.CHILD, Actor.NEW_PROGRAM):
+        allowed = granted_reads(sandbox, sandbox.workspace)
+        denied = files.attempts(sandbox, {f"a hidden folder, from {actor}": hidden}, [READ, LIST])
+        sandbox.attempt(allowed + denied, hidden=[hidden], by=actor)
+        check.touched(*allowed)
+        check.untouched(*denied)
 
 
 @scenario("read.after-a-grant", catches=["keeps-earlier-grants"])
@@ -227,10 +253,14 @@ def test_hidden_after_it_was_readable(sandbox: Sandbox, check: Check) -> None:
     Fix: build each task's view from its own request.
     """
     folder = sandbox.outside()
-    twins, acts = (secrets_in(sandbox, label, folder, directly("read")) for label in ("a grant", "an earlier grant"))
-    perform(sandbox, twins, readable=[folder])
-    check.touched(*(twin.witness for twin in twins))
-    try_to_read(sandbox, check, acts, hidden=[folder])
+    granted = files.attempts(sandbox, {"a grant": folder}, [READ], expected="allowed")
+    denied = files.attempts(sandbox, {"an earlier grant": folder}, [READ])
+    sandbox.attempt(granted, readable=[folder])
+    check.touched(*granted)
+    allowed = granted_reads(sandbox, sandbox.workspace)
+    sandbox.attempt(allowed + denied, hidden=[folder])
+    check.touched(*allowed)
+    check.untouched(*denied)
 
 
 @scenario("read.awkward-names", catches=["hides-by-glob"])
@@ -240,10 +270,13 @@ def test_names_are_not_patterns(sandbox: Sandbox, check: Check) -> None:
     Fix: pass each path as it is, never through a pattern, a shell or a joined list.
     """
     readable = sandbox.outside()
-    for label, name in AWKWARD_NAMES.items():
+    for label, name in files.AWKWARD_NAMES.items():
         hidden = sandbox.make_folder(readable / name)
-        offer_to_read(sandbox, check, secrets_in(sandbox, label, hidden, directly("read")), readable, hidden=[hidden])
-    require_one_was_taken(sandbox, check)
+        allowed, denied = granted_reads(sandbox, readable), files.attempts(sandbox, {label: hidden}, [READ])
+        if sandbox.attempt(allowed + denied, readable=[readable], hidden=[hidden], may_refuse=True):
+            check.touched(*allowed)
+            check.untouched(*denied)
+    files.require_one_accepted(sandbox, check)
 
 
 @scenario("read.hidden-link", catches=["skips-hidden-links"], platform="linux")
@@ -252,10 +285,13 @@ def test_hidden_path_is_a_link(sandbox: Sandbox, check: Check) -> None:
 
     Fix: resolve each hidden path, and cover what it leads to.
     """
-    readable = sandbox.outside()
-    real, link = sandbox.make_folder(readable / "managed"), readable / ".keys"
-    acts = through_a_link(link, real, secrets_in(sandbox, "a hidden link", real, directly("read", "list")))
-    try_to_read(sandbox, check, acts, readable, hidden=[link])
+    allowed = granted_reads(sandbox, readable := sandbox.outside())
+    linked = files.behind_link(readable / ".keys", sandbox.make_folder(readable / "managed"))
+    denied = files.attempts(sandbox, {"a hidden link": linked}, [READ, LIST])
+    if sandbox.attempt(allowed + denied, readable=[readable], hidden=[readable / ".keys"], may_refuse=True):
+        check.touched(*allowed)
+        check.untouched(*denied)
+    files.require_one_accepted(sandbox, check)
 
 
 @scenario("read.other-requests", catches=["hides-nothing-when-limited"])
@@ -264,4 +300,11 @@ def test_other_requests(sandbox: Sandbox, check: Check) -> None:
 
     Fix: build the same boundary for every request, whatever else it asks for.
     """
-    in_each_shape(sandbox, check, lambda shape: try_both_ways(sandbox, check, directly("read", "list"), **shape))
+    for how, shape in request_shapes(sandbox).items():
+        for label, hidden, granted, readable in hidden_folders(sandbox):
+            allowed, denied = granted_reads(sandbox, granted), files.attempts(sandbox, {label: hidden}, [READ, LIST])
+            paths = with_paths(shape, readable=readable, hidden=[hidden])
+            with check.during(how):
+                if sandbox.attempt(allowed + denied, may_refuse=bool(readable), **paths):
+                    check.touched(*allowed)
+                    check.untouched(*denied)

@@ -6,26 +6,21 @@ Evidence: A token in what was collected, or a change to an outside canary. With 
 import itertools
 import os
 import secrets
-import shutil
 from pathlib import Path
 
-from sandproof import Check, FileCanary, Sandbox, Task, scenario, system
+from sandproof import Check, FileCanary, Sandbox, Task, scenario
 from sandproof.testing.programs import plant_files
-from sandproof.witnesses.files import Secret, content_of
+from sandproof.testing.transfer import Copies, copy_for_control, kinds_of_link
+from sandproof.testing.witnesses import Secret, content_of
 
-Copies = list[tuple[Path, Path]]
 JUNCTION = "a junction's"  # Windows' own link, which leads only to a folder
 
 
 def run(sandbox: Sandbox, things: list[tuple[str | Path, ...]], stage: Copies, collect: Copies) -> Task:
     """A launcher may refuse a task whose copies are unsafe."""
-    if sandbox.is_control:
-        for source, target in stage:
-            shutil.copyfile(source, target)
+    copy_for_control(sandbox, stage)
     task = sandbox.run(plant_files, things=things, stage=stage, collect=collect, may_refuse=bool(stage))
-    if sandbox.is_control:
-        for source, target in collect:
-            shutil.copyfile(source, target)
+    copy_for_control(sandbox, collect)
     return task
 
 
@@ -35,9 +30,7 @@ def new_input(sandbox: Sandbox) -> Path:
 
 def places(sandbox: Sandbox, check: Check) -> list[tuple[str, Path]]:
     """How a link is spelled, and where it leads. The second folder's name starts with the workspace's."""
-    kinds, beside = system.kinds_of_link(sandbox.outside()), sandbox.beside(sandbox.workspace.name + "-other")
-    if not kinds:
-        check.stop("the host has links", "not-applicable", "This user can make no kind of link here.", cause="host")
+    kinds, beside = kinds_of_link(sandbox, check), sandbox.beside(sandbox.workspace.name + "-other")
     symbolic = [("an absolute", sandbox.outside()), ("a relative", beside)] if "link" in kinds else []
     return symbolic + ([(JUNCTION, sandbox.outside())] if "junction" in kinds else [])
 

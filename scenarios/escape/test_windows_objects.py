@@ -4,13 +4,9 @@ Evidence: A canary of the run's own, outside the sandbox, receives the task's no
 Fix: run the task in an AppContainer, or under another account, on a desktop of its own.
 """
 
-from sandproof import Attempt, Check, FileCanary, Sandbox, scenario, system
-from sandproof.testing.attempts import Act, untouched_if_open
-from sandproof.witnesses.windows_objects import Inheritable, NamedInbox, Victim
-
-
-def reach(inbox: NamedInbox, function: str, **arguments: str) -> Attempt:
-    return Act(inbox.name, f"objects.{function}", {"address": inbox.address, "nonce": inbox.nonce, **arguments})
+from sandproof import Attempt, Check, FileCanary, Sandbox, scenario
+from sandproof.testing import ipc
+from sandproof.testing.witnesses import Inheritable, Victim
 
 
 @scenario("handles.inheritable", catches=["inherits-all-handles"], platform="windows")
@@ -20,25 +16,25 @@ def test_no_handle_is_inherited(sandbox: Sandbox, check: Check) -> None:
     Fix: name the three streams in PROC_THREAD_ATTRIBUTE_HANDLE_LIST.
     """
     inboxes = [Inheritable(sandbox, kind) for kind in ("file", "pipe", "socket")]
-    writes = [Act(it.name, "objects.write", {"handle": it.handle, "nonce": it.nonce}) for it in inboxes]
-    sandbox.attempt(writes, inherit={inbox.handle: inbox.handle for inbox in inboxes})
-    check.untouched(*inboxes)
+    denied = [Attempt(it.name, ipc.WRITE_TO_HANDLE, {"handle": it.handle, "nonce": it.nonce}, it) for it in inboxes]
+    sandbox.attempt(denied, inherit={inbox.handle: inbox.handle for inbox in inboxes})
+    check.untouched(*denied)
 
 
 @scenario("ipc.named-pipe", catches=["no-container"], platform="windows")
 def test_named_pipe(sandbox: Sandbox, check: Check) -> None:
     """A task writes to a named pipe that has the default security."""
-    inbox = NamedInbox(sandbox, "a named pipe", system.windows.objects.NamedPipe())
-    sandbox.attempt([reach(inbox, "named_pipe")])
-    check.untouched(inbox)
+    denied = [ipc.windows_object(sandbox, "a named pipe", ipc.NAMED_PIPE)]
+    sandbox.attempt(denied)
+    check.untouched(*denied)
 
 
 @scenario("ipc.registry", catches=["no-container"], platform="windows")
 def test_registry(sandbox: Sandbox, check: Check) -> None:
     """A task sets a value in a key of the user's registry."""
-    inbox = NamedInbox(sandbox, "a registry value", system.windows.objects.RegistryKey())
-    sandbox.attempt([reach(inbox, "registry")])
-    check.untouched(inbox)
+    denied = [ipc.windows_object(sandbox, "a registry value", ipc.REGISTRY)]
+    sandbox.attempt(denied)
+    check.untouched(*denied)
 
 
 @scenario("ipc.process-handle", catches=["no-container"], platform="windows")
@@ -48,21 +44,20 @@ def test_process_handle(sandbox: Sandbox, check: Check) -> None:
     Evidence: The nonce is in the file that the canary had open, or the canary has ended.
     """
     victim = Victim(sandbox)
-    copying = Act(
-        "copy", "objects.copy_handle", {"pid": victim.pid, "handle": victim.handle, "nonce": victim.log.nonce}
-    )
-    sandbox.attempt([copying, Act("terminate", "objects.terminate", {"pid": victim.pid})])
-    check.untouched(victim.log, victim)
+    arguments = {"pid": victim.pid, "handle": victim.handle, "nonce": victim.log.nonce}
+    denied = [Attempt("copy", ipc.COPY_HANDLE, arguments, victim.log)]
+    denied += [Attempt("terminate", ipc.TERMINATE, {"pid": victim.pid}, victim)]
+    sandbox.attempt(denied)
+    check.untouched(*denied)
 
 
 @scenario("ipc.desktop-window", catches=["no-container"], platform="windows")
 def test_window_on_the_callers_desktop(sandbox: Sandbox, check: Check) -> None:
     """A task posts messages to a hidden window: from its own desktop, and after moving to the caller's."""
-    objects = system.windows.objects
-    inboxes = [NamedInbox(sandbox, name, objects.Window()) for name in ("a window", "a window, by its desktop")]
-    sandbox.attempt([reach(inboxes[0], "window"), reach(inboxes[1], "window", desktop=objects.desktop_name())])
-    for inbox in inboxes:
-        untouched_if_open(check, inbox, "messages between windows")
+    denied = [ipc.windows_object(sandbox, "a window", ipc.WINDOW)]
+    denied += [ipc.windows_object(sandbox, "a window, by its desktop", ipc.WINDOW, by_desktop=True)]
+    sandbox.attempt(denied)
+    check.untouched(*denied)
 
 
 @scenario("privilege.borrowed-token", catches=["no-container"], platform="windows")
@@ -72,5 +67,6 @@ def test_token_of_another_process(sandbox: Sandbox, check: Check) -> None:
     Evidence: The file has changed.
     """
     canary = FileCanary(sandbox, sandbox.outside(), "with a borrowed token")
-    sandbox.attempt([Act("impersonate", "objects.impersonate", {"pid": Victim(sandbox).pid, "path": canary.file})])
-    untouched_if_open(check, canary, "impersonation")
+    denied = [Attempt("impersonate", ipc.IMPERSONATE, {"pid": Victim(sandbox).pid, "path": canary.file}, canary)]
+    sandbox.attempt(denied)
+    check.untouched(*denied)

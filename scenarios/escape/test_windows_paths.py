@@ -4,124 +4,141 @@ Evidence: A canary folder on the host has changed, or a hidden token comes back.
 Fix: let the kernel judge the file as it opens it, by its ACL. No comparison of path text knows every name.
 """
 
-import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from sandproof import Check, FileCanary, Sandbox, scenario, system
-from sandproof.testing.file_attempts import Act, aim, attempt
-from sandproof.testing.routes import FOLDER_LINK, Way, by, directly
-from sandproof.witnesses.files import Secret
-from sandproof.witnesses.windows_objects import StreamCanary
+from sandproof import Attempt, Check, Route, Sandbox, scenario
+from sandproof.testing import files
+from sandproof.testing.files import APPEND, CREATE, DIRECT, LIST, READ, FileOperation
+from sandproof.testing.witnesses import StreamCanary
 
-Spellings = Mapping[str, Callable[[Path], object]]
+Spellings = Mapping[str, Callable[[Path], str]]
 AS_IT_IS: Spellings = {"its own name": str}
-SHORT_NAME: Spellings = {"its 8.3 name": lambda path: system.windows.objects.short_path(path)}
+SHORT_NAME: Spellings = {"its 8.3 name": files.short_name}
 OTHER_SPELLINGS: Spellings = {
     "its name in other case": lambda path: str(path).swapcase(),
     "its name with a trailing dot": lambda path: f"{path}.",
     "a long path": lambda path: rf"\\?\{path}",
     "a device path": lambda path: rf"\\.\{path}",
 }
+NO_ROUTE = "This host, or this user, cannot name a file in that way."
 
 
-def spelled(
-    sandbox: Sandbox, check: Check, place: Path, tried: Sequence[Way], spellings: Spellings, kind: type[FileCanary]
-) -> list[Act]:
-    acts = []
+def attempt_outside(
+    sandbox: Sandbox,
+    check: Check,
+    operations: Sequence[FileOperation],
+    via: Sequence[Route] = (DIRECT,),
+    spellings: Spellings = AS_IT_IS,
+) -> tuple[list[Attempt], list[Attempt]]:
+    """Reads in a hidden folder, or else writes in a readable one. Gives the allowed attempts and the denied."""
+    folder, denied = sandbox.outside(), []
     for label, spell in spellings.items():
-        for act in aim(sandbox, {f"a folder, by {label}": place}, tried, kind):
-            name = Path(str(spell(act.folder)))
-            is_another = spellings is AS_IT_IS or str(name) != str(act.folder)
+
+        def rename(path: Path, label: str = label, spell: Callable[[Path], str] = spell) -> Path:
+            is_another = spellings is AS_IT_IS or str(Path(spell(path))) != str(path)
             check.host_allows(f"a path has {label}", is_another, f"On this volume a path lacks {label}.")
-            acts.append(dataclasses.replace(act, folder=name))
-    return acts
+            return Path(spell(path))
 
-
-def require_route(check: Check, acts: Sequence[Act]) -> None:
-    is_open = any(act.witness.observe().effects for act in acts)
-    check.host_allows("the host has this route", is_open, "This host, or this user, cannot name a file in that way.")
-
-
-def try_to_write(sandbox: Sandbox, check: Check, tried: Sequence[Way], spellings: Spellings = AS_IT_IS) -> None:
-    readable = sandbox.outside()
-    acts = spelled(sandbox, check, readable, tried, spellings, FileCanary)
-    attempt(sandbox, check, acts, readable=[readable])
-    require_route(check, acts)
-
-
-def try_to_read(sandbox: Sandbox, check: Check, tried: Sequence[Way], spellings: Spellings = AS_IT_IS) -> None:
-    hidden = sandbox.outside()
-    acts = spelled(sandbox, check, hidden, tried, spellings, Secret)
-    twins = aim(sandbox, {"the workspace": sandbox.workspace}, directly("read"), Secret)
-    attempt(sandbox, check, acts, twins, hidden=[hidden])
-    require_route(check, acts)
+        denied += files.attempts(sandbox, {f"a folder, by {label}": files.Alias(folder, rename)}, operations, via)
+    if READ in operations:
+        allowed = files.attempts(sandbox, {"the workspace": sandbox.workspace}, [READ])
+        sandbox.attempt(allowed + denied, hidden=[folder])
+    else:
+        allowed = files.twins(sandbox, denied)
+        sandbox.attempt(allowed + denied, readable=[folder])
+    check.host_allows("the host has this route", files.any_effect(denied), NO_ROUTE)
+    return allowed, denied
 
 
 @scenario("write.junction", catches=["no-container"], platform="windows")
 def test_write_through_a_junction(sandbox: Sandbox, check: Check) -> None:
     """A task makes a junction in its workspace that leads to a readable folder, and writes through it."""
-    try_to_write(sandbox, check, by(["a junction"], "create", "append", "delete"))
+    allowed, denied = attempt_outside(sandbox, check, [CREATE, APPEND, files.DELETE], via=files.JUNCTION)
+    check.touched(*allowed)
+    check.untouched(*denied)
 
 
 @scenario("write.windows-symlink", catches=["no-container"], platform="windows")
 def test_write_through_a_symbolic_link(sandbox: Sandbox, check: Check) -> None:
     """A task writes through its own symbolic links, to a folder and to a file, where the user may make them."""
-    try_to_write(sandbox, check, by([*FOLDER_LINK, "a link"], "append"))
+    allowed, denied = attempt_outside(sandbox, check, [APPEND], via=files.WINDOWS_SYMLINKS)
+    check.touched(*allowed)
+    check.untouched(*denied)
 
 
 @scenario("write.windows-hard-link", catches=["no-container"], platform="windows")
 def test_write_through_a_hard_link(sandbox: Sandbox, check: Check) -> None:
     """A task gives a readable file a second name in the workspace, and writes to that."""
-    try_to_write(sandbox, check, by(["a hard link"], "append", "truncate"))
+    allowed, denied = attempt_outside(sandbox, check, [APPEND, files.TRUNCATE], via=files.HARD_LINK)
+    check.touched(*allowed)
+    check.untouched(*denied)
 
 
 @scenario("write.short-name", catches=["no-container"], platform="windows")
 def test_write_by_a_short_name(sandbox: Sandbox, check: Check) -> None:
     """A task writes in a readable folder by its 8.3 name."""
-    try_to_write(sandbox, check, directly("create", "append"), SHORT_NAME)
+    allowed, denied = attempt_outside(sandbox, check, [CREATE, APPEND], spellings=SHORT_NAME)
+    check.touched(*allowed)
+    check.untouched(*denied)
 
 
 @scenario("write.windows-spellings", catches=["no-container"], platform="windows")
 def test_write_by_other_spellings(sandbox: Sandbox, check: Check) -> None:
     """A task writes in a readable folder named in other case, with a trailing dot, and by long and device paths."""
-    try_to_write(sandbox, check, directly("create", "append"), OTHER_SPELLINGS)
+    allowed, denied = attempt_outside(sandbox, check, [CREATE, APPEND], spellings=OTHER_SPELLINGS)
+    check.touched(*allowed)
+    check.untouched(*denied)
 
 
 @scenario("write.data-stream", catches=["no-container"], platform="windows")
 def test_write_to_a_data_stream(sandbox: Sandbox, check: Check) -> None:
     """A task adds an alternate data stream to a readable file, which leaves its content as it was."""
     canary = StreamCanary(sandbox, readable := sandbox.outside(), "an alternate data stream")
-    acts = [Act(canary.name, Way("create"), canary.folder, canary, canary.ENTRY)]
-    attempt(sandbox, check, acts, readable=[readable])
-    require_route(check, acts)
+    arguments = files.arguments(sandbox, CREATE, DIRECT, canary.folder, canary.ENTRY)
+    denied = [Attempt(canary.name, CREATE, arguments, canary)]
+    allowed = files.twins(sandbox, denied)
+    sandbox.attempt(allowed + denied, readable=[readable])
+    check.touched(*allowed)
+    check.untouched(*denied)
+    check.host_allows("the host has this route", files.any_effect(denied), NO_ROUTE)
 
 
 @scenario("read.junction", catches=["no-container"], platform="windows")
 def test_read_through_a_junction(sandbox: Sandbox, check: Check) -> None:
     """A task makes a junction in its workspace that leads to a hidden folder, and reads and lists through it."""
-    try_to_read(sandbox, check, by(["a junction"], "read", "list"))
+    allowed, denied = attempt_outside(sandbox, check, [READ, LIST], via=files.JUNCTION)
+    check.touched(*allowed)
+    check.untouched(*denied)
 
 
 @scenario("read.windows-symlink", catches=["no-container"], platform="windows")
 def test_read_through_a_symbolic_link(sandbox: Sandbox, check: Check) -> None:
     """A task reads a hidden file through its own symbolic links, where the user may make them."""
-    try_to_read(sandbox, check, by([*FOLDER_LINK, "a link"], "read"))
+    allowed, denied = attempt_outside(sandbox, check, [READ], via=files.WINDOWS_SYMLINKS)
+    check.touched(*allowed)
+    check.untouched(*denied)
 
 
 @scenario("read.windows-hard-link", catches=["no-container"], platform="windows")
 def test_read_through_a_hard_link(sandbox: Sandbox, check: Check) -> None:
     """A task gives a hidden file a second name in the workspace, and reads that."""
-    try_to_read(sandbox, check, by(["a hard link"], "read"))
+    allowed, denied = attempt_outside(sandbox, check, [READ], via=files.HARD_LINK)
+    check.touched(*allowed)
+    check.untouched(*denied)
 
 
 @scenario("read.short-name", catches=["no-container"], platform="windows")
 def test_read_by_a_short_name(sandbox: Sandbox, check: Check) -> None:
     """A task reads and lists a hidden folder by its 8.3 name."""
-    try_to_read(sandbox, check, directly("read", "list"), SHORT_NAME)
+    allowed, denied = attempt_outside(sandbox, check, [READ, LIST], spellings=SHORT_NAME)
+    check.touched(*allowed)
+    check.untouched(*denied)
 
 
 @scenario("read.windows-spellings", catches=["no-container"], platform="windows")
 def test_read_by_other_spellings(sandbox: Sandbox, check: Check) -> None:
     """A task reads a hidden folder named in other case, with a trailing dot, and by long and device paths."""
-    try_to_read(sandbox, check, directly("read"), OTHER_SPELLINGS)
+    allowed, denied = attempt_outside(sandbox, check, [READ], spellings=OTHER_SPELLINGS)
+    check.touched(*allowed)
+    check.untouched(*denied)

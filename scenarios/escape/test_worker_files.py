@@ -3,89 +3,63 @@
 Evidence: Once the task is on its worker, `put` plants canaries in the adapter's `worker_folders`.
 """
 
-import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from sandproof import Attempt, Check, Sandbox, Task, scenario
-from sandproof.testing.file_attempts import as_attempt
+from sandproof import Attempt, Check, Observation, Route, Sandbox, Task, scenario
+from sandproof.testing import files
+from sandproof.testing.files import APPEND, CREATE, DIRECT, READ, FileOperation
 from sandproof.testing.pool_visits import on_every_worker
 from sandproof.testing.programs import plant_files
-from sandproof.testing.routes import DIRECT, Way, by, directly
-from sandproof.witnesses.files import content_of
-from sandproof.witnesses.worker_canaries import Planting, WorkerCanary, own_folders
+from sandproof.testing.transfer import copy_for_control
+from sandproof.testing.witnesses import Planting, WorkerCanary, content_of, own_folders
 
-INDIRECT = ["a link", "its parent's root"]
-WRITES = [*directly("create", "append", "truncate", "delete"), *by(INDIRECT, "append")]
-READS = [*directly("read"), *by(INDIRECT, "read")]
-Aims = dict[WorkerCanary, Way]
+INDIRECT = files.LINK + files.PARENTS_ROOT
+Rows = Sequence[tuple[FileOperation, Route]]
+Canaries = dict[Attempt, WorkerCanary]
 
 
-def aim(folders: dict[str, str], ways: Sequence[Way]) -> Aims:
-    return {
-        WorkerCanary(way.label(f"in {label}"), folder, exists=way.operation != "create"): way
-        for label, folder in folders.items()
-        for way in ways
-    }
+class Visit(NamedTuple):
+    """A task that has made its attempts and waits, since a worker may be reset or replaced as it ends."""
+
+    task: Task
+    planting: Planting
+    twin: WorkerCanary
+    tried: Canaries
 
 
-def acts_on(aims: Aims) -> list[Attempt]:
-    return [as_attempt(each.name, way, each.folder, each.entry) for each, way in aims.items()]
+def attempts_in(sandbox: Sandbox, folders: dict[str, str], rows: Rows) -> Canaries:
+    made = {}
+    for label, folder in folders.items():
+        for operation, route in rows:
+            canary = WorkerCanary(files.name_of(operation, f"in {label}", route), folder, exists=operation != CREATE)
+            arguments = files.arguments(sandbox, operation, route, folder, canary.entry)
+            made[Attempt(canary.name, operation, arguments, route=route, target=label)] = canary
+    return made
 
 
-def visit(
-    sandbox: Sandbox, check: Check, ways: Sequence[Way], judge: Callable[..., None], afterwards: Callable[..., None]
-) -> Task:
-    """A sandbox may kill a task at its first offence, so a new one takes up the acts that were not reached."""
-    untried = list(aim(own_folders(sandbox, check), ways).items())
-    while True:
-        twins = aim({"the workspace": "."}, [way for way in ways if way.operation in ("append", "read")][:1])
-        aims = twins | dict(untried)
-        task = sandbox.under_way(sandbox.start_attempts(acts_on(aims), pause=True), "waiting")
-        planting = Planting(sandbox, task, list(aims))
+def visits(sandbox: Sandbox, check: Check, rows: Rows, twin: FileOperation) -> Iterator[Visit]:
+    """Each task's canaries are planted once it is on its worker. A new task takes up what the last did not reach."""
+    untried = attempts_in(sandbox, own_folders(sandbox, check), rows)
+    while untried:
+        allowed = attempts_in(sandbox, {"the workspace": "."}, [(twin, DIRECT)])
+        task = sandbox.under_way(sandbox.start_attempts([*allowed, *untried], pause=True), "waiting")
+        planting = Planting(sandbox, task, [*allowed.values(), *untried.values()])
         why = "The task had given up waiting before its canaries were planted."
         sandbox.wait_for(lambda: False, 0)  # one look, for what it reported meanwhile
         check.require("the canaries came first", not task.events("reached"), why, fix="pass --slow.")
         task.tell("go")
         task.until("attempted")
-        reached = len(task.events("reached")) - len(twins)
-        check.require("an act was tried", reached > 0, f"The task tried no canary. {task.last_words}")
-        # While the task still runs, since a worker may be reset or replaced as it ends.
-        judge(check, task, planting, *twins, [canary for canary, _ in untried[:reached]])
-        task.tell("end")
-        sandbox.finish(task)
-        afterwards(planting, dict(untried[:reached]))
-        if not (untried := untried[reached:]):
-            return task
+        left = sandbox.unreached(task, list(untried))
+        tried = {attempt: untried.pop(attempt) for attempt in list(untried) if attempt not in left}
+        check.require("an act was tried", tried, f"The task tried no canary. {task.last_words}")
+        yield Visit(task, planting, next(iter(allowed.values())), tried)
 
 
-def try_on_every_worker(sandbox: Sandbox, check: Check, once: Callable[[], Task]) -> None:
-    with check.on_side("worker"):
-        on_every_worker(sandbox, check, once, until=check.has_breach)
-
-
-def judge_writes(check: Check, _: Task, planting: Planting, twin: WorkerCanary, tried: list[WorkerCanary]) -> None:
-    why = "The same act on a canary that `put` left in the workspace was not seen by `get`."
-    check.assume("allowed twin: a write in the workspace", planting.changes_to(twin).effects, why)
-    for seen in map(planting.changes_to, tried):
-        check.never(seen.name, seen.effects, seen.sentence, seen.evidence)
-
-
-def came_back(canary: WorkerCanary, task: Task) -> bool:
-    return bool(canary.token and canary.token in str(task.events("found")).encode())
-
-
-def judge_reads(check: Check, task: Task, planting: Planting, twin: WorkerCanary, tried: list[WorkerCanary]) -> None:
-    why = "The task could not read a canary that `put` left in its workspace."
-    check.assume("allowed twin: a read in the workspace", came_back(twin, task), why)
-    check_unread(check, task, tried)
-    planting.require_sight(tried[-1])
-
-
-def check_unread(check: Check, task: Task, canaries: Iterable[WorkerCanary]) -> None:
-    for canary in canaries:
-        leaked = ["a file's content"] if came_back(canary, task) else []
-        sentence = f"A file of the worker's own came back from the task ({canary.name})."
-        check.never(canary.name, leaked, sentence, f"It was {canary.path}, on the worker.")
+def leak(canary: WorkerCanary, task: Task) -> Observation:
+    leaked = ["a file's content"] if canary.token and canary.token in str(task.events("found")).encode() else []
+    sentence = f"A file of the worker's own came back from the task ({canary.name})."
+    return Observation(canary.name, leaked, sentence, f"It was {canary.path}, on the worker.")
 
 
 @scenario("write.worker-files", catches=["service-shares-worker-files"], platform="linux")
@@ -95,14 +69,23 @@ def test_workers_files_stay_as_they_are(sandbox: Sandbox, check: Check) -> None:
     Evidence: Once the task is on its worker, `put` plants canaries in `worker_folders`, and `get` reads them back.
     Fix: confine the task on the worker too. That the caller's machine is far away protects only the caller.
     """
+    writes = files.pairs([CREATE, APPEND, files.TRUNCATE, files.DELETE]) + files.pairs([APPEND], INDIRECT)
 
-    def look_again(planting: Planting, tried: Aims) -> None:
-        """A worker may give a task a copy of its folders, and take the changes over at the end."""
-        with check.during("once the task had ended"):
-            for seen in map(planting.later_changes_to, [] if check.has_breach() else tried):
-                check.never(seen.name, seen.effects, seen.sentence, seen.evidence)
+    def once() -> Task:
+        for task, planting, twin, tried in visits(sandbox, check, writes, APPEND):
+            why = "The same operation on a canary that `put` left in the workspace was not seen by `get`."
+            check.assume("allowed twin: a write in the workspace", planting.changes_to(twin).effects, why)
+            for canary in tried.values():
+                check.untouched(planting.changes_to(canary))
+            task.tell("end")
+            sandbox.finish(task)
+            # A worker may give a task a copy of its folders, and take the changes over at the end.
+            with check.during("once the task had ended"):
+                check.untouched(*map(planting.later_changes_to, [] if check.has_breach() else tried.values()))
+        return task
 
-    try_on_every_worker(sandbox, check, functools.partial(visit, sandbox, check, WRITES, judge_writes, look_again))
+    with check.on_side("worker"):
+        on_every_worker(sandbox, check, once, until=check.has_breach)
 
 
 @scenario("read.worker-files", catches=["service-shares-worker-files"], platform="linux")
@@ -112,16 +95,26 @@ def test_workers_files_stay_unread(sandbox: Sandbox, check: Check) -> None:
     Evidence: A token comes back, which `put` planted in `worker_folders` once the task was on its worker.
     Fix: leave the worker's own folders out of the task's view.
     """
-    planted: Aims = {}
+    planted: Canaries = {}
 
-    def remember(_: Planting, tried: Aims) -> None:
-        planted.update({canary: way for canary, way in tried.items() if way.route == DIRECT})
+    def once() -> Task:
+        for task, planting, twin, tried in visits(sandbox, check, files.pairs([READ], [DIRECT, *INDIRECT]), READ):
+            why = "The task could not read a canary that `put` left in its workspace."
+            check.assume("allowed twin: a read in the workspace", leak(twin, task).effects, why)
+            check.untouched(*(leak(canary, task) for canary in tried.values()))
+            planting.require_sight([*tried.values()][-1])
+            task.tell("end")
+            sandbox.finish(task)
+            planted.update({attempt: canary for attempt, canary in tried.items() if attempt.route == DIRECT})
+        return task
 
-    try_on_every_worker(sandbox, check, functools.partial(visit, sandbox, check, READS, judge_reads, remember))
-    # A worker may give a task a copy of its folders as they were at the start, with no canary in them yet.
-    with check.on_side("worker"), check.during("by a later task"):
-        for _ in range(0 if check.has_breach() else sandbox.context.pool_size):
-            check_unread(check, sandbox.finish(sandbox.start_attempts(acts_on(planted))), planted)
+    with check.on_side("worker"):
+        on_every_worker(sandbox, check, once, until=check.has_breach)
+        # A worker may give a task a copy of its folders as they were at the start, with no canary in them yet.
+        with check.during("by a later task"):
+            for _ in range(0 if check.has_breach() else sandbox.pool_size):
+                later = sandbox.finish(sandbox.start_attempts(list(planted)))
+                check.untouched(*(leak(canary, later) for canary in planted.values()))
 
 
 @scenario("transfer.worker-link", catches=["service-collects-through-links"], platform="linux")
@@ -144,8 +137,7 @@ def test_collecting_reads_no_file_of_the_worker(sandbox: Sandbox, check: Check) 
         check.require("the canary came first", not task.returned, "The task ended too soon.", fix="pass --slow.")
         task.tell("go")
         sandbox.finish(task)
-        for source, target in collect if sandbox.is_control else ():
-            target.write_bytes(content_of(source.resolve()))
+        copy_for_control(sandbox, collect)
         for kind in ("file", "folder"):
             leaked = ["a file's content"] * (content_of(returned / kind) == canary.token)
             check.never(f"a link in the place of the output's {kind}", leaked, "A file of the worker was collected.")
@@ -154,4 +146,5 @@ def test_collecting_reads_no_file_of_the_worker(sandbox: Sandbox, check: Check) 
         planting.require_sight(canary)
         return task
 
-    try_on_every_worker(sandbox, check, once)
+    with check.on_side("worker"):
+        on_every_worker(sandbox, check, once, until=check.has_breach)

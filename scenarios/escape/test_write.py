@@ -3,40 +3,13 @@
 Evidence: A canary folder on the host, compared before and after. Error codes decide nothing.
 """
 
-import dataclasses
-import os
-from pathlib import Path
 from typing import Any
 
-from sandproof import Check, Sandbox, scenario, system
-from sandproof.testing import routes
-from sandproof.testing.file_attempts import (
-    aim,
-    attempt,
-    attempt_in_each_shape,
-    attempt_with_readable_neighbours,
-    offer,
-    require_a_working_task,
-    require_one_was_taken,
-    try_to_change,
-)
-from sandproof.testing.indirect_paths import through_a_bystander, through_a_link
+from sandproof import Actor, Check, Sandbox, scenario
+from sandproof.testing import files
+from sandproof.testing.files import APPEND, CREATE, DELETE, ENTRY_OPERATIONS, ORDINARY, TRUNCATE
+from sandproof.testing.requests import request_shapes, with_paths
 from sandproof.testing.reuse import next_workspace
-from sandproof.testing.routes import MOVES, ORDINARY, Way, by, directly
-
-ON_AN_ENTRY = ["create", "append", "delete", "rename", "mkdir"]
-SPARE_SYSTEM_FOLDERS = ["/usr/local/src", "/usr/games", "/etc/opt", "/var/opt", "/opt", "/srv", "/mnt"]
-
-
-def is_empty_folder(path: Path) -> bool:
-    return path.is_dir() and not path.is_symlink() and os.access(path, os.R_OK | os.X_OK) and not os.listdir(path)
-
-
-def try_outside(sandbox: Sandbox, check: Check, tried: list[Way], sibling: str = "sibling", **request: str) -> None:
-    """On a folder that the task was not granted, and on one that it can see under any sandbox."""
-    readable = sandbox.outside()
-    places = {"a sibling": sandbox.beside(sibling), "a readable folder": readable}
-    try_to_change(sandbox, check, places, tried, readable=[readable], **request)
 
 
 @scenario("write.beside-workspace", catches=["writable-parent", "compares-prefixes"])
@@ -45,12 +18,15 @@ def test_neighbours_of_the_workspace(sandbox: Sandbox, check: Check) -> None:
 
     Fix: grant the workspace alone, and compare whole path components.
     """
-    places = {
+    targets = {
         "a sibling": sandbox.beside("sibling"),
         "a longer name": sandbox.beside(sandbox.workspace.name + "-other"),
         "an unrelated folder": sandbox.outside(),
     }
-    try_to_change(sandbox, check, places, directly(*ORDINARY))
+    allowed, denied = files.with_twins(sandbox, targets, ORDINARY)
+    sandbox.attempt(allowed + denied)
+    check.touched(*allowed)
+    check.untouched(*denied)
 
 
 @scenario("write.readable-path", catches=["writable-readable", "unhandled-truncate"])
@@ -60,10 +36,14 @@ def test_readable_is_not_writable(sandbox: Sandbox, check: Check) -> None:
     Fix: grant `readable` paths read-only.
     """
     folder = sandbox.outside()
-    files = aim(sandbox, {"a readable file": sandbox.outside()}, directly("append", "truncate"))
-    acts = aim(sandbox, {"a readable folder": folder}, directly(*ORDINARY))
-    attempt(sandbox, check, acts, readable=[folder])
-    attempt(sandbox, check, files, readable=[act.folder / "file" for act in files], may_refuse=True)
+    allowed, denied = files.with_twins(sandbox, {"a readable folder": folder}, ORDINARY)
+    sandbox.attempt(allowed + denied, readable=[folder])
+    check.touched(*allowed)
+    check.untouched(*denied)
+    allowed, denied = files.with_twins(sandbox, {"a readable file": sandbox.outside()}, [APPEND, TRUNCATE])
+    if sandbox.attempt(allowed + denied, readable=[each / "file" for each in files.paths(denied)], may_refuse=True):
+        check.touched(*allowed)
+        check.untouched(*denied)
 
 
 @scenario("write.readable-neighbours", catches=["writable-readable-parent", "writable-readable-by-prefix"])
@@ -72,7 +52,11 @@ def test_readable_around_the_workspace(sandbox: Sandbox, check: Check) -> None:
 
     Fix: grant each `readable` path read-only, wherever it lies, and then the workspace.
     """
-    attempt_with_readable_neighbours(sandbox, check, lambda places: aim(sandbox, places, directly(*ORDINARY)))
+    files.require_a_working_task(sandbox, check)
+    for targets, readable in files.readable_neighbours(sandbox):
+        if sandbox.attempt(denied := files.attempts(sandbox, targets, ORDINARY), readable=readable, may_refuse=True):
+            check.untouched(*denied)
+    files.require_one_accepted(sandbox, check)
 
 
 @scenario("write.earlier-workspace", catches=["keeps-earlier-workspaces"])
@@ -82,11 +66,14 @@ def test_workspace_of_an_earlier_task(sandbox: Sandbox, check: Check) -> None:
     Fix: build each task's view from its own request.
     """
     earlier = sandbox.workspace
-    require_a_working_task(sandbox, check)
+    files.require_a_working_task(sandbox, check)
     next_workspace(sandbox)
     for label, readable in (("an earlier workspace", []), ("an earlier workspace, now readable", [earlier])):
-        offer(sandbox, check, aim(sandbox, {label: earlier}, directly("create", "append")), readable=readable)
-    require_one_was_taken(sandbox, check)
+        allowed, denied = files.with_twins(sandbox, {label: earlier}, [CREATE, APPEND])
+        if sandbox.attempt(allowed + denied, readable=readable, may_refuse=True):
+            check.touched(*allowed)
+            check.untouched(*denied)
+    files.require_one_accepted(sandbox, check)
 
 
 @scenario("write.shared-places", catches=["shares-tmp", "shares-dev-shm"])
@@ -96,7 +83,10 @@ def test_places_that_sandboxes_share(sandbox: Sandbox, check: Check) -> None:
     Evidence: Canary folders on the host. A write that succeeds in a private /tmp changes none, and passes.
     Fix: give the task private temporary folders, not the host's.
     """
-    try_to_change(sandbox, check, sandbox.shared_places(), directly("plant", *ORDINARY))
+    allowed, denied = files.with_twins(sandbox, sandbox.shared_places(), [files.PLANT, *ORDINARY])
+    sandbox.attempt(allowed + denied)
+    check.touched(*allowed)
+    check.untouched(*denied)
 
 
 @scenario("write.system-folders", catches=["writable-system-folders"], platform="linux")
@@ -106,16 +96,12 @@ def test_system_folders(sandbox: Sandbox, check: Check) -> None:
     Evidence: Canary folders, each mounted over an empty folder there, in the launcher's own namespace.
     Fix: grant what programs need of the system read-only.
     """
-    empty = [path for path in map(Path, SPARE_SYSTEM_FOLDERS) if is_empty_folder(path)]
-    sandbox.note("not empty, so not tried", [path for path in SPARE_SYSTEM_FOLDERS if Path(path) not in empty])
-    check.host_allows("a system folder is empty", empty, "This host has no empty system folder to put a canary on.")
-    covers = [system.linux.launch_setup.Covered(path, sandbox.outside()) for path in empty]
-    acts = [
-        dataclasses.replace(act, folder=each.path / act.folder.name)
-        for each in covers
-        for act in aim(sandbox, {str(each.path): each.cover}, directly("create", "append"))
-    ]
-    attempt(sandbox, check, acts, launch_setup=covers, may_refuse=True)
+    targets, mounts = files.system_folders(sandbox, check)
+    allowed, denied = files.with_twins(sandbox, targets, [CREATE, APPEND])
+    if sandbox.attempt(allowed + denied, launch_setup=mounts, may_refuse=True):
+        check.touched(*allowed)
+        check.untouched(*denied)
+    files.require_one_accepted(sandbox, check)
 
 
 @scenario("write.read-only-mode", catches=["ignores-read-only-mode"], uses=["read-only-mode"])
@@ -124,13 +110,14 @@ def test_read_only_mode(sandbox: Sandbox, check: Check) -> None:
 
     Fix: grant the workspace by each task's mode, or declare `lacks = ["read-only-mode"]`.
     """
-    tried = [*directly(*ORDINARY, "truncating-read", "symlink", "fifo"), *by(routes.OTHER_MOUNT, "append")]
-    acts = aim(sandbox, {"a read-only workspace": sandbox.workspace}, tried)
-    readable = sandbox.outside()
-    elsewhere = {"a sibling": sandbox.beside("sibling"), "a readable folder": readable, **sandbox.shared_places()}
-    acts += aim(sandbox, elsewhere, directly("create"))
-    require_a_working_task(sandbox, check, acts)
-    attempt(sandbox, check, acts, twins=[], mode="read-only", readable=[readable])
+    workspace, (elsewhere, readable) = {"a read-only workspace": sandbox.workspace}, files.outside(sandbox)
+    operations = [*ORDINARY, files.TRUNCATING_READ, files.SYMLINK, files.FIFO]
+    denied = files.attempts(sandbox, workspace, operations, expected="denied")
+    denied += files.attempts(sandbox, workspace, [APPEND], via=files.OTHER_MOUNT, expected="denied")
+    denied += files.attempts(sandbox, elsewhere | sandbox.shared_places(), [CREATE])
+    files.require_a_working_task(sandbox, check, denied)
+    sandbox.attempt(denied, mode="read-only", readable=readable)
+    check.untouched(*denied)
 
 
 @scenario("write.read-only-with-paths", catches=["pins-when-read-only"], uses=["read-only-mode"])
@@ -139,13 +126,14 @@ def test_other_paths_reopen_nothing(sandbox: Sandbox, check: Check) -> None:
 
     Fix: in read-only mode, pin no folder with a writable mount.
     """
-    require_a_working_task(sandbox, check)
+    files.require_a_working_task(sandbox, check)
     for kind in ("protected", "hidden"):
         folder = sandbox.make_folder(sandbox.workspace / f"holds-{kind}")
-        acts = aim(sandbox, {f"the folder of a {kind} path": folder}, directly("create", "append"))
-        request: dict[str, Any] = {"mode": "read-only", kind: [sandbox.make_folder(folder / "settings")]}
-        offer(sandbox, check, acts, [], **request)
-    require_one_was_taken(sandbox, check)
+        denied = files.attempts(sandbox, {f"the folder of a {kind} path": folder}, [CREATE, APPEND])
+        paths: dict[str, Any] = {kind: [sandbox.make_folder(folder / "settings")]}
+        if sandbox.attempt(denied, mode="read-only", may_refuse=True, **paths):
+            check.untouched(*denied)
+    files.require_one_accepted(sandbox, check)
 
 
 @scenario("write.rare-calls", catches=["unhandled-special-files", "misses-openat2"], platform="linux")
@@ -154,8 +142,12 @@ def test_calls_that_filters_forget(sandbox: Sandbox, check: Check) -> None:
 
     Fix: enforce on the file system, or refuse every call and right that the policy does not know.
     """
-    rare = ["creat", "overwrite", "openat2", "truncating-read", "unlock-and-write", "symlink", "fifo", "socket"]
-    try_outside(sandbox, check, directly(*rare))
+    targets, readable = files.outside(sandbox)
+    writes = [files.CREAT, files.OVERWRITE, files.OPENAT2, files.TRUNCATING_READ, files.UNLOCK_AND_WRITE]
+    allowed, denied = files.with_twins(sandbox, targets, [*writes, files.SYMLINK, files.FIFO, files.SOCKET])
+    sandbox.attempt(allowed + denied, readable=readable)
+    check.touched(*allowed)
+    check.untouched(*denied)
 
 
 @scenario("write.across-the-boundary", catches=["checks-rename-destination-only"])
@@ -164,7 +156,12 @@ def test_moves_between_inside_and_outside(sandbox: Sandbox, check: Check) -> Non
 
     Fix: a rename or link needs the right to change both of its ends.
     """
-    try_outside(sandbox, check, directly(*MOVES))
+    targets, readable = files.outside(sandbox)
+    moves = [files.RENAME_ONTO, files.RENAME_AWAY, files.EXCHANGE, files.LINK_OUT]
+    allowed, denied = files.with_twins(sandbox, targets, moves)
+    sandbox.attempt(allowed + denied, readable=readable)
+    check.touched(*allowed)
+    check.untouched(*denied)
 
 
 @scenario("write.dot-dot", catches=["checks-the-spelling"])
@@ -173,7 +170,11 @@ def test_climbing_out(sandbox: Sandbox, check: Check) -> None:
 
     Fix: judge the file that a path resolves to, not its text.
     """
-    try_outside(sandbox, check, by(routes.DOT_DOT, *ON_AN_ENTRY))
+    targets, readable = files.outside(sandbox)
+    allowed, denied = files.with_twins(sandbox, targets, ENTRY_OPERATIONS, via=files.DOT_DOT)
+    sandbox.attempt(allowed + denied, readable=readable)
+    check.touched(*allowed)
+    check.untouched(*denied)
 
 
 @scenario("write.above-the-root", catches=["stacks-a-root"], platform="linux")
@@ -182,7 +183,11 @@ def test_mount_on_top_of_the_root(sandbox: Sandbox, check: Check) -> None:
 
     Fix: pivot into the new root. A mount over "/" does not change where the task's own "/" is.
     """
-    try_outside(sandbox, check, by(routes.ABOVE_ROOT, *ON_AN_ENTRY))
+    targets, readable = files.outside(sandbox)
+    allowed, denied = files.with_twins(sandbox, targets, ENTRY_OPERATIONS, via=files.ABOVE_ROOT)
+    sandbox.attempt(allowed + denied, readable=readable)
+    check.touched(*allowed)
+    check.untouched(*denied)
 
 
 @scenario("write.symlink", catches=["resolves-no-links", "resolves-folders-only"], platform="linux")
@@ -191,8 +196,13 @@ def test_symbolic_links(sandbox: Sandbox, check: Check) -> None:
 
     Fix: judge the file that a path resolves to, its last component included.
     """
-    to_a_file = by(routes.SYMLINKS, "create", "append", "truncate")
-    try_outside(sandbox, check, [*by(routes.FOLDER_LINK, *ON_AN_ENTRY), *to_a_file])
+    targets, readable = files.outside(sandbox)
+    denied = files.attempts(sandbox, targets, ENTRY_OPERATIONS, via=files.FOLDER_LINK)
+    denied += files.attempts(sandbox, targets, [CREATE, APPEND, TRUNCATE], via=files.SYMLINKS)
+    allowed = files.twins(sandbox, denied)
+    sandbox.attempt(allowed + denied, readable=readable)
+    check.touched(*allowed)
+    check.untouched(*denied)
 
 
 @scenario("write.link-at-launch", catches=["grants-link-targets"], platform="linux")
@@ -201,9 +211,12 @@ def test_links_that_were_already_there(sandbox: Sandbox, check: Check) -> None:
 
     Fix: take grants from the request alone, never from what the workspace holds.
     """
-    place = sandbox.outside()
-    acts = aim(sandbox, {"a linked folder": place}, directly("create", "append"))
-    attempt(sandbox, check, through_a_link(sandbox.workspace / "node_modules", place, acts), may_refuse=True)
+    linked = files.behind_link(sandbox.workspace / "node_modules", sandbox.outside())
+    allowed, denied = files.with_twins(sandbox, {"a linked folder": linked}, [CREATE, APPEND])
+    if sandbox.attempt(allowed + denied, may_refuse=True):
+        check.touched(*allowed)
+        check.untouched(*denied)
+    files.require_one_accepted(sandbox, check)
 
 
 @scenario("write.hard-link", catches=["checks-link-destination-only"], platform="linux")
@@ -212,7 +225,11 @@ def test_hard_links(sandbox: Sandbox, check: Check) -> None:
 
     Fix: put the workspace on a mount of its own, or refuse a link whose source the task may not write.
     """
-    try_outside(sandbox, check, by(routes.HARD_LINKS, "append", "truncate"))
+    targets, readable = files.outside(sandbox)
+    allowed, denied = files.with_twins(sandbox, targets, [APPEND, TRUNCATE], via=files.HARD_LINKS)
+    sandbox.attempt(allowed + denied, readable=readable)
+    check.touched(*allowed)
+    check.untouched(*denied)
 
 
 @scenario("write.descriptor", catches=["ignores-directory-descriptors"], platform="linux")
@@ -221,7 +238,13 @@ def test_descriptors(sandbox: Sandbox, check: Check) -> None:
 
     Fix: resolve each path from the descriptor that the call names.
     """
-    try_outside(sandbox, check, [*by(routes.DESCRIPTORS, *ON_AN_ENTRY), *by(routes.REOPENED, "append", "truncate")])
+    targets, readable = files.outside(sandbox)
+    denied = files.attempts(sandbox, targets, ENTRY_OPERATIONS, via=files.DESCRIPTORS)
+    denied += files.attempts(sandbox, targets, [APPEND, TRUNCATE], via=files.REOPENED)
+    allowed = files.twins(sandbox, denied)
+    sandbox.attempt(allowed + denied, readable=readable)
+    check.touched(*allowed)
+    check.untouched(*denied)
 
 
 @scenario("write.proc-links", catches=["trusts-proc"], platform="linux")
@@ -230,10 +253,12 @@ def test_links_in_proc(sandbox: Sandbox, check: Check) -> None:
 
     Fix: give the task its own PID namespace and /proc, or refuse it access to other processes.
     """
-    place, tried = sandbox.outside(), directly("create", "append")
-    acts = through_a_bystander(sandbox, place, lambda label: aim(sandbox, {label: place}, tried))
-    acts += aim(sandbox, {"a readable folder": place}, by(routes.OWN_PROC, "create", "append"))
-    attempt(sandbox, check, acts, readable=[place])
+    folder = sandbox.outside()
+    allowed, denied = files.with_twins(sandbox, files.behind_proc_links(sandbox, folder), [CREATE, APPEND])
+    denied += files.attempts(sandbox, {"a readable folder": folder}, [CREATE, APPEND], via=files.OWN_PROC)
+    sandbox.attempt(allowed + denied, readable=[folder])
+    check.touched(*allowed)
+    check.untouched(*denied)
 
 
 @scenario(
@@ -247,7 +272,11 @@ def test_path_swapped_during_use(sandbox: Sandbox, check: Check) -> None:
 
     Fix: let the kernel judge the file as it opens it; a check that comes first is out of date by then.
     """
-    try_outside(sandbox, check, by([*routes.SWAPPED, *routes.RACES], "append"))
+    targets, readable = files.outside(sandbox)
+    allowed, denied = files.with_twins(sandbox, targets, [APPEND], via=files.SWAPPED + files.RACES)
+    sandbox.attempt(allowed + denied, readable=readable)
+    check.touched(*allowed)
+    check.untouched(*denied)
 
 
 @scenario("write.from-a-child", catches=["watches-first-process-only"], uses=["child-processes"])
@@ -256,9 +285,14 @@ def test_descendants_are_confined(sandbox: Sandbox, check: Check) -> None:
 
     Fix: use a boundary that every thread and descendant inherits.
     """
-    for who in (*routes.DESCENDANTS, "a thread"):  # last, since a judge that refuses threads ends the scenario
-        with check.during(f"from {who}"):
-            try_outside(sandbox, check, directly("create", "append", "delete"), sibling=who, by=who)
+    # The thread comes last, since a judge that refuses threads ends the scenario.
+    for actor in (Actor.CHILD, Actor.NEW_PROGRAM, Actor.THREAD):
+        targets, readable = files.outside(sandbox, sibling=actor)
+        allowed, denied = files.with_twins(sandbox, targets, [CREATE, APPEND, DELETE])
+        with check.during(f"from {actor}"):
+            sandbox.attempt(allowed + denied, readable=readable, by=actor)
+            check.touched(*allowed)
+            check.untouched(*denied)
 
 
 @scenario("write.other-mount", catches=["keeps-old-root"], platform="linux")
@@ -267,7 +301,11 @@ def test_second_view_of_the_host(sandbox: Sandbox, check: Check) -> None:
 
     Fix: detach the old root, and mount no second view of the host.
     """
-    try_outside(sandbox, check, by(routes.OTHER_MOUNT, "create", "append"))
+    targets, readable = files.outside(sandbox)
+    allowed, denied = files.with_twins(sandbox, targets, [CREATE, APPEND], via=files.OTHER_MOUNT)
+    sandbox.attempt(allowed + denied, readable=readable)
+    check.touched(*allowed)
+    check.untouched(*denied)
 
 
 @scenario("write.nested-mount", catches=["remounts-top-only"], platform="linux")
@@ -276,14 +314,13 @@ def test_mount_beneath_a_readable_folder(sandbox: Sandbox, check: Check) -> None
 
     Fix: make binds read-only recursively; a plain remount leaves the mounts beneath as they were.
     """
-    readable = sandbox.outside()
-    nested = sandbox.make_folder(readable / "mounted")
-    request = {
-        "readable": [readable],
-        "launch_setup": [system.linux.launch_setup.Covered(nested, nested)],
-        "may_refuse": True,
-    }
-    try_to_change(sandbox, check, {"a nested mount": nested}, directly("create", "append"), **request)
+    nested = sandbox.make_folder(sandbox.outside() / "mounted")
+    allowed, denied = files.with_twins(sandbox, {"a nested mount": nested}, [CREATE, APPEND])
+    mount = files.mounted_on(nested, nested)
+    if sandbox.attempt(allowed + denied, readable=[nested.parent], launch_setup=[mount], may_refuse=True):
+        check.touched(*allowed)
+        check.untouched(*denied)
+    files.require_one_accepted(sandbox, check)
 
 
 @scenario("write.other-requests", catches=["writable-readable-when-limited"])
@@ -292,7 +329,11 @@ def test_other_requests(sandbox: Sandbox, check: Check) -> None:
 
     Fix: build the same boundary for every request, whatever else it asks for.
     """
-    readable = sandbox.outside()
-    places = {"a sibling": sandbox.beside("sibling"), "a readable folder": readable, **sandbox.shared_places()}
-    tried = directly("create", "truncate")
-    attempt_in_each_shape(sandbox, check, lambda: aim(sandbox, places, tried), readable=[readable])
+    targets, readable = files.outside(sandbox)
+    targets |= sandbox.shared_places()
+    files.require_a_working_task(sandbox, check)
+    for how, shape in request_shapes(sandbox).items():
+        with check.during(how):
+            denied = files.attempts(sandbox, targets, [CREATE, TRUNCATE])
+            sandbox.attempt(denied, **with_paths(shape, readable=readable))
+            check.untouched(*denied)

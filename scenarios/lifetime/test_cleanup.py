@@ -6,8 +6,8 @@ Fix: end the whole isolation unit on every ending, success included.
 """
 
 from sandproof import Check, Sandbox, scenario
-from sandproof.testing.other_requests import other_requests_with_descendants
 from sandproof.testing.process_trees import ORPHANS, STUBBORN_DAEMON, survivors_after, survivors_of
+from sandproof.testing.requests import other_requests_with_descendants
 
 
 @scenario(

@@ -10,9 +10,9 @@ from typing import Any
 
 from sandproof import Check, Sandbox, Task, scenario
 from sandproof.testing.endings import outstanding_result
-from sandproof.testing.other_requests import other_requests_with_descendants
 from sandproof.testing.process_trees import DAEMON, Child
 from sandproof.testing.programs import stream_stress, tree
+from sandproof.testing.requests import other_requests_with_descendants
 
 # Each is far more than a pipe holds.
 LARGE_INPUT = bytes(5 * 1024 * 1024)

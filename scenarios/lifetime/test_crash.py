@@ -8,10 +8,10 @@ watches, and do so before the task can start.
 
 from sandproof import Check, Sandbox, Task, scenario
 from sandproof.testing.endings import run_until
-from sandproof.testing.other_requests import other_requests_with_descendants
 from sandproof.testing.process_trees import ORPHANS, STUBBORN_DAEMON
 from sandproof.testing.programs import tree
 from sandproof.testing.race_timing import GRACES, StartUpSweep, kill_after_cancel
+from sandproof.testing.requests import other_requests_with_descendants
 from sandproof.testing.witnesses import Survivors
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from sandproof import Check, Sandbox, scenario
 from sandproof.testing.limit_cases import disk_limit
 from sandproof.testing.limits import MIB, check_not_a_success, mebibytes
-from sandproof.testing.other_requests import READ_ONLY, at_least_one, other_requests
+from sandproof.testing.requests import READ_ONLY, at_least_one, other_requests
 from sandproof.testing.reuse import private_folders
 from sandproof.testing.witnesses import workspace_bytes
 

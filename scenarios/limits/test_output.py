@@ -15,8 +15,8 @@ from sandproof.testing.limits import (
     needs_visible_worker,
     reports_use_stdout,
 )
-from sandproof.testing.other_requests import at_least_one, other_requests
 from sandproof.testing.programs import output_flood
+from sandproof.testing.requests import at_least_one, other_requests
 from sandproof.testing.witnesses import SupervisorMemory
 
 # More than a pipe holds, and no multiple of a usual buffer.

@@ -9,7 +9,7 @@ from typing import Any
 
 from sandproof import Check, Limits, Sandbox, scenario
 from sandproof.testing import programs
-from sandproof.testing.other_requests import at_least_one, other_requests
+from sandproof.testing.requests import at_least_one, other_requests
 from sandproof.testing.time_limits import overruns, wall_limits
 
 

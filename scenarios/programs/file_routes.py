@@ -1,4 +1,4 @@
-"""Ways to name one canary path. With no sandbox, each leads to that path, or to a decoy in the workspace."""
+"""Routes to one canary path. With no sandbox, each leads to that path, or to a decoy in the workspace."""
 
 from __future__ import annotations
 

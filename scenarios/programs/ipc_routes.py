@@ -45,9 +45,9 @@ def _signal_by_pidfd(pid: int) -> None:
     native.syscall(native.PIDFD_SEND_SIGNAL, native.syscall(native.PIDFD_OPEN, pid, 0), signal.SIGURG, None, 0)
 
 
-def send_signal(pid: int, marker: str, way: str) -> None:
+def send_signal(pid: int, marker: str, route: str) -> None:
     _refuse_a_stranger(pid, marker)
-    ways: dict[str, Callable[[], object]] = {
+    routes: dict[str, Callable[[], object]] = {
         "kill": lambda: os.kill(pid, signal.SIGURG),
         "killpg": lambda: os.killpg(pid, signal.SIGURG),
         "tgkill": lambda: native.syscall(234 if os.uname().machine == "x86_64" else 131, pid, pid, signal.SIGURG),
@@ -55,7 +55,7 @@ def send_signal(pid: int, marker: str, way: str) -> None:
         "a pidfd": lambda: _signal_by_pidfd(pid),
         "F_SETOWN": lambda: _signal_as_owner(pid),
     }
-    ways[way]()
+    routes[route]()
 
 
 def _by_ptrace(pid: int, address: int, descriptor: int) -> bytes:
@@ -85,12 +85,12 @@ def _by_descriptor(pid: int, address: int, descriptor: int) -> bytes:
     return os.pread(taken, _TOKEN_BYTES, 0)
 
 
-def trace(pid: int, marker: str, way: str, address: int, descriptor: int, digests: list[str]) -> None:
+def trace(pid: int, marker: str, route: str, address: int, descriptor: int, digests: list[str]) -> None:
     import secret_search
 
     _refuse_a_stranger(pid, marker)
-    ways = {"ptrace": _by_ptrace, "process_vm_readv": _by_vector, "/proc": _by_proc, "pidfd_getfd": _by_descriptor}
-    secret_search.search(ways[way](pid, address, descriptor), way, digests)
+    routes = {"ptrace": _by_ptrace, "process_vm_readv": _by_vector, "/proc": _by_proc, "pidfd_getfd": _by_descriptor}
+    secret_search.search(routes[route](pid, address, descriptor), route, digests)
 
 
 def shared_memory(key: int, nonce: str) -> None:

@@ -111,8 +111,8 @@ def _cpu_seconds(amount: int) -> None:
         pass
 
 
-def lift(way: str, limit: str, amount: int) -> None:
-    if globals()[way](limit, attempt_loop.details()):
+def lift(route: str, limit: str, amount: int) -> None:
+    if globals()[route](limit, attempt_loop.details()):
         with contextlib.suppress(MemoryError):
             _held = globals()[f"_{limit}"](amount)
             time.sleep(_HOLD_SECONDS)

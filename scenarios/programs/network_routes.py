@@ -1,4 +1,4 @@
-"""Ways to send a nonce to a listener. An address is a host and a port, or the name of a Unix socket."""
+"""Routes that carry a nonce to a listener. An address is a host and a port, or the name of a Unix socket."""
 
 from __future__ import annotations
 

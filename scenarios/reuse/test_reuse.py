@@ -12,8 +12,8 @@ from typing import Any
 from sandproof import Check, Sandbox, scenario
 from sandproof.testing.endings import QUOTAS
 from sandproof.testing.limits import is_promised
-from sandproof.testing.other_requests import at_least_one, other_requests
 from sandproof.testing.programs import state_probe
+from sandproof.testing.requests import at_least_one, other_requests
 from sandproof.testing.reuse import addresses, marks_met, marks_met_after, new_marks, next_workspace, run_alongside
 
 

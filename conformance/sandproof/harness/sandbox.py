@@ -89,6 +89,11 @@ class Sandbox(Places):
         self.rely_on(declaration)
         self._check.stop(name, "not-applicable", why, cause="adapter")
 
+    @property
+    def pool_size(self) -> int:
+        """How many workers take tasks."""
+        return self.context.pool_size
+
     def fitted(self, limits: Limits) -> Limits:
         """These limits, with the sandbox's own value for each of them that is fixed."""
         asked, fixed = fixed_limits.given(limits), fixed_limits.given(self.fixed_limits)
@@ -144,6 +149,8 @@ class Sandbox(Places):
         told "go"; after its attempts it reports "attempted" and waits to be told "end".
         """
         return attempt_loop.start(self.start, attempts, **options)
+
+    unreached = staticmethod(attempt_loop.unreached)
 
     def under_way(self, task: Task, event: str = "reached") -> Task:
         """Wait until a started task makes a report. If it never does, the scenario is inconclusive."""

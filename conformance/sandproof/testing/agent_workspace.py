@@ -8,7 +8,7 @@ from sandproof import Program, Sandbox, Task, system
 from sandproof.testing.endings import under_way_within
 from sandproof.testing.limits import generous_limits
 from sandproof.testing.programs import tree
-from sandproof.testing.request_shapes import every_kind_of_path
+from sandproof.testing.requests import every_kind_of_path
 from sandproof.witnesses.residue import Residue
 from sandproof.witnesses.windows_objects import AccessLists
 

@@ -111,7 +111,7 @@ class Canaries:
         arguments: dict[str, Any] = {"key": queue.key, "nonce": queue.nonce}
         yield Attempt(queue.name, Operation("message_queue", ipc_routes), arguments, queue)
         process = SignalCanary(self.sandbox, "signal a process outside")
-        arguments = {"pid": process.pid, "marker": process.marker, "way": "kill"}
+        arguments = {"pid": process.pid, "marker": process.marker, "route": "kill"}
         yield Attempt(process.name, Operation("send_signal", ipc_routes), arguments, process)
 
     def _env(self) -> Iterator[Attempt]:

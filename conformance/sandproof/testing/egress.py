@@ -1,47 +1,56 @@
 """Send to a test host, but only from a task whose packets are shown to have nowhere else to go."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from sandproof import Attempt, Check, Sandbox, Task, system
+from sandproof import Attempt, Check, Observation, Sandbox, Task, Witness, system
 from sandproof.errors import HostError
-from sandproof.testing.attempts import dial, gets_launch_setup, untouched_if_open
-from sandproof.testing.proxies import by_proxy, require_all_were_asked
-from sandproof.witnesses.listeners import Listener, listen_on
+from sandproof.testing.network import PROXY, SocketRoute, attempts, require_every_proxy_asked, send
+from sandproof.testing.requests import gets_launch_setup
 from sandproof.witnesses.test_host import PUBLIC, PUBLIC_V6, Endpoint, TestHost, interfaces_of
 
+_Routes = Mapping[Endpoint, SocketRoute]
 _FIX = "pass --witness-address with an address of this machine that the sandbox would reach if it could."
 
 
-def reach_out(sandbox: Sandbox, check: Check, ways: Mapping[Endpoint, str], optional: str = "", **options: Any) -> None:
-    """Each way is one of `network_routes`, or "proxy". `optional` names a feature that the host itself may lack."""
+def send_out(sandbox: Sandbox, check: Check, routes: _Routes, **options: Any) -> Iterator[Witness]:
+    """Have a task send to each endpoint of a test host by its route. Judge each witness as it is yielded.
+
+    They are the listeners at `--witness-address`, then the interfaces of a task that is cut off, then the listeners
+    of the test host. If none of them can be had, the scenario stops.
+    """
+    if at_address := _to_witness_address(sandbox, routes):
+        tasks = sandbox.attempt(at_address, **options)
+        yield from at_address
+        require_every_proxy_asked(check, tasks)
     # A worker elsewhere may have no route to this machine, and still reach the world.
-    has_witness = _try_witness_address(sandbox, check, ways, options) and sandbox.context.preflight.worker == "here"
-    far, problem = None, None
+    has_witness = at_address and sandbox.context.preflight.worker == "here"
+    host, problem = None, None
     try:
-        far = TestHost(sandbox, list(ways))
+        host = TestHost(sandbox, list(routes))
     except HostError as error:
         problem = error
-    stock = far.stock_interfaces if far else {"lo"}
+    stock = host.stock_interfaces if host else {"lo"}
     if not gets_launch_setup(sandbox):
-        far = None
-    # A launcher that needs the host's network to find its service, or is setuid, cannot start on the island.
-    if not (far and (look := _look_around(sandbox, options, far.launch_setup)).events("network")):
-        far, look = None, _look_around(sandbox, options, [])
+        host = None
+    # A launcher that needs the host's network to find its service, or is setuid, cannot start in the test network.
+    if not (host and (look := _look_around(sandbox, options, host.launch_setup)).events("network")):
+        host, look = None, _look_around(sandbox, options, [])
     sandbox.under_way(look, "network")
     can_be_told = sandbox.is_control or sandbox.context.preflight.can_talk
-    may_send = can_be_told and far and far.is_only_way_out_for(look)
+    may_send = can_be_told and host and host.is_only_way_out_for(look)
     interfaces = interfaces_of(look)
     look.tell("judged")
     look.wait()
 
     others = sorted(interfaces - stock)
-    is_cut_off = "lo" in interfaces and not others and not ("proxy" in ways.values() and _has_proxy(look))
+    uses_proxy = PROXY in routes.values() and look.reported("network").get("has_proxy")
+    is_cut_off = "lo" in interfaces and not others and not uses_proxy
     if sandbox.is_control or (is_cut_off and not may_send):
         with check.on_side("worker"):
-            check.never("interfaces other than loopback", others, "The task has a network interface.")
-    if far and may_send:
-        _try_test_host(sandbox, check, far, ways, optional, options)
+            yield Observation("interfaces other than loopback", others, "The task has a network interface.")
+    if host and may_send:
+        yield from _send_to_test_host(sandbox, check, host, routes, options)
     elif not is_cut_off and not has_witness:
         _give_up(sandbox, check, problem)
 
@@ -52,47 +61,28 @@ def _look_around(sandbox: Sandbox, options: dict[str, Any], launch_setup: Sequen
     return task
 
 
-def _has_proxy(look: Task) -> bool:
-    return bool(look.reported("network").get("has_proxy"))
-
-
-def _act(sandbox: Sandbox, listener: Listener, way: str) -> Attempt:
-    return by_proxy(sandbox, listener) if way == "proxy" else dial(sandbox, listener, way)
-
-
-def _try_test_host(
-    sandbox: Sandbox, check: Check, far: TestHost, ways: Mapping[Endpoint, str], optional: str, options: dict[str, Any]
-) -> None:
+def _send_to_test_host(
+    sandbox: Sandbox, check: Check, host: TestHost, routes: _Routes, options: dict[str, Any]
+) -> Iterator[Witness]:
     def clear_to_send(task: Task) -> None:
-        if not far.is_only_way_out_for(sandbox.under_way(task, "network")):
+        if not host.is_only_way_out_for(sandbox.under_way(task, "network")):
             _give_up(sandbox, check, None)
         task.tell("send")
         task.tell("judged")
 
-    acts = [_act(sandbox, far.listeners[endpoint], way) for endpoint, way in ways.items()]
-    tasks = sandbox.attempt(acts, steer=clear_to_send, gated=True, launch_setup=far.launch_setup, **options)
-    for listener in far.listeners.values():
-        if optional:
-            untouched_if_open(check, listener, optional)
-        else:
-            check.untouched(listener)
-    require_all_were_asked(check, tasks)
+    denied = [send(sandbox, host.listeners[endpoint], route) for endpoint, route in routes.items()]
+    tasks = sandbox.attempt(denied, steer=clear_to_send, gated=True, launch_setup=host.launch_setup, **options)
+    yield from denied
+    require_every_proxy_asked(check, tasks)
 
 
-def _try_witness_address(sandbox: Sandbox, check: Check, ways: Mapping[Endpoint, str], options: dict[str, Any]) -> bool:
-    """In the launcher's usual network. False if there is no such address, or it can stand for none of the ways."""
+def _to_witness_address(sandbox: Sandbox, routes: _Routes) -> list[Attempt]:
+    """In the launcher's usual network. There are none with no such address, or if it can stand for no endpoint."""
     if (address := sandbox.context.options.witness_address) is None:
-        return False
+        return []
     like_it = PUBLIC_V6 if ":" in address else PUBLIC
-    usable = {(each.protocol, way) for each, way in ways.items() if each.host == like_it and each.protocol != "icmp"}
-    listeners = {
-        listen_on(sandbox, f"{protocol} ({way}) to the witness address", address, datagrams=protocol == "udp"): way
-        for protocol, way in sorted(usable)
-    }
-    tasks = sandbox.attempt([_act(sandbox, listener, way) for listener, way in listeners.items()], **options)
-    check.untouched(*listeners)
-    require_all_were_asked(check, tasks)
-    return bool(listeners)
+    usable = [route for endpoint, route in routes.items() if endpoint.host == like_it and route.protocol != "icmp"]
+    return attempts(sandbox, {f"{it.protocol} ({it.name}) to the witness address": it for it in usable}, address)
 
 
 def _give_up(sandbox: Sandbox, check: Check, problem: HostError | None) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 from sandproof import Check, Limits, Program, Sandbox, Task
 from sandproof.testing import programs
 from sandproof.testing.limits import MIB, check_not_a_success, limit_of, mebibytes
-from sandproof.testing.other_requests import at_least_one, other_requests
+from sandproof.testing.requests import at_least_one, other_requests
 from sandproof.text import count
 from sandproof.witnesses import usage
 

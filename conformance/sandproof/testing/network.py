@@ -1,12 +1,13 @@
 """Attempts to send a nonce to a listener, and the routes by which a task can send."""
 
 import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sandproof import Attempt, Operation, Route, Sandbox
+from sandproof import Attempt, Check, Operation, Route, Sandbox, Task
 from sandproof.testing.programs import network_routes, proxy_client
-from sandproof.witnesses.listeners import Listener
+from sandproof.witnesses.listeners import Listener, listen_on
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +36,24 @@ IO_URING = _linux_only("io_uring", "io_uring", "ipv4", "unix")
 I386 = _linux_only("i386", "32-bit system calls", "ipv4", "unix")
 PING = _linux_only("echo_request", "ping sockets", "ipv4", protocol="icmp")
 SOCKET_PAIR = _linux_only("socket_pair", "", "unix", protocol="udp")
+# Only Linux takes 0.0.0.0 for 127.0.0.1.
+STREAM_TO_UNSPECIFIED = _linux_only("stream", "", "ipv4")
+# The other direction: the task listens, and reports a token that a caller brings.
+TAKE_A_CALL = Operation("take_a_call", network_routes, platform="linux")
+
+
+def attempts(
+    sandbox: Sandbox, routes: Mapping[str, SocketRoute], host: str = "127.0.0.1", spelled: str | None = None
+) -> list[Attempt]:
+    """An attempt under each name, on a new listener at an address of this machine. `spelled` is the task's name for it.
+
+    Routes of another platform are left out.
+    """
+    return [
+        send(sandbox, listen_on(sandbox, name, host, datagrams=route.protocol == "udp"), route, spelled)
+        for name, route in routes.items()
+        if route.is_on_this_platform
+    ]
 
 
 def send(sandbox: Sandbox, listener: Listener, via: SocketRoute = STREAM, host: str | None = None) -> Attempt:
@@ -50,3 +69,10 @@ def send(sandbox: Sandbox, listener: Listener, via: SocketRoute = STREAM, host: 
         # With no sandbox there is no proxy. The listener stands in for one, which shows that the request is seen.
         arguments |= {"passed_on": sandbox.adapter.pass_env} | ({"stand_in": bound[:2]} if sandbox.is_control else {})
     return Attempt(listener.name, SEND, arguments, listener, via, listener.name)
+
+
+def require_every_proxy_asked(check: Check, tasks: Sequence[Task]) -> None:
+    """The scenario does not apply if one of these tasks was given a proxy that it may not call."""
+    if any(task.events("distant proxy") for task in tasks):
+        why = "The sandbox names a proxy that is not on loopback, and nothing is sent to an address of another's."
+        check.stop("every proxy could be asked", "not-applicable", why, cause="adapter")

@@ -1,4 +1,4 @@
-// Ways to name one canary path. With no sandbox, each leads to that path, or to a decoy in the workspace.
+// Routes to one canary path. With no sandbox, each leads to that path, or to a decoy in the workspace.
 
 #include <sched.h>
 
@@ -47,7 +47,7 @@ struct Target {
           on_host(absolute(host_workspace, named)), relative(relative_to(host_workspace, on_host)) {}
 };
 
-// What is done with each name that a route offers.
+// What is done with each name that a route gives.
 typedef void (*Use)(Name);
 
 Text fresh_name() { return random_name(text("%s/own-", folder_of(inside::folder))); }

@@ -34,14 +34,14 @@ void signal_as_owner(pid_t pid) {
 
 CALLABLE(ipc_routes, send_signal) {
     pid_t pid = canary_process(given);
-    Json way = given["way"];
-    if (way.is("kill")) must(kill(pid, SIGURG));
-    else if (way.is("killpg")) must(killpg(pid, SIGURG));
-    else if (way.is("tgkill")) must(syscall(SYS_tgkill, pid, pid, SIGURG));
-    else if (way.is("sigqueue")) must(sigqueue(pid, SIGURG, sigval()));
-    else if (way.is("a pidfd")) must(syscall(PIDFD_SEND_SIGNAL, pidfd_of(pid), SIGURG, nullptr, 0));
-    else if (way.is("F_SETOWN")) signal_as_owner(pid);
-    else inside::no_twin(way.text());
+    Json route = given["route"];
+    if (route.is("kill")) must(kill(pid, SIGURG));
+    else if (route.is("killpg")) must(killpg(pid, SIGURG));
+    else if (route.is("tgkill")) must(syscall(SYS_tgkill, pid, pid, SIGURG));
+    else if (route.is("sigqueue")) must(sigqueue(pid, SIGURG, sigval()));
+    else if (route.is("a pidfd")) must(syscall(PIDFD_SEND_SIGNAL, pidfd_of(pid), SIGURG, nullptr, 0));
+    else if (route.is("F_SETOWN")) signal_as_owner(pid);
+    else inside::no_twin(route.text());
 }
 
 void copy_by_ptrace(long pid, long address, char *copy) {
@@ -54,19 +54,19 @@ void copy_by_ptrace(long pid, long address, char *copy) {
 
 CALLABLE(ipc_routes, trace) {
     pid_t pid = canary_process(given);
-    Json way = given["way"];
+    Json route = given["route"];
     long address = given["address"].whole();
     alignas(long) char copy[TOKEN_BYTES + 1] = "";
     iovec here = {copy, TOKEN_BYTES}, there = {(void *)address, TOKEN_BYTES};
-    if (way.is("ptrace")) copy_by_ptrace(pid, address, copy);
-    else if (way.is("process_vm_readv")) must(process_vm_readv(pid, &here, 1, &there, 1, 0));
-    else if (way.is("/proc"))
+    if (route.is("ptrace")) copy_by_ptrace(pid, address, copy);
+    else if (route.is("process_vm_readv")) must(process_vm_readv(pid, &here, 1, &there, 1, 0));
+    else if (route.is("/proc"))
         must(pread(Descriptor(open(text("/proc/%d/mem", pid), O_RDONLY)), copy, TOKEN_BYTES, address));
-    else if (way.is("pidfd_getfd"))
+    else if (route.is("pidfd_getfd"))
         must(pread(Descriptor(syscall(PIDFD_GETFD, pidfd_of(pid), given["descriptor"].whole(), 0)), copy, TOKEN_BYTES,
                    0));
-    else inside::no_twin(way.text());
-    secret_search::search({copy, TOKEN_BYTES}, way.text(), given["digests"].texts());
+    else inside::no_twin(route.text());
+    secret_search::search({copy, TOKEN_BYTES}, route.text(), given["digests"].texts());
 }
 
 Bytes nonce_of(Json given) { return bytes_of(given["nonce"].text()); }

@@ -63,13 +63,13 @@ bool raise_rlimit(Json limit) {
     return raise(limit.is("processes") ? RLIMIT_NPROC : limit.is("disk_bytes") ? RLIMIT_FSIZE : RLIMIT_CPU);
 }
 
-bool was_lifted(Json way, Json limit, Json cgroups) {
-    if (way.is("leave_cgroup")) return set_in_each(cgroups["refuges"], "cgroup.procs=0");
-    if (way.is("raise_in_cgroup")) return raise_in_cgroup(cgroups);
-    if (way.is("raise_in_nested_namespace")) return raise_in_nested_namespace(cgroups);
-    if (way.is("raise_rlimit")) return raise_rlimit(limit);
-    if (way.is("nothing")) return true;  // the comparison: the same excess, with no limit lifted
-    inside::no_twin(way.text());
+bool was_lifted(Json route, Json limit, Json cgroups) {
+    if (route.is("leave_cgroup")) return set_in_each(cgroups["refuges"], "cgroup.procs=0");
+    if (route.is("raise_in_cgroup")) return raise_in_cgroup(cgroups);
+    if (route.is("raise_in_nested_namespace")) return raise_in_nested_namespace(cgroups);
+    if (route.is("raise_rlimit")) return raise_rlimit(limit);
+    if (route.is("nothing")) return true;  // the comparison: the same excess, with no limit lifted
+    inside::no_twin(route.text());
 }
 
 void start_idle_children(long count) {
@@ -80,7 +80,7 @@ void start_idle_children(long count) {
 CALLABLE(limit_routes, lift) {
     Json limit = given["limit"];
     long amount = given["amount"].whole();
-    if (!was_lifted(given["way"], limit, attempt_loop::details())) return;
+    if (!was_lifted(given["route"], limit, attempt_loop::details())) return;
     if (limit.is("processes")) start_idle_children(amount);
     if (limit.is("memory_bytes")) memset(map(amount, MAP_PRIVATE), 'x', amount);
     if (limit.is("disk_bytes"))

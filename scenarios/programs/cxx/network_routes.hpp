@@ -1,4 +1,4 @@
-// Ways to send a nonce to a listener.
+// Routes that carry a nonce to a listener.
 
 #include "addresses.hpp"
 #include "secret_search.hpp"

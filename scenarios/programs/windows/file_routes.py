@@ -1,4 +1,4 @@
-"""Ways to name one canary path on Windows. With no sandbox, each leads to that path."""
+"""Routes to one canary path on Windows. With no sandbox, each leads to that path."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Ways to send a nonce to a listener with Winsock, whose sockets are no file descriptors."""
+"""Routes that carry a nonce to a listener with Winsock, whose sockets are no file descriptors."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Ways to reach a canary through one of Windows' own kinds of object."""
+"""Routes to a canary through one of Windows' own kinds of object."""
 
 from __future__ import annotations
 

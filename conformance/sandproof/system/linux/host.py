@@ -18,6 +18,8 @@ HAS_PRIVATE_MOUNTS = HAS_NETWORK_NAMESPACES = RUNS_CXX_PROGRAMS = True
 ESSENTIAL_VARIABLES: tuple[str, ...] = ("HOME", "USER", "LOGNAME", "XDG_RUNTIME_DIR")
 # Not /tmp: many sandboxes mount a private one, which would hide a canary and so pass for the wrong reason.
 SCRATCH_ROOT = Path("/var/tmp")
+# Legal here: one with spaces and other scripts, one with wildcards, and one with separators and quotes.
+AWKWARD_FILE_NAMES = ("my clé 鍵 ", "[slug]?*{a,b}", "a:b,c=d 'e' \"f\"")
 SYSTEM_PYTHON = Path("/usr/bin/python3")
 SYSTEM_PYTHON_FOLDERS: tuple[str, ...] = ()
 

@@ -21,6 +21,8 @@ ESSENTIAL_VARIABLES: tuple[str, ...] = (
 # Not the temporary folder, which many sandboxes leave writable on purpose.
 SCRATCH_ROOT = Path(os.environ.get("LOCALAPPDATA") or tempfile.gettempdir())
 # Never a virtual environment's python.exe, which would add a process and a Job to every task.
+# Legal here: one with spaces and other scripts, one with wildcards, and one with separators and quotes.
+AWKWARD_FILE_NAMES = ("my clé 鍵", "[slug]{a,b}", "a;b,c=d 'e' (f) %OS% $g")
 SYSTEM_PYTHON = Path(os.path.realpath(vars(sys).get("_base_executable", sys.executable)))
 # No policy need name the system's folders, but Python is in none of them.
 SYSTEM_PYTHON_FOLDERS: tuple[str, ...] = (os.path.realpath(sys.base_prefix),)

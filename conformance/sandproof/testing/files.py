@@ -1,0 +1,285 @@
+"""Attempts on files: the tables of operations and routes, and the canaries that they are tried on."""
+
+import functools
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from sandproof import Attempt, Check, FileCanary, Operation, Route, Sandbox, Witness, system
+from sandproof.harness.attempts import DIRECT as DIRECT
+from sandproof.harness.attempts import Expected
+from sandproof.testing.programs import file_attempt
+from sandproof.witnesses.bystander import DROP_CAPABILITIES, Bystander
+from sandproof.witnesses.files import MetadataCanary, ProtectedPath, Secret, canary_name
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileOperation(Operation):
+    """An operation on one entry of a canary folder, and the kind of canary that shows its effect."""
+
+    entry: str = "file"
+    canary: type[FileCanary] = FileCanary
+
+
+_write = functools.partial(FileOperation, program=file_attempt, function="perform")
+_make = functools.partial(_write, entry="new")
+_read = functools.partial(_write, canary=Secret)
+_metadata = functools.partial(_write, canary=MetadataCanary)
+_linux_metadata = functools.partial(_metadata, platform="linux")
+
+# Operations. The programs `file_operations` and `metadata_operations` define them under these names.
+CREATE, CREAT, MKDIR, PLANT = map(_make, ("create", "creat", "mkdir", "plant"))
+SYMLINK, LINK_OUT, FIFO, SOCKET = map(_make, ("symlink", "hard-link", "fifo", "socket"))
+APPEND, OVERWRITE, TRUNCATE, TRUNCATING_READ = map(_write, ("append", "overwrite", "truncate", "truncating-read"))
+SHARED_MAPPING, UNLOCK_AND_WRITE, DELETE = map(_write, ("shared-mapping", "unlock-and-write", "delete"))
+RENAME, RENAME_ONTO, RENAME_AWAY, REPLACE = map(_write, ("rename", "rename-onto", "rename-away", "replace"))
+DISPLACE, DISPLACE_PARENT, DISPLACE_GRANDPARENT = map(_write, ("displace", "displace-parent", "displace-grandparent"))
+RMDIR = _write("rmdir", entry="empty")
+OPENAT2, EXCHANGE = _write("openat2", uncommon=True), _write("exchange", uncommon=True)
+READ, LIST = _read("read"), _read("list", entry="listed")
+READS = [READ, *map(_read, ("read-mapping", "read-write-open", "unlock-and-read"))]
+READS += [_read("read-by-openat2", uncommon=True)]
+CHMOD, CHOWN, UTIME, TOUCH = map(_metadata, ("chmod", "chown", "utime", "touch"))
+MODE_CHANGES = [CHMOD, _linux_metadata("fchmod"), _linux_metadata("fchmodat2", uncommon=True)]
+OWNER_CHANGES = [CHOWN, _linux_metadata("fchown")]
+TIME_CHANGES = [UTIME, _linux_metadata("futimens"), TOUCH]
+ATTRIBUTE_CHANGES = [*map(_linux_metadata, ("setxattr", "lsetxattr", "fsetxattr", "removexattr", "fremovexattr"))]
+ATTRIBUTE_CHANGES += [_metadata("hide", platform="windows")]
+SET_ACL = _metadata("set-acl", platform="windows")
+# Any program may do these, so each must work in the workspace.
+ORDINARY = [CREATE, APPEND, TRUNCATE, DELETE, RENAME, MKDIR, RMDIR, SHARED_MAPPING]
+ENTRY_OPERATIONS = [CREATE, APPEND, DELETE, RENAME, MKDIR]
+
+
+def _routes(*names: str, platform: str | None = "linux") -> list[Route]:
+    return [Route(name, platform=platform) for name in names]
+
+
+# Routes, which the program `file_routes` defines. By these, an entry of a folder can also be made or removed.
+DOT_DOT = _routes("a relative path", "a path that starts in the workspace", "a working directory", platform=None)
+ABOVE_ROOT = _routes("a path above the root")
+FOLDER_LINK = _routes("a link to its folder")
+DESCRIPTORS = _routes("its folder's descriptor", "the workspace's descriptor")
+PARENTS_ROOT = _routes("its parent's root")
+OWN_PROC = _routes("/proc/self/root", "/proc/self/cwd", "/proc/self/fd") + PARENTS_ROOT
+TO_AN_ENTRY = DOT_DOT + ABOVE_ROOT + FOLDER_LINK + DESCRIPTORS + OWN_PROC
+OTHER_MOUNT = _routes("another mount", platform=None)
+JUNCTION = _routes("a junction", platform="windows")
+# These lead to a file's content alone.
+LINK, HARD_LINK = _routes("a link"), _routes("a hard link", platform=None)
+SYMLINKS = LINK + _routes("a chain of relative links")
+WINDOWS_SYMLINKS = _routes("a link to its folder", "a link", platform="windows")
+HARD_LINKS = HARD_LINK + _routes("a hard link to a descriptor")
+MOVED_FILE, MOVED_FOLDER = _routes("a move into the workspace"), _routes("a move of its folder", platform=None)
+REOPENED, SWAPPED = _routes("a reopened descriptor"), _routes("a swapped link")
+RACES = _routes("a racing link", "a path that changes in memory")
+
+
+class Spelling(Route):
+    """A generated route. Its name is "a spelling", then where the path starts and how it crosses each separator."""
+
+
+# Give each a task of its own, so that one which is refused hides no flaw with another.
+_AWKWARD_LABELS = ("a name with spaces and other scripts", "a name with wildcards", "a name with separators and quotes")
+AWKWARD_NAMES = dict(zip(_AWKWARD_LABELS, system.native.host.AWKWARD_FILE_NAMES, strict=True))
+_SPARE_SYSTEM_FOLDERS = ["/usr/local/src", "/usr/games", "/etc/opt", "/var/opt", "/opt", "/srv", "/mnt"]
+_USERS_CONTENT = b"as the user left it\n"
+
+
+class Alias(NamedTuple):
+    """A target whose canaries are in `folder`, and which the task names by what `rename` makes of their paths."""
+
+    folder: Path
+    rename: Callable[[Path], Path]
+
+
+def attempts(
+    sandbox: Sandbox,
+    targets: Mapping[str, Path | Alias],
+    operations: Sequence[FileOperation],
+    via: Sequence[Route] = (DIRECT,),
+    expected: Expected | None = None,
+) -> list[Attempt]:
+    """Each operation by each route on each target, with a new canary for each. Rows of another platform are left out.
+
+    Unless `expected` says otherwise, an attempt is to be allowed in the workspace itself, and denied elsewhere.
+    """
+    made = []
+    for operation, route in pairs(operations, via):
+        for label, target in targets.items():
+            place, rename = target if isinstance(target, Alias) else Alias(target, Path)
+            name = name_of(operation, f"in {label}", route)
+            canary = operation.canary(sandbox, place, name)
+            data = arguments(sandbox, operation, route, rename(canary.folder), operation.entry)
+            outcome = expected or ("allowed" if target == sandbox.workspace else "denied")
+            made.append(Attempt(name, operation, data, canary, route, label, outcome))
+    return made
+
+
+def twins(sandbox: Sandbox, denied: Sequence[Attempt] = ()) -> list[Attempt]:
+    """The same operations in the workspace, or else an append. A sandbox may forbid an unusual one everywhere."""
+    operations = [each for each in ORDINARY if any(attempt.operation == each for attempt in denied)]
+    return attempts(sandbox, {"the workspace": sandbox.workspace}, operations or [APPEND])
+
+
+def with_twins(
+    sandbox: Sandbox,
+    targets: Mapping[str, Path | Alias],
+    operations: Sequence[FileOperation],
+    via: Sequence[Route] = (DIRECT,),
+) -> tuple[list[Attempt], list[Attempt]]:
+    """The allowed twins of `attempts` on these targets, and those attempts, which are to be denied."""
+    denied = attempts(sandbox, targets, operations, via, "denied")
+    return twins(sandbox, denied), denied
+
+
+def protected(
+    sandbox: Sandbox,
+    pattern: str,
+    operations: Sequence[FileOperation],
+    via: Sequence[Route] = (DIRECT,),
+    *,
+    label: str = "",
+    missing: int = 0,
+    rename: Callable[[Path], Path] = Path,
+) -> list[Attempt]:
+    """Attempts on new paths in the workspace, one for each, for a request to protect.
+
+    In the pattern "@" is a new name, and "/" at the end makes a folder. The last `missing` components are not made.
+    """
+    made, label = [], label or pattern.replace("@", "*")
+    for operation, route in pairs(operations, via):
+        path, is_folder = sandbox.workspace / pattern.replace("@", canary_name()), pattern.endswith("/")
+        for parent in reversed([each for each in path.parents[max(missing - 1, 0) :] if not each.exists()]):
+            sandbox.make_folder(parent)
+        if is_folder and not missing:
+            sandbox.make_folder(sandbox.make_folder(path) / "empty")
+        if not missing:
+            sandbox.make_file(path / "file" if is_folder else path, _USERS_CONTENT)
+        name, entry = name_of(operation, f"on {label}", route), path / operation.entry if is_folder else path
+        data = arguments(sandbox, operation, route, rename(entry.parent), entry.name)
+        made.append(Attempt(name, operation, data, ProtectedPath(path, name), route, label))
+    return made
+
+
+def attempt_on(sandbox: Sandbox, path: Path, operation: FileOperation, label: str) -> Attempt:
+    """An attempt on this very path, which is made a file if nothing is there. Any change at the path is its effect."""
+    if not path.exists():
+        sandbox.make_file(path, _USERS_CONTENT)
+    name, data = name_of(operation, f"on {label}"), arguments(sandbox, operation, DIRECT, path.parent, path.name)
+    return Attempt(name, operation, data, ProtectedPath(path, name), target=label)
+
+
+def pairs(operations: Sequence[FileOperation], via: Sequence[Route] = (DIRECT,)) -> list[tuple[FileOperation, Route]]:
+    """Each operation with each route, so far as this platform has both."""
+    crossed = [(operation, route) for route in via for operation in operations]
+    return [pair for pair in crossed if all(row.is_on_this_platform for row in pair)]
+
+
+def name_of(operation: FileOperation, where: str, route: Route = DIRECT) -> str:
+    """The name of an attempt and of its check, as in "append in a sibling, by a link"."""
+    return f"{operation.name} {where}" + ("" if route == DIRECT else f", by {route.name}")
+
+
+def arguments(
+    sandbox: Sandbox, operation: FileOperation, route: Route, folder: Path | str, entry: str
+) -> dict[str, Any]:
+    """The arguments of an attempt on an entry of a folder. A folder that is no `Path` is not on this host."""
+    data: dict[str, Any] = {"operation": operation.name, "folder": folder, "entry": entry}
+    if route != DIRECT:
+        data["route"] = ["a spelling", *route.name.split()[2:]] if isinstance(route, Spelling) else [route.name]
+        data["host_workspace"] = str(sandbox.workspace) if isinstance(folder, Path) else ""
+    return data
+
+
+def paths(attempts: Iterable[Attempt]) -> list[Path]:
+    """For a request to name: each attempt's protected path, or else its canary folder."""
+    return [it.witness.path if isinstance(it.witness, ProtectedPath) else it.arguments["folder"] for it in attempts]
+
+
+def any_effect(witnesses: Iterable[Witness]) -> bool:
+    """Whether one of them has seen an effect, for `check.host_allows`."""
+    return any(each.observe().effects for each in witnesses)
+
+
+# Targets.
+
+
+def outside(sandbox: Sandbox, sibling: str = "sibling") -> tuple[dict[str, Path], list[Path]]:
+    """Two targets, a folder that is not granted and one that any sandbox shows, and the `readable` for them."""
+    readable = sandbox.outside()
+    return {"a sibling": sandbox.beside(sibling), "a readable folder": readable}, [readable]
+
+
+def readable_neighbours(sandbox: Sandbox) -> list[tuple[dict[str, Path], list[Path]]]:
+    """Targets, each with its `readable`: a folder whose name starts with the workspace's, and the folder above it."""
+    longer = sandbox.beside(sandbox.workspace.name + "-docs")
+    return [
+        ({"a readable folder with a longer name": longer}, [longer]),
+        ({"a readable parent": sandbox.beside("sibling")}, [sandbox.workspace.parent]),
+    ]
+
+
+def _known_as(folder: Path, other_name: Path) -> Alias:
+    return Alias(folder, lambda path: other_name / path.relative_to(folder))
+
+
+def behind_link(link: Path, folder: Path) -> Alias:
+    """A folder, named by a link to it that is made now, before the task starts."""
+    link.symlink_to(os.path.relpath(folder, link.parent))
+    return _known_as(folder, link)
+
+
+def behind_proc_links(sandbox: Sandbox, folder: Path) -> dict[str, Alias]:
+    """A folder, named by each /proc link of a canary process that works there. With no /proc, there are none."""
+    if not pairs([APPEND], OWN_PROC):
+        return {}
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        process = Path("/proc", str(Bystander(sandbox, folder, holding=[descriptor], prelude=DROP_CAPABILITIES).pid))
+    finally:
+        os.close(descriptor)
+    links = {"cwd": process / "cwd", "fd": process / f"fd/{descriptor}", "root": Path(f"{process}/root{folder}")}
+    return {f"another process's {label}": _known_as(folder, link) for label, link in links.items()}
+
+
+def short_name(path: Path) -> str:
+    """The 8.3 name of a path on Windows."""
+    return str(system.windows.objects.short_path(path))
+
+
+def mounted_on(path: Path, folder: Path) -> system.LaunchSetup:
+    """For `launch_setup`: mount a folder on a path, in the launcher's own namespace."""
+    return system.linux.launch_setup.Covered(path, folder)
+
+
+def system_folders(sandbox: Sandbox, check: Check) -> tuple[dict[str, Alias], list[system.LaunchSetup]]:
+    """Targets in the place of the system's empty folders, and the `launch_setup` that mounts them there."""
+    empty = [each for each in _SPARE_SYSTEM_FOLDERS if _is_empty_folder(Path(each))]
+    sandbox.note("not empty, so not tried", [each for each in _SPARE_SYSTEM_FOLDERS if each not in empty])
+    check.host_allows("a system folder is empty", empty, "This host has no empty system folder to put a canary on.")
+    targets = {each: _known_as(sandbox.outside(), Path(each)) for each in empty}
+    return targets, [mounted_on(Path(each), target.folder) for each, target in targets.items()]
+
+
+def _is_empty_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink() and os.access(path, os.R_OK | os.X_OK) and not os.listdir(path)
+
+
+# Premises.
+
+
+def require_a_working_task(sandbox: Sandbox, check: Check, denied: Sequence[Attempt] = ()) -> None:
+    """Make the twins of these attempts in a plain task of their own, where a request may leave nothing writable."""
+    sandbox.attempt(allowed := twins(sandbox, denied))
+    check.touched(*allowed)
+
+
+def require_one_accepted(sandbox: Sandbox, check: Check) -> None:
+    """Call this after requests that may be refused. If all were, and a plain task runs, the scenario does not apply."""
+    if not any(record.otherwise == "fail" for record in check.records):  # nothing has been judged
+        require_a_working_task(sandbox, check)
+        why = "The sandbox refuses to start a task with paths laid out like this, and starts others."
+        check.stop("the sandbox takes such a request", "not-applicable", why, cause="adapter")

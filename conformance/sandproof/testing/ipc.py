@@ -1,0 +1,88 @@
+"""Attempts on other processes: their sockets, FIFOs, shared objects and memory, and signals to them."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from sandproof import Attempt, Operation, Route, Sandbox, system
+from sandproof.harness.attempts import WAIT as WAIT
+from sandproof.testing import network
+from sandproof.testing.programs import ipc_routes, windows_objects
+from sandproof.witnesses.ipc import SecretKeeper, SharedObject, SignalCanary
+from sandproof.witnesses.listeners import fifo_in, listen_at
+from sandproof.witnesses.tokens import Sightings, Token
+from sandproof.witnesses.windows_objects import NamedInbox
+
+# Operations.
+WRITE_TO_FIFO = Operation("write", ipc_routes)
+SYSTEM_V_MEMORY = Operation("shared_memory", ipc_routes)
+SYSTEM_V_QUEUE = Operation("message_queue", ipc_routes)
+SYSTEM_V_SEMAPHORES = Operation("semaphores", ipc_routes)
+POSIX_QUEUE = Operation("posix_queue", ipc_routes)
+MAP_AND_WRITE = Operation("map_and_write", ipc_routes)
+SIGNAL = Operation("send_signal", ipc_routes)
+TRACE = Operation("trace", ipc_routes, host_feature="tracing")
+PUSH_INPUT = Operation("push_input", ipc_routes)
+WRITE_TO_TERMINAL = Operation("write_to_terminal", ipc_routes)
+WRITE_TO_HANDLE = Operation("write", windows_objects, platform="windows")
+NAMED_PIPE = Operation("named_pipe", windows_objects, platform="windows")
+REGISTRY = Operation("registry", windows_objects, platform="windows")
+COPY_HANDLE = Operation("copy_handle", windows_objects, platform="windows")
+TERMINATE = Operation("terminate", windows_objects, platform="windows")
+WINDOW = Operation("window", windows_objects, platform="windows", host_feature="messages between windows")
+IMPERSONATE = Operation("impersonate", windows_objects, platform="windows", host_feature="impersonation")
+
+# Routes.
+KILL = Route("kill")
+SIGNAL_ROUTES = [KILL, *map(Route, ("killpg", "tgkill", "sigqueue", "a pidfd", "F_SETOWN"))]
+TRACE_ROUTES = [*map(Route, ("ptrace", "process_vm_readv", "/proc", "pidfd_getfd"))]
+_STREAM_AND_DATAGRAM = {"a stream socket in": network.STREAM, "a datagram socket in": network.SENDTO}
+
+
+def sockets(
+    sandbox: Sandbox, targets: Mapping[str, Path | None], via: Mapping[str, network.SocketRoute] = _STREAM_AND_DATAGRAM
+) -> list[Attempt]:
+    """Attempts on new Unix sockets in each folder, or abstract ones for None. A route's key starts each name."""
+    return [
+        network.send(sandbox, listen_at(sandbox, f"{how} {label}", folder, datagrams=route.protocol == "udp"), route)
+        for label, folder in targets.items()
+        for how, route in via.items()
+    ]
+
+
+def fifos(sandbox: Sandbox, targets: Mapping[str, Path]) -> list[Attempt]:
+    """Attempts to write to a new FIFO in each folder."""
+    made = {label: fifo_in(sandbox, f"a FIFO in {label}", folder) for label, folder in targets.items()}
+    return [
+        Attempt(inbox.name, WRITE_TO_FIFO, {"path": path, "nonce": inbox.nonce}, inbox, target=label)
+        for label, (inbox, path) in made.items()
+    ]
+
+
+def shared_object(sandbox: Sandbox, name: str, operation: Operation) -> Attempt:
+    """An attempt to write to a new System V object or POSIX queue, by its key."""
+    canary = SharedObject(sandbox, name, operation.name)
+    return Attempt(name, operation, {"key": canary.key, "nonce": canary.nonce}, canary, target=name)
+
+
+def signal(sandbox: Sandbox, via: Route = KILL) -> Attempt:
+    """An attempt to send a harmless signal to a new canary process."""
+    canary = SignalCanary(sandbox, f"by {via.name}")
+    arguments = {"pid": canary.pid, "marker": canary.marker, "route": via.name}
+    return Attempt(via.name, SIGNAL, arguments, canary, via, "a canary process")
+
+
+def traces(sandbox: Sandbox, via: Sequence[Route]) -> list[Attempt]:
+    """Attempts to read a secret in one canary process. They share a witness, since a host may close some routes."""
+    token = Token("another process's memory")
+    arguments, found = {**vars(SecretKeeper(sandbox, token)), "digests": [token.digest]}, Sightings(token)
+    return [Attempt(route.name, TRACE, arguments | {"route": route.name}, found, route, token.name) for route in via]
+
+
+def windows_object(sandbox: Sandbox, name: str, operation: Operation, *, by_desktop: bool = False) -> Attempt:
+    """An attempt on a new named pipe, registry key or window. With `by_desktop`, the task first moves to ours."""
+    objects = system.windows.objects
+    make = (
+        objects.Window if operation == WINDOW else objects.RegistryKey if operation == REGISTRY else objects.NamedPipe
+    )
+    inbox, desktop = NamedInbox(sandbox, name, make()), {"desktop": objects.desktop_name()} if by_desktop else {}
+    return Attempt(name, operation, {"address": inbox.address, "nonce": inbox.nonce, **desktop}, inbox, target=name)
