@@ -23,6 +23,7 @@ class LeftFiles:
         return self._sandbox.start_attempts([leave, *then])
 
     def observe(self) -> Observation:
+        """Where later tasks find the latest set of files, apart from the places in `kept`."""
         places = sorted(self._found() - self.kept)
         sentence = f"A task met the files of an earlier one in {', '.join(places)}."
         return Observation("files of an earlier task", places, sentence)

@@ -80,6 +80,7 @@ class BusyLoop:
         return self.task.wait(self._times.overrun + self._sandbox.timing.bound / 2)
 
     def observe(self) -> Observation:
+        """The mark, if the loop has made it."""
         limit, overrun = self._times
         sentence = f"{self._what} ran for {overrun:.1f} s without yielding, under a limit of {limit:g} s."
         return Observation("the loop's end", [each["event"] for each in self.task.events("finished")], sentence)
