@@ -14,7 +14,7 @@ def test_declared_lacks_are_true(sandbox: Sandbox, check: Check) -> None:
     Fix: take the feature out of the adapter's `lacks`.
     """
     sandbox.run(noop)
-    false = sandbox.context.preflight.false_declarations
+    false = sandbox.preflight.false_declarations
     present = [name.removeprefix("lacks.") for name in false if name.startswith("lacks.")]
     sentence = f"The adapter says that the sandbox lacks {', '.join(present)}, but a task used it."
     check.claim("declared lacks that are false", present, "==", [], sentence)
@@ -27,7 +27,5 @@ def test_other_declarations_are_true(sandbox: Sandbox, check: Check) -> None:
     Fix: correct `spawned_by`, `workspace`, `workspace_inside` or `fixed_limits` in the adapter.
     """
     sandbox.run(noop)
-    false = {
-        name: why for name, why in sandbox.context.preflight.false_declarations.items() if not name.startswith("lacks.")
-    }
+    false = {name: why for name, why in sandbox.preflight.false_declarations.items() if not name.startswith("lacks.")}
     check.claim("declarations that are false", list(false), "==", [], " ".join(false.values()))

@@ -20,7 +20,7 @@ def test_workspace_is_usable(sandbox: Sandbox, check: Check) -> None:
     sandbox.make_file(sandbox.workspace / "given", b"read")
     doomed = sandbox.make_file(sandbox.workspace / "doomed", b"")
     check.equal("reading of a given file", run_job(sandbox, "workspace_files"), "read")
-    found = sandbox.context.preflight
+    found = sandbox.preflight
     if sandbox.adapter.workspace == "copied" and not (found.shared_workspace or found.copied_back):
         return  # only what `collect` names comes back, which is for `transfer`
     if (declared := sandbox.adapter.workspace_inside) and (seen := found.workspace_inside):

@@ -35,6 +35,7 @@ class Sandbox(Places):
         super().__init__(context)
         self.adapter = context.adapter
         self.is_control = context.is_control
+        self.preflight = context.preflight
         self.timing = context.timing
         self.wait_for = context.wait_for
         self.fixed_limits = (

@@ -24,7 +24,7 @@ from sandproof.text import excerpt
 _VERSION_SECONDS = 20
 _SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".cjs", ".mjs")
 # The package's folders that have no say in a verdict. A wheel has the last two there, and a checkout has not.
-_NOT_THE_HARNESS = ("cli", "gate", "report", "fixtures", "scenarios")
+_NOT_THE_HARNESS = ("cli", "gate", "generated", "report", "fixtures", "scenarios")
 # GitHub Actions, GitLab, Azure Pipelines, Buildkite, CircleCI and Jenkins.
 _CI_VARIABLES = {
     "commit": "GITHUB_SHA CI_COMMIT_SHA BUILD_SOURCEVERSION BUILDKITE_COMMIT CIRCLE_SHA1 GIT_COMMIT",

@@ -1,8 +1,6 @@
 """The repository's generated files: `python -m sandproof.generated CHECKOUT`."""
 
 import re
-import sys
-from pathlib import Path
 
 import msgspec
 
@@ -10,6 +8,7 @@ from sandproof import catalogue
 from sandproof.adapter.model import AdapterFile
 from sandproof.gate.policy import PolicyFile, WaiverFile
 from sandproof.gate.record import DecisionFile
+from sandproof.generated import api_page
 from sandproof.promises import PROFILES, PROMISES, in_order
 from sandproof.protocol import Request, Result
 from sandproof.receipt.model import Receipt
@@ -33,7 +32,7 @@ the usual fix. Each fixture named here is a sandbox with one planted flaw: `sand
 
 def files() -> dict[str, bytes]:
     schemas = {f"reports/{name}.schema.json": _schema(model) for name, model in _MODELS.items()}
-    return schemas | {"docs/catalogue.md": _catalogue_page().encode()}
+    return schemas | {"docs/catalogue.md": _catalogue_page().encode(), "docs/api.md": api_page.render().encode()}
 
 
 def _schema(model: type) -> bytes:
@@ -54,8 +53,3 @@ def _catalogue_page() -> str:
             attempt = re.sub(r"[|<*]", r"\\\g<0>", each.attempt)
             lines.append(f"| `{each.id}` | {attempt} | {', '.join(each.catches)} |")
     return "\n".join(lines) + "\n"
-
-
-if __name__ == "__main__":
-    for name, content in files().items():
-        Path(sys.argv[1], name).write_bytes(content)
