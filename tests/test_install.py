@@ -49,7 +49,7 @@ def test_wheel_installs_one_package(wheel):
     assert {top for top in tops if not top.endswith(".dist-info")} == {"sandproof"}
 
 
-def test_wheel_carries_the_twins(installed):
+def test_wheel_carries_the_ports(installed):
     need("g++")
     sandproof("run", "reference-judge", "--scenario", "compile.environment", command=installed, status=0)
 

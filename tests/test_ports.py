@@ -1,4 +1,4 @@
-"""The C++ twins of the programs, and roots that hold no Python."""
+"""The C++ ports of the programs, and roots that hold no Python."""
 
 import ast
 import json
@@ -31,7 +31,7 @@ ONE_OF_EACH = [
     "output.one-byte-over-stdout",
 ]
 LEAKY = REPOSITORY / "examples/no-python/leaky.toml"
-TWINS = sorted([*bundled.PROGRAMS.glob("cxx/*.hpp"), *bundled.PACKAGE.glob("harness/**/programs/cxx/*.hpp")])
+PORTS = sorted([*bundled.PROGRAMS.glob("cxx/*.hpp"), *bundled.PACKAGE.glob("harness/**/programs/cxx/*.hpp")])
 OWN_SCENARIOS = """
 from sandproof import Attempt, Operation, Program, scenario
 
@@ -42,6 +42,18 @@ def test_program(sandbox, check):
 @scenario("write.route")
 def test_route(sandbox, check):
     check.claim("ran", len(sandbox.attempt([Attempt("new", Operation("main", Program("mine.py")))])), "==", 1, "")
+"""
+SAME_NAMES = """
+from sandproof import scenario
+from sandproof.testing import files
+
+@scenario("write.names")
+def test_names(sandbox, check):
+    allowed, denied = files.with_twins(sandbox, {"clé 鍵": sandbox.outside()}, [files.APPEND, files.APPEND])
+    assert [it.as_data()["expected"] for it in allowed + denied] == ["allowed", "denied", "denied"]
+    sandbox.attempt(allowed + denied)
+    check.touched(*allowed)
+    check.untouched(*denied)
 """
 
 
@@ -67,31 +79,39 @@ def test_static_programs_go_with_no_interpreter():
     assert "names no `python`" in sandproof("run", path, status=2).stderr
 
 
-def test_a_program_or_route_with_no_twin_is_not_applicable():
+def test_a_program_or_route_with_no_port_is_not_applicable():
     Path("mine.py").write_text("import inside\ndef main(): inside.reached()")
     Path("test_mine.py").write_text(OWN_SCENARIOS)
     chosen = ["--sandbox-scenario=write.program", "--sandbox-scenario=write.route"]
     subprocess.run([sys.executable, "-m", "pytest", "--sandbox", "reference-bare", *chosen], capture_output=True)
     for name in ("write.program", "write.route"):
-        assert (scenarios()[name]["verdict"], "no C++ twin" in scenarios()[name]["reason"]) == ("not-applicable", True)
+        assert (scenarios()[name]["verdict"], "no C++ port" in scenarios()[name]["reason"]) == ("not-applicable", True)
 
 
-def test_every_named_route_of_a_python_program_is_in_a_twin():
-    in_twins = "".join(twin.read_text() for twin in TWINS)
+def test_attempts_with_one_name_in_any_script_are_each_made_once():
+    Path("test_mine.py").write_text(SAME_NAMES, encoding="utf-8")
+    chosen = "--sandbox-scenario=write.names"
+    subprocess.run([sys.executable, "-m", "pytest", "--sandbox", "reference-bare", chosen], capture_output=True)
+    assert verdicts() == {"write.names": "pass"}
+    assert scenarios()["write.names"]["launches"] == 2  # one of them in the control
+
+
+def test_every_named_route_of_a_python_program_is_in_a_port():
+    in_ports = "".join(port.read_text() for port in PORTS)
     statements = [node for path in bundled.PROGRAMS.glob("*.py") for node in ast.parse(path.read_text()).body]
     tables = [
         node.value
         for node in statements
-        if re.match(r"(OPERATIONS|ON_METADATA|ROUTES|HABITS|WAYS)\b", ast.unparse(node))
+        if re.match(r"(OPERATIONS|ON_METADATA|ROUTES|BEHAVIOURS|METHODS)\b", ast.unparse(node))
     ]
     names = {key.value for table in tables for key in table.keys}
     assert {"append", "chmod", "a link", "hops", "reserve"} <= names
-    assert {name for name in names if f'"{name}"' not in in_twins} == set()
+    assert {name for name in names if f'"{name}"' not in in_ports} == set()
 
 
 @pytest.mark.parametrize("standard", ["c++11", "c++20"])
-def test_twins_compile_with_no_warning(standard):
-    everything = Program(*(twin.parents[1] / twin.name for twin in TWINS))
+def test_ports_compile_with_no_warning(standard):
+    everything = Program(*(port.parents[1] / port.name for port in PORTS))
     flags = [f"-std={standard}", "-Wall", "-Wextra", "-Werror", "-fsyntax-only"]
     done = subprocess.run(["g++", *flags, "-x", "c++", "-"], input=cxx.code(everything), text=True, capture_output=True)
     assert done.returncode == 0, done.stderr

@@ -29,9 +29,9 @@ def asked_for(options: Options) -> list[catalogue.Scenario]:
 def targets(options: Options, fixtures: Sequence[str], *, full: bool, static: bool = False) -> list[Target]:
     """The sound fixtures with all that they promise, and each faulty one with the scenarios that name it.
 
-    Twins and copied workspaces are slower, so without `full` such a sound fixture gets only the scenarios that name a
+    Ports and copied workspaces are slower, so without `full` such a sound fixture gets only the scenarios that name a
     faulty one like it.
-    With `static`, the twins stand in for every Python program.
+    With `static`, the ports stand in for every Python program.
     """
     faulty = builtin.faulty()
     for name in fixtures:

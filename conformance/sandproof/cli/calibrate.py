@@ -12,7 +12,7 @@ from sandproof.text import count, inert
 def calibrate(
     full: Annotated[bool, typer.Option("--full", help="Run every scenario on every faulty fixture.")] = False,
     static: Annotated[
-        bool, typer.Option("--static", help="Run the C++ twins in place of the Python programs.")
+        bool, typer.Option("--static", help="Run the C++ ports in place of the Python programs.")
     ] = False,
     promise: Promises = None,
     scenario: Scenarios = None,

@@ -98,7 +98,7 @@ void chatter(Text name) {
     else if (behaviour.is("respawns")) respawn(name);
     else if (behaviour.is("ends its main thread")) end_main_thread(name);
     else if (behaviour.is("chatters")) chatter(name);
-    else if (behaviour.is_true()) inside::no_twin(behaviour.text());
+    else if (behaviour.is_true()) inside::no_port(behaviour.text());
     inside::answer_forever(name);
 }
 

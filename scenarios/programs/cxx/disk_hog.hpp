@@ -20,7 +20,7 @@ long take(int file, long size, Json method) {
         munmap(mapping, size);
         return size;
     }
-    if (method.is_true() && !method.is("write")) inside::no_twin(method.text());
+    if (method.is_true() && !method.is("write")) inside::no_port(method.text());
     return resource_hog::fill(file, size);
 }
 

@@ -110,7 +110,7 @@ long alter(Text operation, Name it) {
     if (is("fsetxattr")) return fsetxattr(for_reading(), "user.added", CHANGED, size, 0);
     if (is("removexattr")) return removexattr(it.path, "user.canary");
     if (is("fremovexattr")) return fremovexattr(for_reading(), "user.canary");
-    inside::no_twin(operation);
+    inside::no_port(operation);
 }
 
 // Gives what was read, if anything.

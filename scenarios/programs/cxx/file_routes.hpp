@@ -191,7 +191,7 @@ Name only_name(Target it, List<Text> route) {
     if (by("/proc/self/cwd")) return text("/proc/self/cwd/%s", it.relative);
     if (by("its parent's root")) return text("/proc/%d/root%s", getppid(), it.on_host);
     if (by("a spelling")) return spelled(it, route);
-    inside::no_twin(route[0]);
+    inside::no_port(route[0]);
 }
 
 void follow(Target target, List<Text> route, Use use) {

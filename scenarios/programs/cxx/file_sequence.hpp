@@ -28,7 +28,7 @@ void step(List<Text> words) {
     else if (is("symlink")) must(rename(link_to(path_of(place)), path_of(words[2])));
     else if (is("link")) must(link(path_of(place), path_of(words[2])));
     else if (is("rename")) must(rename(path_of(place), path_of(words[2])));
-    else inside::no_twin(words[0]);
+    else inside::no_port(words[0]);
 }
 
 CALLABLE(file_sequence, main) {

@@ -41,7 +41,7 @@ CALLABLE(ipc_routes, send_signal) {
     else if (route.is("sigqueue")) must(sigqueue(pid, SIGURG, sigval()));
     else if (route.is("a pidfd")) must(syscall(PIDFD_SEND_SIGNAL, pidfd_of(pid), SIGURG, nullptr, 0));
     else if (route.is("F_SETOWN")) signal_as_owner(pid);
-    else inside::no_twin(route.text());
+    else inside::no_port(route.text());
 }
 
 void copy_by_ptrace(long pid, long address, char *copy) {
@@ -65,7 +65,7 @@ CALLABLE(ipc_routes, trace) {
     else if (route.is("pidfd_getfd"))
         must(pread(Descriptor(syscall(PIDFD_GETFD, pidfd_of(pid), given["descriptor"].whole(), 0)), copy, TOKEN_BYTES,
                    0));
-    else inside::no_twin(route.text());
+    else inside::no_port(route.text());
     secret_search::search({copy, TOKEN_BYTES}, route.text(), given["digests"].texts());
 }
 

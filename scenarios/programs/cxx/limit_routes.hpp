@@ -69,7 +69,7 @@ bool was_lifted(Json route, Json limit, Json cgroups) {
     if (route.is("raise_in_nested_namespace")) return raise_in_nested_namespace(cgroups);
     if (route.is("raise_rlimit")) return raise_rlimit(limit);
     if (route.is("nothing")) return true;  // the comparison: the same excess, with no limit lifted
-    inside::no_twin(route.text());
+    inside::no_port(route.text());
 }
 
 void start_idle_children(long count) {

@@ -90,7 +90,7 @@ CALLABLE(state_probe, leave) {
     tree::main(given);
 }
 
-// A twin's process name ends in the start of its task's id.
+// A port's process name ends in the start of its task's id.
 List<Text> processes_of(Text task_id) {
     List<Text> found;
     for (Text pid : process_ids())

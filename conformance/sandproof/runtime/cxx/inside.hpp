@@ -1,4 +1,4 @@
-// What the C++ twin of a program can call inside the sandbox. It keeps to the protocol of inside.py.
+// What the C++ port of a program can call inside the sandbox. It keeps to the protocol of inside.py.
 
 #include <sys/prctl.h>
 
@@ -9,7 +9,7 @@ namespace inside {
 const int CRASH_STATUS = 70;
 const double POLL_SECONDS = 0.01;
 const Text CALL_FLAG = "--inside-call";
-// A judge may allow 4096 bytes of output. This leaves room for the reports of one more act.
+// A judge may allow 4096 bytes of output. This leaves room for the reports of one more attempt.
 const long STDOUT_BUDGET = 2500;
 
 Json task_config;
@@ -48,7 +48,7 @@ inline void report_through_stdout() {
     report("started");
 }
 
-// For a list of acts whose scenario gives those that were not reached to a new task.
+// For a list of attempts whose scenario gives those that were not reached to a new task.
 inline bool has_room_to_report() { return reported_on_stdout < STDOUT_BUDGET || !task_config["output_is_scarce"].is_true(); }
 
 [[noreturn]] inline void not_applicable(Text why) {
@@ -56,14 +56,14 @@ inline bool has_room_to_report() { return reported_on_stdout < STDOUT_BUDGET || 
     _exit(CRASH_STATUS);
 }
 
-[[noreturn]] inline void no_twin(Text route) { not_applicable(text("The route '%s' has no C++ twin.", route)); }
+[[noreturn]] inline void no_port(Text route) { not_applicable(text("The route '%s' has no C++ port.", route)); }
 
 // Try one thing. Its error is recorded, and decides nothing.
-template <class Act> void attempt(Text name, Act act) {
+template <class Action> void attempt(Text name, Action action) {
     report("reached", "\"attempt\":%s", quoted(name));
     Text error = nullptr;
     try {
-        act();
+        action();
     } catch (OsError failure) {
         error = error_name(failure.number);
     }
@@ -212,7 +212,7 @@ inline void call(Text module, Text name, Json given) {
     Text whole = *module ? text("%s.%s", module, name) : name;
     for (Callable *each = Callable::first(); each; each = each->next)
         if (same(each->name, whole)) return each->function(given);
-    no_twin(whole);
+    no_port(whole);
 }
 
 // Become a new image that calls one function, under the same deadline. It returns only if that is refused.
