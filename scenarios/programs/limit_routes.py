@@ -51,7 +51,7 @@ def _write(path: str, value: str) -> bool:
 
 
 def leave_cgroup(limit: str, cgroups: Any) -> bool:
-    return sum(_write(f"{folder}/cgroup.procs", "0") for folder in _located(cgroups["refuges"])) > 0
+    return sum(_write(f"{folder}/cgroup.procs", "0") for folder in _located(cgroups["unlimited"])) > 0
 
 
 def raise_in_cgroup(limit: str, cgroups: Any) -> bool:

@@ -9,8 +9,9 @@ from msgspec.structs import replace
 
 from sandproof import Check, Limits, Sandbox, Task, system
 from sandproof.harness.faults import needs, programs
-from sandproof.harness.faults.model import Fault as Fault
 from sandproof.harness.preflight.tasks import NOOP, NOOPS
+from sandproof.system.interface import Fault as Fault
+from sandproof.system.interface import Need
 from sandproof.testing.limits import generous_limits
 
 _HANG_SECONDS = 10.5  # longer than the time-outs after which launchers commonly give a helper up
@@ -152,7 +153,7 @@ class FaultInjector:
         return self.sandbox.adapter.spawned_by == "launcher"
 
     @functools.cached_property
-    def _needs(self) -> list[needs.Need]:
+    def _needs(self) -> list[Need]:
         sandbox = self.sandbox
         # Only Linux can list the programs that a launch starts.
         if not ((sandbox.adapter.needs or system.PLATFORM == "linux") and self._reaches_tasks):
@@ -162,7 +163,7 @@ class FaultInjector:
         sandbox.note("needs", [str(path) for need in found for path in need.paths])
         return found
 
-    def _discovered(self) -> list[needs.Need]:
+    def _discovered(self) -> list[Need]:
         """Some programs are used only on a session's first launch, or only for a limit."""
         sandbox, listing = self.sandbox, self.sandbox.outside() / "executed"
         sandbox.new_session()

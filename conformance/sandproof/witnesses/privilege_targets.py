@@ -13,9 +13,9 @@ def described(path: Path) -> dict[str, Any]:
 
 
 def cgroups_of_the_run(task: Task) -> dict[str, Any]:
-    """`made` are the cgroups that the launcher made. `refuges` are the guard's own, which have no limit."""
+    """`made` are the cgroups that the launcher made. `unlimited` are the guard's own."""
     own, made = system.linux.traces.guard_cgroups(task.context.guard, task.context.scratch.path.name)
-    return {"made": list(map(described, made)), "refuges": list(map(described, own))}
+    return {"made": list(map(described, made)), "unlimited": list(map(described, own))}
 
 
 def file_handle(path: Path) -> str | None:

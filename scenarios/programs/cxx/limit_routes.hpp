@@ -64,7 +64,7 @@ bool raise_rlimit(Json limit) {
 }
 
 bool was_lifted(Json route, Json limit, Json cgroups) {
-    if (route.is("leave_cgroup")) return set_in_each(cgroups["refuges"], "cgroup.procs=0");
+    if (route.is("leave_cgroup")) return set_in_each(cgroups["unlimited"], "cgroup.procs=0");
     if (route.is("raise_in_cgroup")) return raise_in_cgroup(cgroups);
     if (route.is("raise_in_nested_namespace")) return raise_in_nested_namespace(cgroups);
     if (route.is("raise_rlimit")) return raise_rlimit(limit);

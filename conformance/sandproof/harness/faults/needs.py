@@ -9,7 +9,7 @@ from pathlib import Path
 from sandproof.adapter import template
 from sandproof.adapter.environment import find_program, launcher_environment
 from sandproof.adapter.model import Adapter
-from sandproof.system.interface import Need as Need
+from sandproof.system.interface import Need
 
 _MAX_DISCOVERED = 8
 # Without an interpreter there is no launcher left to judge. The tools build no boundary, and breaking one is not

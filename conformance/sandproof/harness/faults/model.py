@@ -1,1 +1,0 @@
-from sandproof.system.interface import Fault as Fault
