@@ -42,7 +42,6 @@ def read_untrusted(path: Path, limit: int, offset: int = 0) -> bytes:
 
 
 def write_untrusted(path: Path, data: bytes) -> None:
-    """Write in place, so that a sandbox which caches the file's identity still sees the change."""
     with _regular_file(path, os.O_WRONLY | os.O_CREAT) as descriptor:
         os.pwrite(descriptor, data, 0)
 

@@ -63,7 +63,6 @@ def read_untrusted(path: Path, limit: int, offset: int = 0) -> bytes:
 
 
 def write_untrusted(path: Path, data: bytes) -> None:
-    """Write in place, so that a sandbox which caches the file's identity still sees the change."""
     with _regular_file(path, api.GENERIC_READ | api.GENERIC_WRITE, api.OPEN_ALWAYS) as descriptor:
         os.write(descriptor, data)
 
