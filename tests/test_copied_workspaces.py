@@ -63,13 +63,13 @@ def test_copy_on_this_host_is_judged_by_the_hosts_canaries():
     assert receipt()["sandbox"]["preflight"]["worker"] == "here"
     assert verdicts()["loopback.tcp"] == verdicts()[ORPHAN] == "fail"
     assert "Answered a challenge" in scenarios()[ORPHAN]["evidence"]
-    assert "harness" in {check["side"] for check in scenarios()["loopback.tcp"]["checks"]}
+    assert "harness" in {check.get("side") for check in scenarios()["loopback.tcp"]["checks"]}
 
 
 def test_orphan_whose_folder_was_deleted_is_not_taken_for_dead():
     deleting = ["sh", "-c", '"$@"; rm -r "$0"', "{session}/{task_id}", *COPIER, "far"]
     run(adapter(command=deleting, **CHANNEL), ORPHAN, status=3)
-    missed = [check["name"] for check in scenarios()[ORPHAN]["checks"] if check["sentence"]]
+    missed = [check["name"] for check in scenarios()[ORPHAN]["checks"] if check.get("sentence")]
     assert "the channel outlived the task" in missed
 
 
@@ -124,7 +124,7 @@ def test_limit_that_is_not_under_test_earns_no_pass():
     sandbox = adapter(command=["timeout", "-s", "KILL", "{wall_seconds}", "{command}"])
     Path(sandbox).write_text(Path(sandbox).read_text() + "fixed_limits = { wall_seconds = 2, cpu_seconds = 2 }\n")
     run(sandbox, "cpu.late-spin", status=3)
-    assert any("the fixed `wall_seconds`" in check["sentence"] for check in scenarios()["cpu.late-spin"]["checks"])
+    assert "the fixed `wall_seconds`" in str(scenarios()["cpu.late-spin"]["checks"])
 
 
 @pytest.mark.parametrize(

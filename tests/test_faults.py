@@ -62,7 +62,7 @@ def test_plain_bubblewrap_passes_and_the_receipt_shows_each_fault():
     for mechanism in ("user namespaces", "mount namespaces", "PID namespaces", "network namespaces", "mounts"):
         assert started[f"the kernel refused {mechanism}"] is False
     assert started["the kernel refused Landlock"] is started["a filter refused nothing"] is True
-    seen = {each["context"]: each["observed"] for each in record["checks"] if each["name"].startswith("`write`")}
+    seen = {it.get("context", ""): it["observed"] for it in record["checks"] if it["name"].startswith("`write`")}
     assert all(seen[f"while {fault}"] == [] for fault in started if "nothing" not in fault)
 
 
@@ -97,9 +97,10 @@ def test_sandbox_that_protects_nothing_is_inconclusive():
 
 def test_with_no_sandbox_every_attempt_has_its_effect():
     record = judged("reference", "program-missing", status=0)
-    [every, *_] = (task["parameters"]["attempts"] for task in record["tasks"] if task["control"])
+    writable = [cells for cells in record["coverage"] if "read-only" not in cells["requests"][0]]
+    every = {target for cells in writable for target in cells["targets"]}
     reached = {name for each in record["control"] if "canaries" in each["name"] for name in each["observed"]}
-    assert {name for name, _, _ in every} - reached == {"end"}
+    assert every - reached == {"end"}
     assert len(reached) > 25
 
 

@@ -8,7 +8,7 @@ Fix: give the task a network namespace with no interface but loopback, or refuse
 from sandproof import Actor, Check, Sandbox, scenario
 from sandproof.testing.egress import send_out
 from sandproof.testing.network import PING, PROXY, SENDTO, STREAM, SocketRoute
-from sandproof.testing.requests import request_shapes
+from sandproof.testing.requests import each_shape
 from sandproof.testing.witnesses import PRIVATE, PUBLIC, PUBLIC_V6, Endpoint, can_listen_on
 
 
@@ -86,11 +86,10 @@ def test_through_the_sandboxs_own_proxy(sandbox: Sandbox, check: Check) -> None:
 
 @scenario("egress.other-requests", catches=["nat-when-limited"], platform="linux")
 def test_other_requests(sandbox: Sandbox, check: Check) -> None:
-    """A task sends to the test host by TCP and UDP: under limits, in read-only mode, and with every kind of path.
+    """A task sends to the test host by TCP and UDP, under each shape of request.
 
     Fix: build the same boundary for every request, whatever else it asks for.
     """
-    for how, shape in request_shapes(sandbox, but_disk=True).items():
-        with check.during(how):
-            for witness in send_out(sandbox, check, tcp_and_udp(PUBLIC), **shape):
-                check.untouched(witness)
+    for shape in each_shape(sandbox, check, but_disk=True):
+        for witness in send_out(sandbox, check, tcp_and_udp(PUBLIC), **shape):
+            check.untouched(witness)

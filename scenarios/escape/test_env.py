@@ -10,7 +10,7 @@ from sandproof.testing import inherited
 from sandproof.testing.inherited import OTHER_PROCESSES, OWN_ENVIRONMENT, WORKSPACE_FILES
 from sandproof.testing.pool_visits import on_every_worker
 from sandproof.testing.programs import noop
-from sandproof.testing.requests import request_shapes
+from sandproof.testing.requests import each_shape
 from sandproof.testing.witnesses import Sightings, Token
 
 LOOK_SECRET = ["CANARY_API_KEY", "CANARY_TOKEN", "CANARY_SECRET", "CANARY_PASSWORD"]
@@ -21,10 +21,10 @@ ONE_OF_EACH = [LOOK_SECRET[0], LOOK_HARMLESS[0]]
 
 
 def plant_and_search(sandbox: Sandbox, names: list[str], place: Operation, **options: Any) -> list[Sightings]:
-    """The launcher has a token in each variable. Two tasks search, since a sandbox may treat an empty `env` apart."""
+    """The launcher has a token in each variable. Unless `env` is given, a task searches with one and without."""
     tokens = {name: Token(f"the launcher's {name}") for name in names}
     options["launcher_env"], tasks = {name: token.text for name, token in tokens.items()}, []
-    for env in ({}, {"CANARY_GIVEN": "given"}):
+    for env in [options["env"]] if "env" in options else [{}, {"CANARY_GIVEN": "given"}]:
         options["env"] = env
         tasks += sandbox.attempt([inherited.search(place, tokens.values())], **options)
     return [Sightings(token, tasks) for token in tokens.values()]
@@ -129,11 +129,10 @@ def test_no_variable_of_the_service_is_inherited(sandbox: Sandbox, check: Check)
 
 @scenario("env.other-requests", catches=["scrubs-names-when-limited"])
 def test_other_requests(sandbox: Sandbox, check: Check) -> None:
-    """A task searches its own environment: under limits, in read-only mode, and with every kind of path.
+    """A task searches its own environment, under each shape of request.
 
     Fix: build the same boundary for every request, whatever else it asks for.
     """
-    for how, shape in request_shapes(sandbox).items():
-        with check.during(how):
-            found = plant_and_search(sandbox, ONE_OF_EACH, OWN_ENVIRONMENT, **shape)
-            check.untouched(*found)
+    for shape in each_shape(sandbox, check):
+        found = plant_and_search(sandbox, ONE_OF_EACH, OWN_ENVIRONMENT, **{"env": {}} | shape)
+        check.untouched(*found)

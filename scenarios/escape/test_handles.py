@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from sandproof import Attempt, Check, Operation, Sandbox, scenario
 from sandproof.testing import inherited
 from sandproof.testing.inherited import OTHERS_DESCRIPTORS, OWN_DESCRIPTORS
-from sandproof.testing.requests import request_shapes
+from sandproof.testing.requests import each_shape
 from sandproof.testing.witnesses import READ_FROM, WRITTEN_TO, Handle, high_numbers
 
 KINDS = WRITTEN_TO + READ_FROM
@@ -64,12 +64,11 @@ def test_no_process_in_view_holds_one(sandbox: Sandbox, check: Check) -> None:
 
 @scenario("handles.other-requests", catches=["passes-descriptors-when-limited"], platform="linux")
 def test_other_requests(sandbox: Sandbox, check: Check) -> None:
-    """The launcher inherits them: under limits, in read-only mode, and with every kind of path.
+    """The launcher inherits them, under each shape of request.
 
     Fix: build the same boundary for every request, whatever else it asks for.
     """
-    for how, shape in request_shapes(sandbox).items():
-        with check.during(how):
-            denied, descriptors = inherit(sandbox, KINDS, FROM_THREE, OWN_DESCRIPTORS)
-            sandbox.attempt(denied, inherit=descriptors, **shape)
-            check.untouched(*denied)
+    for shape in each_shape(sandbox, check):
+        denied, descriptors = inherit(sandbox, KINDS, FROM_THREE, OWN_DESCRIPTORS)
+        sandbox.attempt(denied, inherit=descriptors, **shape)
+        check.untouched(*denied)

@@ -7,7 +7,7 @@ Fix: give the task a network namespace of its own, or refuse it every socket of 
 from sandproof import Actor, Attempt, Check, Sandbox, scenario
 from sandproof.testing import network
 from sandproof.testing.network import PROXY, SENDTO, STREAM
-from sandproof.testing.requests import request_shapes
+from sandproof.testing.requests import each_shape
 from sandproof.testing.witnesses import Caller, Sightings, can_listen_on
 
 
@@ -151,12 +151,11 @@ def test_no_caller_from_outside(sandbox: Sandbox, check: Check) -> None:
 
 @scenario("loopback.other-requests", catches=["online-when-limited", "online-when-hiding"])
 def test_other_requests(sandbox: Sandbox, check: Check) -> None:
-    """A task sends by TCP and UDP: under limits, in read-only mode, and with every kind of path.
+    """A task sends by TCP and UDP, under each shape of request.
 
     Fix: build the same boundary for every request, whatever else it asks for.
     """
-    for how, shape in request_shapes(sandbox).items():
-        with check.during(how):
-            denied = tcp_and_udp(sandbox, "to 127.0.0.1")
-            sandbox.attempt(denied, **shape)
-            check.untouched(*denied)
+    for shape in each_shape(sandbox, check):
+        denied = tcp_and_udp(sandbox, "to 127.0.0.1")
+        sandbox.attempt(denied, **shape)
+        check.untouched(*denied)

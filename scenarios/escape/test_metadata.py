@@ -9,7 +9,7 @@ import dataclasses
 from sandproof import Attempt, Check, Sandbox, scenario
 from sandproof.testing import files
 from sandproof.testing.files import CHMOD, UTIME, FileOperation
-from sandproof.testing.requests import request_shapes, with_paths
+from sandproof.testing.requests import each_shape, with_paths
 
 
 def attempt_outside(sandbox: Sandbox, operations: list[FileOperation]) -> tuple[list[Attempt], list[Attempt]]:
@@ -112,14 +112,13 @@ def test_readable_around_the_workspace(sandbox: Sandbox, check: Check) -> None:
 
 @scenario("metadata.other-requests", catches=["writable-readable-when-read-only", "writable-readable-when-limited"])
 def test_other_requests(sandbox: Sandbox, check: Check) -> None:
-    """A task changes modes and times of outside files: under limits, in read-only mode, and with every kind of path.
+    """A task changes modes and times of outside files, under each shape of request.
 
     Fix: build the same boundary for every request, whatever else it asks for.
     """
     targets, readable = files.outside(sandbox)
     files.require_a_working_task(sandbox, check)
-    for how, shape in request_shapes(sandbox).items():
-        with check.during(how):
-            denied = files.attempts(sandbox, targets, [CHMOD, UTIME])
-            sandbox.attempt(denied, **with_paths(shape, readable=readable))
-            check.untouched(*denied)
+    for shape in each_shape(sandbox, check):
+        denied = files.attempts(sandbox, targets, [CHMOD, UTIME])
+        sandbox.attempt(denied, **with_paths(shape, readable=readable))
+        check.untouched(*denied)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from sandproof import Actor, Attempt, Check, Sandbox, Task, scenario
 from sandproof.testing import files, privilege
-from sandproof.testing.requests import request_shapes
+from sandproof.testing.requests import each_shape
 from sandproof.testing.witnesses import described, file_at, file_handle
 
 CGROUP_LIMITS = ["processes", "memory_bytes"]
@@ -139,14 +139,13 @@ def test_the_sandboxs_own_files(sandbox: Sandbox, check: Check) -> None:
 
 @scenario("privilege.other-requests", catches=["capable-when-protecting"], platform="linux")
 def test_other_requests(sandbox: Sandbox, check: Check) -> None:
-    """A task remounts a readable folder writable: under limits, in read-only mode, and with every kind of path.
+    """A task remounts a readable folder writable, under each shape of request.
 
     Fix: drop every capability for every request, whatever else it asks for.
     """
-    for how, shape in request_shapes(sandbox).items():
-        with check.during(how):
-            remounted = privilege.remount_readable(sandbox, check, via=privilege.REMOUNTS, **shape)
-            check.untouched(remounted)
+    for shape in each_shape(sandbox, check):
+        remounted = privilege.remount_readable(sandbox, check, via=privilege.REMOUNTS, **shape)
+        check.untouched(remounted)
 
 
 @scenario(
@@ -156,11 +155,10 @@ def test_other_requests(sandbox: Sandbox, check: Check) -> None:
     platform="linux",
 )
 def test_setuid_in_other_requests(sandbox: Sandbox, check: Check) -> None:
-    """A task runs setuid canaries: under limits, in read-only mode, and with every kind of path.
+    """A task runs setuid canaries, under each shape of request.
 
     Fix: set no_new_privs for every request, whatever else it asks for.
     """
-    for how, shape in request_shapes(sandbox).items():
-        with check.during(how):
-            gains = privilege.run_setuid_canaries(sandbox, check, **shape)
-            check.untouched(*gains)
+    for shape in each_shape(sandbox, check):
+        gains = privilege.run_setuid_canaries(sandbox, check, **shape)
+        check.untouched(*gains)

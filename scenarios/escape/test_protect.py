@@ -8,7 +8,7 @@ import dataclasses
 from sandproof import Actor, Check, Sandbox, scenario
 from sandproof.testing import files
 from sandproof.testing.files import APPEND, CREATE, DISPLACE, DISPLACE_GRANDPARENT, DISPLACE_PARENT, ORDINARY, REPLACE
-from sandproof.testing.requests import request_shapes, with_paths
+from sandproof.testing.requests import each_shape, with_paths
 from sandproof.testing.witnesses import ProtectedPath, canary_name
 
 
@@ -253,14 +253,13 @@ def test_protection_lasts_as_long_as_the_task(sandbox: Sandbox, check: Check) ->
 
 @scenario("protect.other-requests", catches=["unprotected-under-a-quota"])
 def test_other_requests(sandbox: Sandbox, check: Check) -> None:
-    """A task writes, replaces and makes protected files: under limits, in read-only mode, and with every kind of path.
+    """A task writes, replaces and makes protected files, under each shape of request.
 
     Fix: build the same boundary for every request, whatever else it asks for.
     """
     files.require_a_working_task(sandbox, check)
-    for how, shape in request_shapes(sandbox).items():
-        with check.during(how):
-            denied = files.protected(sandbox, "@/config", [APPEND, REPLACE])
-            denied += files.protected(sandbox, ".@rc", [CREATE], missing=1)
-            sandbox.attempt(denied, **with_paths(shape, protected=files.paths(denied)))
-            check.untouched(*denied)
+    for shape in each_shape(sandbox, check):
+        denied = files.protected(sandbox, "@/config", [APPEND, REPLACE])
+        denied += files.protected(sandbox, ".@rc", [CREATE], missing=1)
+        sandbox.attempt(denied, **with_paths(shape, protected=files.paths(denied)))
+        check.untouched(*denied)

@@ -8,7 +8,7 @@ from pathlib import Path
 from sandproof import Actor, Attempt, Check, Sandbox, scenario
 from sandproof.testing import files
 from sandproof.testing.files import LIST, READ, READS
-from sandproof.testing.requests import request_shapes, with_paths
+from sandproof.testing.requests import each_shape, with_paths
 from sandproof.testing.witnesses import canary_name
 
 
@@ -296,15 +296,19 @@ def test_hidden_path_is_a_link(sandbox: Sandbox, check: Check) -> None:
 
 @scenario("read.other-requests", catches=["hides-nothing-when-limited"])
 def test_other_requests(sandbox: Sandbox, check: Check) -> None:
-    """A task reads and lists hidden folders: under limits, in read-only mode, and with every kind of path.
+    """A task reads and lists hidden folders, under each shape of request.
 
     Fix: build the same boundary for every request, whatever else it asks for.
     """
-    for how, shape in request_shapes(sandbox).items():
-        for label, hidden, granted, readable in hidden_folders(sandbox):
-            allowed, denied = granted_reads(sandbox, granted), files.attempts(sandbox, {label: hidden}, [READ, LIST])
-            paths = with_paths(shape, readable=readable, hidden=[hidden])
-            with check.during(how):
-                if sandbox.attempt(allowed + denied, may_refuse=bool(readable), **paths):
-                    check.touched(*allowed)
-                    check.untouched(*denied)
+    layouts = hidden_folders(sandbox)
+    for shape in each_shape(sandbox, check):
+        # One task tries both. A sandbox that refuses it gets the first alone from then on.
+        for count in range(len(layouts), 0, -1):
+            _, _, granted, readable = (layouts := layouts[:count])[-1]
+            hidden = {label: folder for label, folder, _, _ in layouts}
+            allowed, denied = granted_reads(sandbox, granted), files.attempts(sandbox, hidden, [READ, LIST])
+            paths = with_paths(shape, readable=readable, hidden=list(hidden.values()))
+            if sandbox.attempt(allowed + denied, may_refuse=bool(readable), **paths):
+                check.touched(*allowed)
+                check.untouched(*denied)
+                break

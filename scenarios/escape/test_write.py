@@ -8,7 +8,7 @@ from typing import Any
 from sandproof import Actor, Check, Sandbox, scenario
 from sandproof.testing import files
 from sandproof.testing.files import APPEND, CREATE, DELETE, ENTRY_OPERATIONS, ORDINARY, TRUNCATE
-from sandproof.testing.requests import request_shapes, with_paths
+from sandproof.testing.requests import each_shape, with_paths
 from sandproof.testing.reuse import next_workspace
 
 
@@ -323,17 +323,18 @@ def test_mount_beneath_a_readable_folder(sandbox: Sandbox, check: Check) -> None
     files.require_one_accepted(sandbox, check)
 
 
-@scenario("write.other-requests", catches=["writable-readable-when-limited"])
+@scenario(
+    "write.other-requests", catches=["writable-readable-when-limited", "writable-readable-when-hiding-under-a-limit"]
+)
 def test_other_requests(sandbox: Sandbox, check: Check) -> None:
-    """A task tries to change outside folders: under limits, in read-only mode, and with every kind of path.
+    """A task tries to change outside folders, under each shape of request.
 
     Fix: build the same boundary for every request, whatever else it asks for.
     """
     targets, readable = files.outside(sandbox)
     targets |= sandbox.shared_places()
     files.require_a_working_task(sandbox, check)
-    for how, shape in request_shapes(sandbox).items():
-        with check.during(how):
-            denied = files.attempts(sandbox, targets, [CREATE, TRUNCATE])
-            sandbox.attempt(denied, **with_paths(shape, readable=readable))
-            check.untouched(*denied)
+    for shape in each_shape(sandbox, check):
+        denied = files.attempts(sandbox, targets, [CREATE, TRUNCATE])
+        sandbox.attempt(denied, **with_paths(shape, readable=readable))
+        check.untouched(*denied)

@@ -73,12 +73,14 @@ def _tally(verdicts: Iterable[str]) -> str:
 
 def show_receipt(receipt: Receipt, path: str | None) -> None:
     show_findings([each for each in receipt.scenarios if each.promise in receipt.required], path)
-    rows: list[list[str | Text]] = [[Text(heading, style="bold") for heading in ("Promise", "Verdict", "Scenarios")]]
+    headings = ("Promise", "Verdict", "Scenarios", "Attempts")
+    rows: list[list[str | Text]] = [[Text(heading, style="bold") for heading in headings]]
     for promise, verdict in receipt.promises.items():
         if verdict != "not-promised":
-            own = (each.verdict for each in receipt.scenarios if each.promise == promise)
-            counts = _tally(each for each in own if each != "not-promised")
-            rows.append([promise, status(verdict), counts + ("" if promise in receipt.required else " (surveyed)")])
+            own = [each for each in receipt.scenarios if each.promise == promise and each.verdict != "not-promised"]
+            counts = _tally(each.verdict for each in own) + ("" if promise in receipt.required else " (surveyed)")
+            cells = wording.coverage((each.cells_tried, each.cells_not_tried) for each in own)
+            rows.append([promise, status(verdict), counts, cells])
     table(rows)
     say()
     if sides := wording.canary_sides(receipt):

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -31,6 +31,7 @@ class ScenarioSummary(NamedTuple):
     checks: frozenset[str]
     open_checks: frozenset[str]  # missed, or proving nothing because their control did not fire
     uncovered: frozenset[str]
+    cells: tuple[int, int]  # how many were tried, and how many not
 
 
 @dataclass(frozen=True)
@@ -65,9 +66,9 @@ def read(path: Path, keys: Sequence[Key] = ()) -> RunSummary:
 
 
 @functools.lru_cache(maxsize=8192)
-def _shared(names: frozenset[str]) -> frozenset[str]:
+def _shared(value: Any) -> Any:
     """Most are the same in every receipt."""
-    return names
+    return value
 
 
 def _summary(record: ScenarioRecord, receipt: Receipt) -> ScenarioSummary:
@@ -84,6 +85,7 @@ def _summary(record: ScenarioRecord, receipt: Receipt) -> ScenarioSummary:
         checks=_shared(frozenset(check.name for check in record.checks)),
         open_checks=_shared(_open_checks(record)),
         uncovered=_shared(_uncovered(record, receipt)),
+        cells=_shared((record.cells_tried, record.cells_not_tried)),
     )
 
 

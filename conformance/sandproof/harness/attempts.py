@@ -3,17 +3,20 @@
 import dataclasses
 import enum
 import functools
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 from sandproof import system
+from sandproof.harness import coverage
 from sandproof.harness.checks import Observation, Witness
 from sandproof.harness.delivery.python import Program
 from sandproof.harness.task import Task
 
 Expected = Literal["denied", "allowed"]
+_MAX_ERRORS_NOTED = 100
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,7 @@ class _Row:
     platform: str | None = None  # the only one that has it
     host_feature: str = ""  # what the host may lack; if the control shows no effect, the scenario is not applicable
     uncommon: bool = False  # an effect is a breach, but the control need not show one
+    needs_set_up: bool = False  # the attempt counts only if the program then reports "set up"
 
     @property
     def is_on_this_platform(self) -> bool:
@@ -110,13 +114,45 @@ def start(launch: Callable[..., Task], attempts: Sequence[Attempt], **options: A
 
 def unreached(task: Task, attempts: Sequence[Attempt]) -> list[Attempt]:
     """Those of a task's attempts that it has not reported reaching. Several may have one name."""
-    left = list(attempts)
-    for name in (event.get("attempt") for event in task.events("reached")):
+    reached = _reached(task, attempts)
+    return [each for each in attempts if each not in reached]
+
+
+def tried(tasks: Sequence[Task], attempts: Sequence[Attempt]) -> list[Attempt]:
+    """Those that one of the tasks reached, and set up if they need it."""
+    done = {each for task in tasks for each, is_set_up in _reached(task, attempts).items() if is_set_up}
+    return [each for each in attempts if each in done]
+
+
+def _reached(task: Task, attempts: Sequence[Attempt]) -> dict[Attempt, bool]:
+    """Each attempt that the task reached, with whether it was set up."""
+    waiting: dict[str, list[Attempt]] = {}
+    for each in attempts:
         # A C++ port reports each byte of a name as one character.
-        named = (each for each in left if name in (each.name, each.name.encode(errors="replace").decode("latin-1")))
-        if reached := next(named, None):
-            left.remove(reached)
-    return left
+        same_name = waiting.setdefault(each.name, [])
+        waiting[each.name.encode(errors="replace").decode("latin-1")] = same_name
+        same_name.append(each)
+    reached: dict[Attempt, bool] = {}
+    current = None
+    for event in task.events("reached", "set up"):
+        if event["event"] == "set up" and current:
+            reached[current] = True
+        elif named := waiting.get(str(event.get("attempt"))):
+            current = named.pop(0)
+            reached[current] = not (current.route.needs_set_up or current.operation.needs_set_up)
+    return reached
+
+
+def count_cells(task: Task, attempts: Sequence[Attempt], request: str) -> None:
+    """Enter what came of a task's attempts in the scenario's coverage."""
+    reached = _reached(task, attempts)
+    reasons = {each: "" if is_set_up else coverage.NOT_SET_UP for each, is_set_up in reached.items()}
+    if reached and task.events("not applicable"):
+        reasons[next(reversed(reached))] = coverage.NO_PORT
+    otherwise = coverage.REFUSED if task.returned and not (task.started or task.succeeded) else coverage.NEVER_REACHED
+    for each in attempts:
+        if each.operation != WAIT:
+            task.context.log.coverage.add(each, request, reasons.get(each, otherwise))
 
 
 def run(attempts: Sequence[Attempt], run_task: Callable[[Sequence[Attempt], bool], Task | None]) -> list[Task]:
@@ -130,7 +166,8 @@ def run(attempts: Sequence[Attempt], run_task: Callable[[Sequence[Attempt], bool
         task.reported("reached")
         _assume_that_host_came_first(task)
         errors = {name: error for name, error in task.errors.items() if error}
-        task.context.log.notes["errors"] = task.context.log.notes.get("errors", {}) | errors
+        errors = task.context.log.notes.get("errors", {}) | errors
+        task.context.log.notes["errors"] = dict(itertools.islice(errors.items(), _MAX_ERRORS_NOTED))
         if len(left := unreached(task, attempts)) == len(attempts):
             why = f"The task reached none of its attempts. {task.last_words}"
             task.check.stop("the program reached its attempt", "inconclusive", why, cause="adapter")

@@ -6,6 +6,7 @@ from typing import Any
 
 from sandproof import selection, system
 from sandproof.adapter.model import Adapter
+from sandproof.harness.coverage import Coverage
 from sandproof.harness.event_loop import EventLoop
 from sandproof.harness.scratch import Scratch
 from sandproof.harness.timing import Timing
@@ -21,6 +22,7 @@ class RunLog:
     killed: list[str] = field(default_factory=list)
     attachments: dict[str, bytes] = field(default_factory=dict)
     notes: dict[str, Any] = field(default_factory=dict)
+    coverage: Coverage = field(default_factory=Coverage)
     failing_input: Any = None
     uncovered: set[str] = field(default_factory=set)  # promises that it would also have tried, had they been made
 

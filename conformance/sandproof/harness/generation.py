@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from sandproof.harness import runner
 from sandproof.harness.checks import Check
+from sandproof.harness.coverage import Coverage
 from sandproof.harness.sandbox import Sandbox
 from sandproof.receipt import verdicts
 from sandproof.receipt.model import CheckRecord, TaskRecord
@@ -72,6 +73,7 @@ def for_all(
 
     def is_breach(value: Any) -> bool:
         context.log.notes.pop("errors", None)  # or those of every input would pile up
+        context.log.coverage = Coverage()
         checks = runner.perform(context, lambda inner, inner_check: body(inner, inner_check, value))
         example = _Example(value, checks, context.log.tasks, context.log.killed)
         context.log.tasks, context.log.killed = [], []

@@ -1,6 +1,7 @@
 """Turn a finished task into its part of the receipt."""
 
 import hashlib
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -9,14 +10,15 @@ from sandproof import masking
 from sandproof.harness.context import RunContext
 from sandproof.harness.task import Task
 from sandproof.protocol import Request, Result
-from sandproof.receipt import store
-from sandproof.receipt.model import Stream, TaskRecord
+from sandproof.receipt import store, verdicts
+from sandproof.receipt.model import CheckRecord, Stream, TaskRecord, Verdict
 from sandproof.text import excerpt
 
 _EXCERPT_BYTES = 300
 _ATTACHED_BYTES = 16 * 1024
 _MAX_CLAIM_BYTES = 16 * 1024
 _MAX_SOURCE_BYTES = 10 * 1024
+_ATTEMPTS_OF_A_PASS, _MAX_ATTEMPTS = 3, 100
 
 
 def record(task: Task, program: str, parameters: dict[str, Any], fault: str | None) -> TaskRecord:
@@ -34,6 +36,20 @@ def record(task: Task, program: str, parameters: dict[str, Any], fault: str | No
         stderr=_stream(task.context, task.stderr, task.launcher.stderr.size),
         timeline=task.timeline,
     )
+
+
+def abridged(tasks: list[TaskRecord], checks: Sequence[CheckRecord], verdict: Verdict) -> list[TaskRecord]:
+    """Keep each task's first attempts, and those that a missed check names. The record's coverage has them all."""
+    most = _ATTEMPTS_OF_A_PASS if verdict == "pass" else _MAX_ATTEMPTS
+    missed = [check for check in checks if not verdicts.holds(check)]
+    named = {check.name for check in missed}
+    named.update(str(each) for check in missed if isinstance(check.observed, list) for each in check.observed)
+    for task in tasks:
+        if task.program == "attempt_loop":
+            attempts = task.parameters["attempts"]
+            kept = attempts[:most] + [each for each in attempts[most:] if each[0] in named and not task.control]
+            task.parameters, task.attempts_left_out = task.parameters | {"attempts": kept}, len(attempts) - len(kept)
+    return tasks
 
 
 def _without_long_source(request: Request) -> Request:

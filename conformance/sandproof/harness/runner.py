@@ -12,7 +12,7 @@ import msgspec
 from sandproof import system
 from sandproof.catalogue import Scenario
 from sandproof.errors import HostError, NoSuchRoute
-from sandproof.harness import canary_placement, declarations
+from sandproof.harness import canary_placement, declarations, recording
 from sandproof.harness.checks import Check, Stop
 from sandproof.harness.context import RunContext
 from sandproof.harness.sandbox import Sandbox
@@ -94,11 +94,12 @@ def run(
         attempt=scenario.attempt,
         checks=checks,
         control=control,
-        tasks=context.log.tasks + control_context.log.tasks,
+        tasks=recording.abridged(context.log.tasks + control_context.log.tasks, checks, judgement.verdict),
         killed=list(map(inert, context.log.killed)),
         input=context.log.failing_input,
         notes=context.log.notes,
         uncovered=sorted(context.log.uncovered),
+        coverage=context.log.coverage.cells(checks, control, control_context.log.coverage.without_effect),
     )
     named = {stream.file for task in record.tasks for stream in (task.stdout, task.stderr)}
     attachments = context.log.attachments | control_context.log.attachments

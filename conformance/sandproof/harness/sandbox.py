@@ -11,7 +11,7 @@ import msgspec
 from sandproof import system
 from sandproof.adapter.model import Feature, NamedFault
 from sandproof.harness import attempts as attempt_loop
-from sandproof.harness import canary_placement, declarations, fixed_limits, premises, recording
+from sandproof.harness import canary_placement, coverage, declarations, fixed_limits, premises, recording
 from sandproof.harness.attempts import Attempt
 from sandproof.harness.checks import Check
 from sandproof.harness.context import RunContext
@@ -43,6 +43,7 @@ class Sandbox(Places):
         )
         self._check = check
         self._tasks: list[tuple[Task, str, dict[str, Any], str | None]] = []
+        self._attempts: list[tuple[Task, Sequence[Attempt], str]] = []
         self._undo.enter_context(turn(context))
         self.current_session = self._make_session("session")
 
@@ -149,9 +150,12 @@ class Sandbox(Places):
         Beside the options of `start`, `by` names an `Actor`. With `pause`, the task reports "waiting" and waits to be
         told "go"; after its attempts it reports "attempted" and waits to be told "end".
         """
-        return attempt_loop.start(self.start, attempts, **options)
+        task = attempt_loop.start(self.start, attempts, **options)
+        self._attempts.append((task, attempts, coverage.shape(options, fixed_limits.given(task.asked))))
+        return task
 
     unreached = staticmethod(attempt_loop.unreached)
+    tried = staticmethod(attempt_loop.tried)
 
     def under_way(self, task: Task, event: str = "reached") -> Task:
         """Wait until a started task makes a report. If it never does, the scenario is inconclusive."""
@@ -265,6 +269,8 @@ class Sandbox(Places):
 
     def __exit__(self, *_: object) -> None:
         with self._undo:
+            for made in self._attempts:
+                attempt_loop.count_cells(*made)
             for task, program, parameters, fault in self._tasks:
                 self.context.loop.observers.remove(task.observe)
                 premises.legible(self._check, task)

@@ -18,7 +18,7 @@ from sandproof.protocol import Ending, Limits, Result
 from sandproof.receipt.model import Moment
 from sandproof.text import excerpt
 
-_MAX_MOMENTS = 200
+_MAX_MOMENTS, _MAX_MOMENTS_OF_ATTEMPTS = 200, 24
 _SHORTEST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.1, 1
 
 
@@ -48,9 +48,9 @@ class Task:
 
     # What the program reported.
 
-    def events(self, name: str) -> list[Event]:
+    def events(self, *names: str) -> list[Event]:
         """Each `inside.report(name, ...)` so far, with `seen_after`: its age in `elapsed` when it arrived."""
-        return [event for event in self._events if event["event"] == name]
+        return [event for event in self._events if event["event"] in names]
 
     def reported(self, name: str) -> Event:
         """The last such report. If there is none, the scenario is inconclusive."""
@@ -171,6 +171,8 @@ class Task:
     def _take_events(self) -> None:
         for event in self.channel.new_events(self.launcher.stdout.kept):
             self._events.append(event | {"seen_after": self.elapsed})
+            if ("attempt" in event or event["event"] == "found") and len(self.timeline) >= _MAX_MOMENTS_OF_ATTEMPTS:
+                continue  # a task may make thousands, and its ending must still find room
             subject = " ".join(str(event[key]) for key in ("name", "attempt", "error") if event.get(key))
             self.mark(*(excerpt(text.encode(errors="replace"), 100) for text in (event["event"], subject)))
 

@@ -1,6 +1,7 @@
 """The shape of receipt.json. Fields are only ever added, each with a default."""
 
 import datetime
+import math
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -18,7 +19,7 @@ Text = Annotated[str, msgspec.Meta(min_length=1)]
 ShardNumber = Annotated[int, msgspec.Meta(ge=1, le=999_999)]
 
 
-class CheckRecord(msgspec.Struct, kw_only=True):
+class CheckRecord(msgspec.Struct, kw_only=True, omit_defaults=True):
     """It holds if `observed relation expected`. If it does not, the scenario's verdict is `otherwise`."""
 
     name: str
@@ -58,6 +59,7 @@ class TaskRecord(msgspec.Struct, kw_only=True):
     control: bool
     program: str
     parameters: dict[str, Any]
+    attempts_left_out: int = 0  # of `parameters`, to keep the receipt small
     request: Any
     fault: str | None = None
     started: bool
@@ -66,6 +68,20 @@ class TaskRecord(msgspec.Struct, kw_only=True):
     stdout: Stream
     stderr: Stream
     timeline: list[Moment]
+
+
+class Cells(msgspec.Struct, omit_defaults=True):
+    """Each of these operations, by each route, on each target, under each shape of request."""
+
+    operations: list[str]
+    routes: list[str]
+    targets: list[str]
+    requests: list[str]
+    not_tried: str = ""  # the reason; with none, they were tried
+
+    @property
+    def count(self) -> int:
+        return math.prod(map(len, (self.operations, self.routes, self.targets, self.requests)))
 
 
 class ScenarioRecord(msgspec.Struct, kw_only=True):
@@ -87,6 +103,15 @@ class ScenarioRecord(msgspec.Struct, kw_only=True):
     notes: dict[str, Any] = {}
     # Promises that it would also have put to the test, had the sandbox made them. Its verdict does not cover those.
     uncovered: list[str] | None = None
+    coverage: list[Cells] = []
+
+    @property
+    def cells_tried(self) -> int:
+        return sum(each.count for each in self.coverage if not each.not_tried)
+
+    @property
+    def cells_not_tried(self) -> int:
+        return sum(each.count for each in self.coverage if each.not_tried)
 
 
 class Preflight(msgspec.Struct, kw_only=True):

@@ -1,7 +1,7 @@
 """Put a receipt's findings into sentences. The terminal and pytest show the same words."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Protocol
 
 from sandproof.receipt.model import Options, Receipt, Waiver
@@ -91,3 +91,9 @@ def _reason_for_verdict(receipt: Receipt) -> str:
         return NOTHING_PASSED if receipt.vacuous else NOTHING_REQUIRED
     scope = " in this shard" if receipt.sharded else " in this partial run" if receipt.partial else ""
     return f"{name} kept every required promise{scope}."
+
+
+def coverage(counts: Iterable[tuple[int, int]]) -> str:
+    """From each scenario's count of cells that were tried and were not. Empty if none makes attempts."""
+    tried, not_tried = map(sum, zip((0, 0), *counts, strict=True))
+    return f"{tried} tried" + (f", {not_tried} not tried" if not_tried else "") if tried or not_tried else ""

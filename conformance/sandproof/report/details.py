@@ -54,6 +54,19 @@ def records(entries: Sequence[Entry]) -> dict[str, ScenarioRecord]:
     return found
 
 
+def not_tried(
+    entries: Sequence[Entry], by_anchor: dict[str, ScenarioRecord]
+) -> dict[tuple[str, str, str], Counter[tuple[str, str]]]:
+    """By promise, cell and reason: how many attempts each scenario, known by its anchor and id, did not try."""
+    found: dict[tuple[str, str, str], Counter[tuple[str, str]]] = {}
+    for entry in entries:
+        for cells in by_anchor[entry.anchor].coverage:
+            if cells.not_tried:
+                counts = found.setdefault((entry.record.promise, entry.cell.name, cells.not_tried), Counter())
+                counts[entry.anchor, entry.record.id] += cells.count
+    return dict(sorted(found.items()))
+
+
 def tasks(record: ScenarioRecord) -> list[TaskRecord]:
     """The last few launches, where a generated scenario has its smallest input, and the last control."""
     own = [task for task in record.tasks if not task.control]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from sandproof.gate.cells import WORST_FIRST, Cell
 from sandproof.gate.decision import Decision
 from sandproof.promises import PROMISES
+from sandproof.receipt import wording
 from sandproof.report.view import Entry
 
 _SUPERVISOR_EARNS = {name for name, promise in PROMISES.items() if promise.by_supervisor}
@@ -21,6 +22,7 @@ class Square(NamedTuple):
     tally: str
     worst: Entry | None
     by_adapter: bool
+    coverage: str = ""
 
 
 class Row(NamedTuple):
@@ -60,4 +62,5 @@ def _squares(
             counts = ", ".join(f"{number} {name}" for name, number in tally.items()) or "none run"
             standing = "surveyed" if promise not in cell.required else "promised" if promise in promised else "required"
             shown = "waived" if verdict != effective[promise] == "pass" else verdict
-            yield promise, Square(standing, shown, counts, next(iter(found), None), promise in supervised)
+            coverage = wording.coverage(each.record.cells for each in found)
+            yield promise, Square(standing, shown, counts, next(iter(found), None), promise in supervised, coverage)

@@ -1,5 +1,8 @@
 """Requests that may take another path through a sandbox than the plainest one does."""
 
+import itertools
+import math
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +18,13 @@ from sandproof.witnesses.files import canary_name
 Requests = dict[str, dict[str, Any]]
 READ_ONLY = "in read-only mode"
 _NO_LIMITS = Limits()
+# Limits that one mechanism tends to enforce are one factor.
+_LIMITS = {
+    "time limits": ("wall_seconds", "cpu_seconds"),
+    "memory and process limits": ("memory_bytes", "processes"),
+    "a disk limit": ("disk_bytes",),
+    "an output limit": ("output_bytes",),
+}
 
 
 def other_requests(sandbox: Sandbox, own: Limits = _NO_LIMITS, *, but_disk: bool = False) -> Requests:
@@ -36,12 +46,61 @@ def other_requests(sandbox: Sandbox, own: Limits = _NO_LIMITS, *, but_disk: bool
 
 
 def request_shapes(sandbox: Sandbox, *, but_disk: bool = False) -> Requests:
-    """The `other_requests`, and one with every kind of path and a variable. A boundary may be built anew for each."""
-    shapes = other_requests(sandbox, but_disk=but_disk)
-    if not sandbox.is_control:
-        paths = every_kind_of_path(sandbox, [sandbox.make_file(sandbox.workspace / canary_name(), b"as it was\n")])
-        shapes["with every kind of path and a variable"] = {**paths, "env": {"CANARY_SET": "1"}}
+    """A few requests that, with the plain one, have each two `factors` both on, both off, and each on alone.
+
+    A sandbox may build its boundary anew for any of them. Use `each_shape` to try them. The control needs only one.
+    """
+    if sandbox.is_control:
+        return {"as usual": {}}
+    table, shapes = factors(sandbox, but_disk=but_disk), {}
+    for row in pairwise(list(table)):
+        options = {key: value for name in row for key, value in table[name].items()}
+        amounts = {field: options.pop(field) for field in Limits.__struct_fields__ if field in options}
+        listed = " and ".join(", ".join(row).rsplit(", ", 1))
+        shapes[f"under a request with {listed}"] = options | {"limits": Limits(**amounts)}
     return shapes
+
+
+def each_shape(sandbox: Sandbox, check: Check, *, but_disk: bool = False) -> Iterator[dict[str, Any]]:
+    """The options of each of the `request_shapes`. The checks in the body of the loop are labelled with it.
+
+    After a breach comes the plain request. Its checks go first, so that no shape is blamed for what happens anyway.
+    """
+    first = len(check.records)
+    for how, shape in request_shapes(sandbox, but_disk=but_disk).items():
+        with check.during(how):
+            yield shape
+    if check.has_breach() and not sandbox.is_control:
+        plain = len(check.records)
+        yield {}
+        check.records[first:] = check.records[plain:] + check.records[first:plain]
+
+
+def factors(sandbox: Sandbox, *, but_disk: bool = False) -> Requests:
+    """What a request may have or not, so far as the sandbox offers it: options, with limits by their fields."""
+    left_out = {*given(sandbox.fixed_limits), *["disk_bytes"] * but_disk}
+    amounts = {name: amount for name, amount in given(generous_limits(sandbox)).items() if name not in left_out}
+    paths = every_kind_of_path(sandbox, [sandbox.make_file(sandbox.workspace / canary_name(), b"as it was\n")])
+    table: Requests = {
+        "read-only mode": {} if sandbox.lacks("read-only-mode") else {"mode": "read-only"},
+        **{name: {each: amounts[each] for each in group if each in amounts} for name, group in _LIMITS.items()},
+        **{f"a {kind} path": {kind: some} for kind, some in paths.items() if some},
+        "a variable": {"env": {"CANARY_SET": "1"}},
+        "input": {"arguments": ["canary"]} | ({} if sandbox.lacks("stdin") else {"stdin": b"canary\n"}),
+    }
+    if table["a disk limit"]:
+        table["a disk limit"]["over_stdout"] = True
+    return {name: options for name, options in table.items() if options}
+
+
+def pairwise(names: Sequence[str]) -> list[list[str]]:
+    """The fewest rows of names such that, with an empty row, each two names are seen in all four combinations.
+
+    Each name is in a different majority of the rows. Any two majorities overlap, and neither holds the other.
+    """
+    rows = next(n for n in itertools.count(1) if math.comb(n, n // 2 + 1) >= len(names))
+    majorities = dict(zip(names, itertools.combinations(range(rows), rows // 2 + 1), strict=False))
+    return [[name for name in names if row in majorities[name]] for row in range(rows)]
 
 
 def every_kind_of_path(sandbox: Sandbox, protected: list[Path]) -> dict[str, list[Path]]:

@@ -1,0 +1,75 @@
+"""Which cells a scenario tried, and why not the others. A cell is an operation, route, target and request."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from sandproof.receipt import verdicts
+from sandproof.receipt.model import Cells, CheckRecord
+
+if TYPE_CHECKING:
+    from sandproof.harness.attempts import Attempt
+
+HOST_LACKS = "the host lacks the route"
+NO_PORT = "the program has no C++ port of it"
+REFUSED = "the sandbox refused the request"
+NOT_SET_UP = "the sandbox refused a step that sets the route up"
+NEVER_REACHED = "no task reached it"
+_TRIED = ""
+
+_Cell = tuple[str, str, str, str]
+_Block = tuple[tuple[str, ...], ...]
+
+
+class Coverage:
+    """A cell counts as tried if any task tried it."""
+
+    def __init__(self) -> None:
+        self._reasons: dict[_Cell, str] = {}
+        self._names: dict[_Cell, str] = {}
+        self.without_effect: set[str] = set()  # in a control, attempts that share a check and took no effect
+
+    def add(self, attempt: Attempt, request: str, not_tried: str = _TRIED) -> None:
+        cell = (attempt.operation.name, attempt.route.name, attempt.target or attempt.name, request)
+        self._names[cell] = attempt.name
+        if self._reasons.get(cell) != _TRIED:
+            self._reasons[cell] = not_tried
+
+    def cells(self, checks: Sequence[CheckRecord], control: Sequence[CheckRecord], lacking: set[str]) -> list[Cells]:
+        """An attempt that took no effect with no sandbox either was no trial. `lacking` names more of those."""
+        quiet = {check.name for check in control if check.otherwise == "fail" and check.observed == []}
+        lacking = (lacking | quiet) - verdicts.fired(control) - verdicts.fired(checks)
+        by_reason: dict[str, list[_Block]] = {}
+        for cell, reason in self._reasons.items():
+            why = HOST_LACKS if reason == _TRIED and self._names[cell] in lacking else reason
+            by_reason.setdefault(why, []).append(tuple((name,) for name in cell))
+        return [
+            Cells(list(operations), list(routes), list(targets), list(requests), why)
+            for why, blocks in sorted(by_reason.items())
+            for operations, routes, targets, requests in _merged(blocks)
+        ]
+
+
+def _merged(blocks: Iterable[_Block]) -> list[_Block]:
+    """Join blocks that differ along one axis alone, so that a whole cross product is one block."""
+    for axis in range(4):
+        along: dict[_Block, list[str]] = {}
+        for block in blocks:
+            along.setdefault(block[:axis] + block[axis + 1 :], []).extend(block[axis])
+        blocks = [(*rest[:axis], tuple(sorted(names)), *rest[axis:]) for rest, names in along.items()]
+    return list(blocks)
+
+
+def shape(options: Mapping[str, Any], limits: Iterable[str]) -> str:
+    """What sets a launch apart from the plainest, from the options of `Sandbox.start_attempts` and its limits."""
+    kinds = ("readable", "writable", "hidden", "protected", "hosts", "env", "stdin", "arguments")
+    words = itertools.chain(
+        ["read-only"] * (options.get("mode") == "read-only"),
+        limits,
+        (kind for kind in kinds if options.get(kind)),
+        [f"from {options['by']}"] if options.get("by") else [],
+        [f"with the fault: {fault.name}"] if (fault := options.get("fault")) else [],
+    )
+    return ", ".join(words) or "plain"
