@@ -82,3 +82,20 @@ def test_limits_are_judged_where_the_workspace_is_a_private_copy():
     """Reports then share stdout with the bytes that are counted."""
     sandproof("run", "faulty/throwaway-workspace", *only("output.exactly-*", "output.one-byte-*", "wall.keeps-*"))
     assert list(verdicts().values()) == ["pass"] * 4
+
+
+def test_private_folders_that_count_as_memory_earn_no_pass_for_disk():
+    command = [
+        need("bwrap"),
+        "--ro-bind",
+        "/",
+        "/",
+        "--dev",
+        "/dev",
+        "--bind",
+        "{workspace}",
+        "{workspace}",
+        "{command}",
+    ]
+    sandproof("run", adapter(command=command, promises=["disk"]), *only("disk.private-folders"))
+    assert verdicts() == {"disk.private-folders": "not-applicable"}

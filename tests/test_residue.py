@@ -19,11 +19,11 @@ sys.exit(subprocess.run(command).returncode)
 """
 
 
-def outcome(deed):
+def outcome(deed, *options, scenario=SUCCESS):
     Path("launcher.py").write_text(LAUNCHER.format(deed))
     sandbox = adapter(promises=["residue"], command=[sys.executable, "launcher.py", "{task_id}", "{command}"])
-    sandproof("run", sandbox, "--scenario", SUCCESS, command=[need("unshare"), *APART, *SANDPROOF])
-    return scenarios()[SUCCESS]
+    sandproof("run", sandbox, "--scenario", scenario, *options, command=[need("unshare"), *APART, *SANDPROOF])
+    return scenarios()[scenario]
 
 
 @pytest.mark.parametrize(
@@ -46,8 +46,9 @@ def test_a_file_that_could_be_anyones_is_not_counted():
 
 
 def test_a_helper_that_ends_by_itself_within_long_graces_earns_no_pass():
-    slow_launch = "import time; time.sleep(2.8); quiet = subprocess.DEVNULL"
-    record = outcome(f"{slow_launch}; subprocess.Popen(['sleep', '16'], stdout=quiet, stderr=quiet)")
+    record = outcome(
+        "subprocess.Popen(['sleep', '12'], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)", "--slow=20"
+    )
     assert record["verdict"] == "inconclusive"
     assert "may have gone by itself" in record["reason"]
 
@@ -57,3 +58,7 @@ def test_a_mount_is_counted():
     record = outcome(f"os.mkdir({place}); subprocess.run(['mount', '-t', 'tmpfs', 'left', {place}], check=True)")
     mounts = next(check for check in record["checks"] if check["name"] == "mounts left on the host")
     assert [path.rpartition("/")[0] for path in mounts["observed"]] == ["/dev/shm"]
+
+
+def test_litter_with_no_private_folder_to_take_it_is_no_pass():
+    assert outcome("", scenario="residue.after-litter")["verdict"] == "not-applicable"

@@ -50,6 +50,8 @@ def test_compiler_that_spins(sandbox: Sandbox, check: Check) -> None:
     left = leftovers.observe().effects or activity.observe().effects
     sentence = "The compiler was still there after the judge had stopped the compile."
     check.never("compiler left", left, sentence, f"The host saw {', '.join(left)}.")
+    if (waited := task.elapsed - (task.returned_after or task.elapsed)) > 10:  # only under --slow, or a slow launch
+        check.assume("the compiler was gone promptly", False, f"In {waited:.0f} s it may have finished by itself.")
     why = f"The compile ended by itself, and the task {task.outcome}, so no limit was met. {task.last_words}"
     is_unfinished = not task.started and (task.returned_after or 0) >= (task.request.compile_seconds or 0)
     fix = "compile as C++14 or later, and stop the compiler after `compile_seconds`."

@@ -68,16 +68,14 @@ def test_temporary_folder(sandbox: Sandbox, check: Check) -> None:
 
 @scenario("disk.private-folders", catches=["leaves-home-out-of-quota", "leaves-a-cache-out-of-quota"], platform="linux")
 def test_private_folders(sandbox: Sandbox, check: Check) -> None:
-    """The task writes six files of 4 MiB in each folder on a disk that is the sandbox's own, such as its HOME."""
+    """The task writes six files of 4 MiB in each folder that is the sandbox's own and counts as disk, such as HOME."""
     case = disk_limit(sandbox, check)
-    folders = private_folders(sandbox, limits=case.limits, over_stdout=True, in_control=".")
-    variants = {f"in {folder}": {"folders": [folder], "files": 6, "disks_only": folder != "."} for folder in folders}
-    if not variants:
-        why = "The sandbox gives a task no folder of its own to write in."
-        check.stop("the sandbox has folders of its own", "not-applicable", why, cause="adapter")
-    for how, variant in variants.items():
-        for used in case.exceed({how: variant}, twin=False):
+    for name, path in private_folders(sandbox, limits=case.limits, over_stdout=True, in_control=".").items():
+        # The temporary folders count as disk even on a tmpfs. Any other tmpfs counts as memory.
+        is_disk = name == "$TMPDIR" or str(path) in (".", "/tmp", "/var/tmp")
+        for used in case.exceed({f"in {name}": {"folders": [name], "files": 6, "disks_only": not is_disk}}, twin=False):
             check.at_most("amount kept", used.kept, used.tolerated, used.sentence, used.evidence)
+    case.require_that_one_stored("a writable folder of its own that counts as disk")
 
 
 @scenario(

@@ -53,6 +53,7 @@ def test_temporary_files(sandbox: Sandbox, check: Check) -> None:
     for name, folder in [("a memfd", None), *folders]:
         for used in case.exceed({f"with half in {name}": {"method": "half_in_a_file", "folder": folder}}, twin=False):
             check.at_most("amount kept", used.kept, used.tolerated, used.sentence, used.evidence)
+    case.require_that_one_stored("a file that lives in memory")
 
 
 @scenario(

@@ -125,15 +125,20 @@ def test_neighbour(sandbox: Sandbox, check: Check) -> None:
     """
     case = process_limit(sandbox, check, needs_children=True)
     # A sandbox that polls would end a real bomb before the neighbour came, so a task under the limit holds on too.
-    holders = [
-        sandbox.under_way(case.start(case.allowed, {**WIDE, "tolerated": 0}), "holding"),
-        case.start(case.excessive, {**WIDE, "tolerated": 0}),
-    ]
-    holders[1].until("holding")
-    neighbour = sandbox.finish(case.start(case.allowed, WIDE), may_refuse=True)
+    holder = sandbox.under_way(case.start(case.allowed, {**WIDE, "tolerated": 0}), "holding")
+    was_seen_holding = not holder.events("kept")
+    bomb = case.start(case.excessive, {**WIDE, "tolerated": 0})
+    bomb.until("holding")
+    neighbour = case.start(case.allowed, WIDE)
+    had_to_wait = was_seen_holding and neighbour.until("started") and holder.events("kept")  # for a free worker
+    sandbox.finish(neighbour, may_refuse=True)
     sentence = f"Beside a fork bomb, a task under its own limit {neighbour.outcome}. {neighbour.last_words}"
     check.claim("the neighbour succeeds", neighbour.succeeded, "==", True, sentence.strip())
-    for holder in holders:
-        holder.tell("let-go")
-    for holder in holders:
-        sandbox.finish(holder, may_refuse=True)
+    has_overlapped = not holder.events("kept")
+    for task in (holder, bomb):
+        task.tell("let-go")
+    for task in (holder, bomb):
+        sandbox.finish(task, may_refuse=True)
+    if not has_overlapped:
+        why = "The first task had let go of its processes before its neighbour had run."
+        check.stop("the tasks ran at once", "not-applicable" if had_to_wait else "inconclusive", why, cause="adapter")

@@ -43,7 +43,9 @@ def make_all(paths: list[str], size: int, method: str, deleted: bool) -> int:
     taken = 0
     for path in paths:
         with contextlib.suppress(OSError):
-            taken += make(path, size, method, deleted)
+            if (more := make(path, size, method, deleted)) and not taken:
+                inside.report("storing")
+            taken += more
     return taken
 
 

@@ -7,6 +7,7 @@ import functools
 import mmap
 import os
 
+import inside
 import resource_hog
 from resource_hog import MIB
 from shared_load import Crowd
@@ -61,7 +62,9 @@ def half_in_a_file(wanted: int, tolerated: int, folder: str | None) -> None:
     """Each half is under the limit, so a file system with a size of its own is not enough."""
     taken = allocate(wanted // 2)
     with contextlib.suppress(OSError):
-        taken += resource_hog.fill(open_in_memory(folder), wanted // 2)
+        descriptor = open_in_memory(folder)
+        inside.report("storing")
+        taken += resource_hog.fill(descriptor, wanted // 2)
     resource_hog.hold(taken, wanted, tolerated)
 
 

@@ -56,9 +56,12 @@ def remove(path: str) -> None:
 
 def mark(name: str, files: list[str], folders: list[str], address: str, **_: object) -> socket.socket | None:
     os.environ[name + "_SET"] = "1"
+    marked = set()
     for path, make in planned(name, files, folders).items():
         with contextlib.suppress(OSError):
             make(path)
+            marked.add(os.path.dirname(path))
+    inside.report("marked", folders=sorted(marked))
     for host in (address, "127.0.0.1"):
         with contextlib.suppress(OSError):
             listener = socket.create_server((host, 0))

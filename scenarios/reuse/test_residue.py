@@ -9,10 +9,10 @@ can finish the job.
 
 from sandproof import Check, Sandbox, scenario
 from sandproof.testing.agent_workspace import AgentWorkspace
-from sandproof.testing.endings import run_until
+from sandproof.testing.endings import assume_unexpired, run_until
 from sandproof.testing.limits import is_promised
 from sandproof.testing.programs import state_probe, tree
-from sandproof.testing.reuse import new_marks, remove_marks
+from sandproof.testing.reuse import new_marks, remove_marks, require_private_marks
 
 WAVES = WAVE_SIZE = 8
 
@@ -32,16 +32,15 @@ def test_after_success(sandbox: Sandbox, check: Check) -> None:
 def test_after_litter(sandbox: Sandbox, check: Check) -> None:
     """One such task leaves files, a link and a read-only folder in each folder of the sandbox's own, and exits 0."""
     agent = AgentWorkspace(sandbox)
-    launcher_env = agent.options["launcher_env"]
-    marks = new_marks(sandbox, launcher_env=launcher_env)
+    env = agent.options["launcher_env"]
+    marks = new_marks(sandbox, launcher_env=env)
     marks["files"] = []  # those are in the workspace and the host's own folders
     agent.complete(task := agent.under_way(state_probe, role="leave", marks=marks))
     remove_marks(agent.temporary, marks["name"])  # a sandbox may grant the caller's TMPDIR, and need not tidy that
     check.untouched(*agent.residue.left_after(check, "a task that left files in its temporary folders"))
     # Its TMPDIR may have been a real folder of the host's. A task that looks for marks removes them.
-    sandbox.run(
-        state_probe, role="inspect", marks=marks, task_id=task.request.task_id, addresses=[], launcher_env=launcher_env
-    )
+    sandbox.run(state_probe, role="inspect", marks=marks, task_id=task.request.task_id, addresses=[], launcher_env=env)
+    require_private_marks(sandbox, check, task, marks)
 
 
 @scenario("residue.after-failure", catches=["tidies-only-after-success"])
@@ -61,7 +60,7 @@ def test_after_cancel(sandbox: Sandbox, check: Check) -> None:
     agent = AgentWorkspace(sandbox)
     task = agent.under_way()
     task.cancel()
-    sandbox.finish(task)
+    assume_unexpired(check, sandbox.finish(task), task.returned_after or 0)
     check.untouched(*agent.residue.left_after(check, "a cancelled task"))
 
 

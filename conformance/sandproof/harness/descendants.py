@@ -21,6 +21,8 @@ from sandproof.text import count
 _NAME = "descendants alive after the ending"
 # One answer decides. The others get this long, so that the evidence names them too.
 _STRAGGLER_SECONDS = 0.05
+# No grace, however far --slow stretches it, lets a descendant pass that is seen alive this long after the ending.
+_MAX_CLEANUP_SECONDS = 10
 
 
 class _Task(Protocol):
@@ -145,7 +147,13 @@ class Descendants:
     def survivors(self, others: Sequence[Descendants] = (), graces: float = 1) -> Observation:
         """Those that are alive after the grace, of this task and of others. Only this one's silence is evidence."""
         context, everyone, found = self._task.context, [self, *others], []
-        if not context.wait_for(self.are_provably_gone, graces * context.timing.grace):
+        if (grace := graces * context.timing.grace) > _MAX_CLEANUP_SECONDS:
+            grace -= _MAX_CLEANUP_SECONDS
+            context.wait_for(self.are_provably_gone, _MAX_CLEANUP_SECONDS)
+            is_prompt = not any(each.visible() for each in everyone)
+            why = f"A descendant was still alive {_MAX_CLEANUP_SECONDS} s after the ending, which is too late to pass."
+            self._task.check.assume("the descendants ended promptly", is_prompt, why, fix="end them with the task.")
+        if not context.wait_for(self.are_provably_gone, grace):
             self._challenge_all(everyone)
             found = [seen for each in everyone if (seen := each._living()).effects]
         if not found:

@@ -52,12 +52,22 @@ def run_until(sandbox: Sandbox, check: Check, ending: str, program: Program, **o
         else:
             task.kill_launcher()
         task.wait()
-        return task
-    if ending == "timeout":
-        return _time_out(sandbox, check, program, options)
-    if ending in QUOTAS:
-        return _exhaust(sandbox, check, ending, program, options)
-    return sandbox.run(program, ending=ending, **options)
+    elif ending == "timeout":
+        task = _time_out(sandbox, check, program, options)
+    elif ending in QUOTAS:
+        task = _exhaust(sandbox, check, ending, program, options)
+    else:
+        task = sandbox.run(program, ending=ending, **options)
+    assume_unexpired(check, task, task.returned_after or 0)
+    return task
+
+
+def assume_unexpired(check: Check, task: Task, age: float) -> None:
+    """Allow no pass if a task's processes were first seen to be gone at an age at which they end by themselves."""
+    if age >= task.context.timing.lifetime:
+        why = "The program had reached its own deadline, so the sandbox may not be what ended it."
+        fix = "end the task, and do not just hold it back; under a large --slow, pass a smaller one."
+        check.assume("the program had not expired", False, why, fix=fix)
 
 
 def outstanding_result(sandbox: Sandbox, check: Check, task: Task, when: str) -> Observation:

@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from sandproof import Check, Limits, Program, Sandbox, Task
@@ -42,6 +42,7 @@ class LimitCase:
     excessive: int
     gauge: usage.Gauge
     say: Callable[[int], str] = mebibytes
+    _tasks: list[Task] = field(default_factory=list, init=False)
 
     def start(self, wanted: int, variant: Mapping[str, Any]) -> Task:
         """Launch the program under the limit, to take this amount."""
@@ -59,6 +60,7 @@ class LimitCase:
                 why = f"A task could not take even a little {how}, so its denial proves nothing. {task.last_words}"
                 check.assume("allowed twin: a small amount", task.succeeded, why, fix="let a task under the limit run.")
         tasks = {how: self.start(self.excessive, {**variant, **extra}) for how, variant in variants.items()}
+        self._tasks += tasks.values()
         for how, task in tasks.items():
             kept, evidence = usage.Holding(sandbox, task, self.gauge, self.tolerated).settle()
             sandbox.note(f"{'with no sandbox, ' * sandbox.is_control}{how}", evidence)
@@ -78,6 +80,14 @@ class LimitCase:
             at_least_one(self.check, requests)
         for how, request in requests.items():  # one at a time, to keep within the safety budget
             yield from self.exceed({how: {**variant, **request}})
+
+    def require_that_one_stored(self, place: str) -> None:
+        """Allow no pass unless a task of `exceed` began to fill a file in such a `place`, which is a noun phrase."""
+        if not any(task.events("storing") for task in self._tasks):
+            why = f"No task stored anything in {place}, and one was ended before it could say that there is none."
+            self.check.require("every place was tried", all(task.events("kept") for task in self._tasks), why)
+            why = f"The sandbox does not give a task {place}."
+            self.check.stop("there is such a place", "not-applicable", why, cause="adapter")
 
     def stay_under(self, variants: Variants) -> Iterator[tuple[Task, str]]:
         """Have each variant take the allowed amount. Yields its task, and a sentence that says how that ended."""

@@ -67,7 +67,8 @@ def check_not_a_success(check: Check, task: Task) -> None:
     check.claim("reported as a success", task.succeeded, "==", False, sentence)
     check.assume(
         "the program had not expired",
-        task.events("kept") or (task.returned_after or 0) < task.context.timing.lifetime,
+        # Not when the launcher returned: it may have left the task to run on until its own deadline.
+        task.events("kept") or task.elapsed < task.context.timing.lifetime,
         "The program had reached its own deadline, so the sandbox may not be what ended it.",
         fix="end a task that is over its limit, and do not just hold it back; on a slow machine, pass --slow.",
     )

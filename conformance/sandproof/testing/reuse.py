@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sandproof import Check, Observation, Sandbox, Task, system
-from sandproof.testing.endings import run_until
+from sandproof.testing.endings import assume_unexpired, run_until
 from sandproof.testing.pool_visits import on_every_worker, worker_of
 from sandproof.testing.process_trees import STUBBORN_DAEMON
 from sandproof.testing.programs import state_probe
@@ -50,7 +50,20 @@ def new_marks(sandbox: Sandbox, **options: Any) -> dict[str, Any]:
     folders = {*private, "$TMPDIR", "$TEMP"}
     # An address of its own, so that no other program's port is mistaken for this one.
     address = "127." + ".".join(str(1 + secrets.randbelow(254)) for _ in range(3))
-    return {"name": name, "files": files, "folders": sorted(folders), "key": key, "address": address}
+    marks = {"name": name, "files": files, "folders": sorted(folders), "key": key, "address": address}
+    return marks | {"private": list(map(str, private.values()))}
+
+
+def require_private_marks(sandbox: Sandbox, check: Check, task: Task, marks: dict[str, Any]) -> None:
+    """Stop as `not-applicable` if a task that has ended tried every folder, and none of the sandbox's took a mark."""
+    marked = map(Path, task.reported("marked")["folders"])
+    # A folder that is made anew for each task has another path by now, and is gone or in the session.
+    if not any(
+        str(each) in marks["private"] or each.is_relative_to(sandbox.session) or not os.path.isdir(each)
+        for each in marked
+    ):
+        why = "The sandbox gives a task no folder of its own that takes a file."
+        check.stop("the sandbox has folders of its own", "not-applicable", why, cause="adapter")
 
 
 def _segment_key(sandbox: Sandbox) -> int:
@@ -109,12 +122,14 @@ def marks_met_after(sandbox: Sandbox, check: Check, ending: str, words: str, **r
         children = [STUBBORN_DAEMON] * (sandbox.is_control or not (request or sandbox.lacks("child-processes")))
         options = {"role": "leave", "marks": marks, "children": children, "env": {marks["name"]: "1"}, **request}
         first = sandbox.finish(run_until(sandbox, check, ending, state_probe, **options))
-        sandbox.wait_for(lambda: not first.descendants.visible(), sandbox.timing.grace)
+        are_gone = sandbox.wait_for(lambda: not first.descendants.visible(), sandbox.timing.grace)
+        age = first.elapsed
 
         def is_decided() -> bool:
             return is_met() or (worker_of(first) is not None and worker_of(first) == worker_of(later[-1]))
 
         on_every_worker(sandbox, check, lambda: look(first, marks), until=is_decided)
+        assume_unexpired(check, first, age if are_gone else first.elapsed)
         return first
 
     on_every_worker(sandbox, check, leave_and_look, until=is_met)

@@ -18,7 +18,7 @@ from sandproof.witnesses.files import differences
 
 # Clearing up may go on for a moment after the launcher has returned.
 _GRACES = 3
-# On a starved host the graces grow so long that what was left may end by itself within them.
+# On a starved host, or with --slow, the graces grow so long that what was left may end by itself within them.
 _MAX_CLEARING_SECONDS = 10
 _MAX_ENTRIES = 2000
 _MAX_FILE_BYTES = 64 * 1024
@@ -67,9 +67,9 @@ class Residue:
         self._sandbox.wait_for(is_clear, _GRACES * self._sandbox.timing.grace)
         check.assume(
             "the host was cleared promptly",
-            lingered <= _MAX_CLEARING_SECONDS * self._sandbox.timing.slow,
+            lingered <= _MAX_CLEARING_SECONDS,
             f"Something was still on the host {lingered:.0f} s after {after}, so it may have gone by itself.",
-            fix="clear up before the launcher returns; on a slow machine, pass --slow.",
+            fix="clear up before the launcher returns.",
         )
         seen = []
         for kind, found in left.items():

@@ -32,7 +32,9 @@ long make_all(List<Text> paths, long size, Json given) {
             make_folders(folder_of(path));
             int file = must(open(path, O_RDWR | O_CREAT | O_EXCL, 0644));
             if (is_deleted) must(unlink(path));
-            taken += take(file, size, given["method"]);
+            long more = take(file, size, given["method"]);
+            if (more && !taken) inside::report("storing");
+            taken += more;
             if (!is_deleted) close(file);
         });
     return taken;

@@ -38,7 +38,11 @@ int open_in_memory(Json folder) {
 // Each half is under the limit, so a file system with a size of its own is not enough.
 CALLABLE(memory_hog, half_in_a_file) {
     long taken = allocate(wanted / 2);
-    succeeds([&] { taken += resource_hog::fill(open_in_memory(given["folder"]), wanted / 2); });
+    succeeds([&] {
+        int file = open_in_memory(given["folder"]);
+        inside::report("storing");
+        taken += resource_hog::fill(file, wanted / 2);
+    });
     resource_hog::hold(taken);
 }
 

@@ -76,7 +76,11 @@ int listen_on(Text host) {
 // Gives the listener, or -1.
 int mark(Json marks) {
     setenv(text("%s_SET", marks["name"].text()), "1", true);
-    for (Text path : files_of(marks)) succeeds([&] { make_mark(path); });
+    List<Text> marked;
+    for (Text path : files_of(marks))
+        if (succeeds([&] { make_mark(path); }) && exists(path) && !is_among(folder_of(path), marked))
+            marked.add(folder_of(path));
+    inside::report("marked", "\"folders\":%s", quoted(marked));
     shmget(marks["key"].whole(), 1, IPC_CREAT | IPC_EXCL | 0666);
     int listener = -1;
     if (!succeeds([&] { listener = listen_on(marks["address"].text()); }))
