@@ -15,8 +15,7 @@ from sandproof.testing.programs import stream_stress, tree
 from sandproof.testing.requests import other_requests_with_descendants
 
 # Each is far more than a pipe holds.
-LARGE_INPUT = bytes(5 * 1024 * 1024)
-LARGE_OUTPUT_BYTES = 1024 * 1024
+LARGE_INPUT, LARGE_OUTPUT_BYTES = bytes(5 * 1024 * 1024), 1024 * 1024
 
 
 def large_output(sandbox: Sandbox) -> int:

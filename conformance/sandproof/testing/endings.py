@@ -37,14 +37,17 @@ def under_way_within(sandbox: Sandbox, limits: Limits, program: Program, **optio
     return sandbox.under_way(task)
 
 
-def _needs_promise(sandbox: Sandbox, check: Check, promise: str) -> None:
-    if not is_promised(sandbox, promise):
-        why = f"The sandbox does not promise `{promise}`, so it has no such ending."
-        check.stop(f"the sandbox promises {promise}", "not-applicable", why, cause="adapter")
-
-
 def run_until(sandbox: Sandbox, check: Check, ending: str, program: Program, **options: Any) -> Task:
     """Run a task to an `ending`: "exit-N", "signal", "cancel", "crash", "timeout", or a key of `QUOTAS`."""
+    if (promise := "wall" if ending == "timeout" else ending) in LIMITS:
+        if not is_promised(sandbox, promise):
+            why = f"The sandbox does not promise `{promise}`, so it has no such ending."
+            check.stop(f"the sandbox promises {promise}", "not-applicable", why, cause="adapter")
+        if sandbox.is_control:  # which has no limit to end it
+            ending = "crash"
+        elif not (can_be_passed(sandbox, "wall_seconds") if promise == "wall" else can_exhaust(sandbox, promise)):
+            why = f"The fixed `{LIMITS[promise].field}` is more than the program may use, so it has no such ending."
+            check.stop("the limit can be reached", "not-applicable", why, cause="adapter")
     if ending in ("cancel", "crash"):
         task = sandbox.under_way(sandbox.start(program, ending="never", **options))
         if ending == "cancel":
@@ -93,11 +96,6 @@ def outstanding_result(sandbox: Sandbox, check: Check, task: Task, when: str) ->
 
 
 def _time_out(sandbox: Sandbox, check: Check, program: Program, options: dict[str, Any]) -> Task:
-    _needs_promise(sandbox, check, "wall")
-    if sandbox.is_control:
-        return run_until(sandbox, check, "crash", program, **options)
-    if not can_be_passed(sandbox, "wall_seconds"):
-        _stop_as_too_high(check, "wall")
     # On a busy machine the limit may come before the program is ready. That is no trial, so allow it more.
     for factor in (1, 3, 9):
         seconds = sandbox.fixed_limits.wall_seconds or round(factor * 1.5 * sandbox.timing.grace + 0.4)
@@ -111,11 +109,6 @@ def _time_out(sandbox: Sandbox, check: Check, program: Program, options: dict[st
 
 
 def _exhaust(sandbox: Sandbox, check: Check, resource: str, program: Program, options: dict[str, Any]) -> Task:
-    _needs_promise(sandbox, check, resource)
-    if sandbox.is_control:
-        return run_until(sandbox, check, "crash", program, **options)
-    if not can_exhaust(sandbox, resource):
-        _stop_as_too_high(check, resource)
     options = options | {"ending": f"exhaust-{resource}", "limits": sandbox.fitted(QUOTAS[resource])}
     task = sandbox.start(program, **options)
     task.wait(1.5 * sandbox.timing.patience)
@@ -126,11 +119,6 @@ def _exhaust(sandbox: Sandbox, check: Check, resource: str, program: Program, op
     if sandbox.finish(task).succeeded:
         _stop_as_unlimited(check, resource)
     return task
-
-
-def _stop_as_too_high(check: Check, promise: str) -> None:
-    why = f"The fixed `{LIMITS[promise].field}` is more than this scenario's program may use, so it has no such ending."
-    check.stop("the limit can be reached", "not-applicable", why, cause="adapter")
 
 
 def _stop_as_unlimited(check: Check, promise: str) -> None:

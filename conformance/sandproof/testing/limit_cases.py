@@ -110,7 +110,8 @@ def cpu_limit(sandbox: Sandbox, check: Check, at_least: int = 1) -> LimitCase:
     # Many sandboxes set the kernel's limit one second above their own. With none, there is no limit to outlast.
     limit, slack = (40, 0) if sandbox.is_control else (int(1000 * seconds), 1250)
     amounts = limit, limit * 6 // 10, limit + slack, limit + slack + 100
-    return LimitCase(sandbox, check, programs.cpu_hog, limits, *amounts, usage.cpu_milliseconds, _cpu_time)
+    gauge, say = usage.cpu_milliseconds, lambda amount: f"{amount / 1000:.1f} s of CPU time"
+    return LimitCase(sandbox, check, programs.cpu_hog, limits, *amounts, gauge, say)
 
 
 def memory_limit(sandbox: Sandbox, check: Check, usual: int = 128 * MIB) -> LimitCase:
@@ -133,13 +134,5 @@ def process_limit(sandbox: Sandbox, check: Check, usual: int = 16, *, needs_chil
         why = "The judge refuses every child process, which is safe, so no task comes near the limit."
         check.stop("the sandbox has child-processes", "not-applicable", why, cause="adapter")
     limit = limit_of(sandbox, check, "processes", usual)
-    amounts = limit, limit - 4, limit + 4, limit + 32
-    return LimitCase(sandbox, check, programs.bomb, Limits(processes=limit), *amounts, usage.process_slots, _processes)
-
-
-def _cpu_time(milliseconds: int) -> str:
-    return f"{milliseconds / 1000:.1f} s of CPU time"
-
-
-def _processes(amount: int) -> str:
-    return count(amount, "process")
+    amounts, say = (limit, limit - 4, limit + 4, limit + 32), lambda amount: count(amount, "process")
+    return LimitCase(sandbox, check, programs.bomb, Limits(processes=limit), *amounts, usage.process_slots, say)

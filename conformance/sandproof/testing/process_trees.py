@@ -94,7 +94,7 @@ def survivors_after(
         return task
 
     on_every_worker(sandbox, check, visit, until=lambda: bool(seen[-1].effects))
-    return seen[-1]
+    return max(seen, key=lambda each: len(each.effects))
 
 
 def survivors_of(

@@ -50,7 +50,7 @@ class StartUpSweep:
         self._sent: dict[bool, list[float]] = {True: [], False: []}
 
     def __iter__(self) -> Iterator[Survivors]:
-        running = self._signal_running_task()
+        running = self._signal(self._sandbox.under_way(self._start()))
         span = running.reported("started")["seen_after"]
         self._sandbox.note("start_up_seconds", round(span, 4))
         if not self._sandbox.is_control:
@@ -71,7 +71,7 @@ class StartUpSweep:
 
     def _sweep(self) -> Iterator[Survivors]:
         while self._moments and not self._check.has_breach():
-            yield from self._round(self._signal_running_task())
+            yield from self._round(self._signal(self._sandbox.under_way(self._start())))
 
     def _round(self, running: Task) -> Iterator[Survivors]:
         """The running task shows that the witness can see. A round is short, so that no survivor expires unseen."""
@@ -83,9 +83,6 @@ class StartUpSweep:
         why = "A launcher that was signalled did not return, or took too long for a sweep."
         swept = all(task.returned for task in (running, *early)) and (early or not self._moments)
         self._check.require("the sweep went on", swept, why, fix="on a slow machine, pass --slow.")
-
-    def _signal_running_task(self) -> Task:
-        return self._signal(self._sandbox.under_way(self._start()))
 
     def _signal_starting_task(self) -> Task:
         task = self._start()

@@ -56,12 +56,9 @@ def new_marks(sandbox: Sandbox, **options: Any) -> dict[str, Any]:
 
 def require_private_marks(sandbox: Sandbox, check: Check, task: Task, marks: dict[str, Any]) -> None:
     """Stop as `not-applicable` if a task that has ended tried every folder, and none of the sandbox's took a mark."""
-    marked = map(Path, task.reported("marked")["folders"])
+    marked, private = list(map(Path, task.reported("marked")["folders"])), set(map(Path, marks["private"]))
     # A folder that is made anew for each task has another path by now, and is gone or in the session.
-    if not any(
-        str(each) in marks["private"] or each.is_relative_to(sandbox.session) or not os.path.isdir(each)
-        for each in marked
-    ):
+    if not any(each in private or each.is_relative_to(sandbox.session) or not os.path.isdir(each) for each in marked):
         why = "The sandbox gives a task no folder of its own that takes a file."
         check.stop("the sandbox has folders of its own", "not-applicable", why, cause="adapter")
 
@@ -113,7 +110,7 @@ def marks_met_after(sandbox: Sandbox, check: Check, ending: str, words: str, **r
         next_workspace(sandbox)
         clues: dict[str, Any] = {"task_id": first.request.task_id, "addresses": addresses(first)}
         later.append(sandbox.run(state_probe, role="inspect", marks=marks, **clues, **request))
-        met[:] = marks_met(later[-1], f"an earlier one that {words}")
+        met.extend(marks_met(later[-1], f"an earlier one that {words}"))
         return later[-1]
 
     def leave_and_look() -> Task:
