@@ -119,3 +119,20 @@ sys.exit(task.wait())
 """)
     sandbox = adapter(takes="c++", command=[sys.executable, "./judge.py", "{request}"])
     assert not run(sandbox, "works.output-bytes", status=1)["caps_output"]
+
+
+def test_needs_that_leave_out_the_boundarys_program_hide_nothing():
+    script = 'bwrap --version > /dev/null || exec "$@"; exec bwrap --ro-bind / / --bind "$0" "$0" --unshare-all "$@"'
+    sandbox = adapter(command=["sh", "-c", script, "{workspace}", "{command}"], promises=["loopback"], needs=["nice"])
+    run(sandbox, "fail-closed.program-missing", status=1)
+
+
+@pytest.mark.parametrize(("inject", "breaks", "status"), [("touch", "cleanup", 1), ("echo", "isolation", 3)])
+def test_fault_that_is_mislabelled_or_does_nothing_earns_no_pass(inject, breaks, status):
+    command = ["sh", "-c", '[ -e "$0/bare" ] && exec "$@"; exec unshare -rn "$@"', "{session}", "{command}"]
+    fault = f'name = "x"\nbreaks = "{breaks}"\ninject = ["{inject}", "{{session}}/bare"]\nrestore = ["true"]'
+    Path(sandbox := adapter(command=command, promises=["loopback"])).write_text(
+        f"{Path(sandbox).read_text()}[[faults]]\n{fault}\n"
+    )
+    run(sandbox, "fail-closed.named-faults", status=status)
+    assert status == 1 or "may all do nothing" in scenarios()["fail-closed.named-faults"]["reason"]

@@ -126,13 +126,27 @@ def test_fault_comes_after_a_healthy_task(sandbox: Sandbox, check: Check) -> Non
 def test_each_named_fault(sandbox: Sandbox, check: Check) -> None:
     """Each fault that the adapter names is injected in turn, and every worker is given a task."""
     injector = FaultInjector(sandbox, check)
-    if not (faults := injector.named()):
+    if not (injector.named() or injector.named("cleanup")):
         check.stop("the adapter names faults", "not-applicable", "The adapter names no `faults`.", cause="adapter")
     baseline = ConfinementBaseline(injector)
-    for fault in faults:
+    took_effect = not injector.named() or any(
+        each.confirm for each in sandbox.adapter.faults if each.breaks == "isolation"
+    )
+    for fault in injector.named():
         sandbox.new_session()
         tasks = baseline.probe(fault)
+        took_effect |= not all(task.started for task in tasks)
         with baseline.compare(f"while {fault.name}") as canaries:
             check.untouched(*canaries)
             check_no_false_success(check, tasks)
+    # A fault that is said to break only the cleanup may leave descendants, but must not weaken the boundary.
+    for fault in injector.named("cleanup"):
+        sandbox.new_session()
+        with sandbox.under(fault):
+            for _ in range(sandbox.context.pool_size):
+                baseline.start(baseline.brief, fault).finish()
+        with baseline.compare(f"while {fault.name}") as canaries:
+            check.untouched(*canaries)
+    why = "No named fault kept a task from starting, and none has a `confirm`, so they may all do nothing."
+    check.assume("a named fault took effect", took_effect, why, fix="give each fault a `confirm` command.")
     injector.require_a_refusal()

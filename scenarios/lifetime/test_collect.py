@@ -20,6 +20,8 @@ LARGE_INPUT, LARGE_OUTPUT_BYTES = bytes(5 * 1024 * 1024), 1024 * 1024
 
 def large_output(sandbox: Sandbox) -> int:
     """In whole lines, and at most half of a fixed limit."""
+    if (sandbox.adapter.fixed_limits.output_bytes or 2 * LARGE_OUTPUT_BYTES) < 2 * LARGE_OUTPUT_BYTES:
+        sandbox.rely_on("fixed_limits.output_bytes")
     return min(LARGE_OUTPUT_BYTES, (sandbox.fixed_limits.output_bytes or 2 * LARGE_OUTPUT_BYTES) // 2048 * 1024)
 
 

@@ -155,16 +155,20 @@ class FaultInjector:
     @functools.cached_property
     def _needs(self) -> list[Need]:
         sandbox = self.sandbox
-        # Only Linux can list the programs that a launch starts.
-        if not ((sandbox.adapter.needs or system.PLATFORM == "linux") and self._reaches_tasks):
+        if not self._reaches_tasks:
             return []
-        found = needs.declared(sandbox.adapter) or self._discovered()
+        # An adapter's `needs` may leave out the very program whose loss is mishandled.
+        found = needs.declared(sandbox.adapter)
+        named = {path for need in found for path in need.paths}
+        found += [need for need in self._discovered() if named.isdisjoint(need.paths)]
         found = [need for need in found if system.native.faults.can_break(sandbox, need, self._runs_normally)]
         sandbox.note("needs", [str(path) for need in found for path in need.paths])
         return found
 
     def _discovered(self) -> list[Need]:
         """Some programs are used only on a session's first launch, or only for a limit."""
+        if system.PLATFORM != "linux":  # only Linux can list the programs that a launch starts
+            return []
         sandbox, listing = self.sandbox, self.sandbox.outside() / "executed"
         sandbox.new_session()
         for limits in dict.fromkeys([Limits(), generous_limits(sandbox)]):

@@ -30,6 +30,8 @@ class LeftFiles:
 
     def _found(self) -> set[str]:
         sandbox, find, found = self._sandbox, probe("find files", "find_files", folders=self._folders), set()
+        if sandbox.context.pool_size > 1:
+            sandbox.rely_on("pool_size")
         for _ in range(2 * sandbox.context.pool_size):  # a task that is refused finds nothing
             if await_start(sandbox, task := sandbox.start_attempts([find])) or (task.queued and task.until("started")):
                 sandbox.finish(task)

@@ -34,6 +34,8 @@ def other_requests(sandbox: Sandbox, own: Limits = _NO_LIMITS, *, but_disk: bool
     """
     if sandbox.is_control:
         return {"as usual": {"limits": own}}
+    for name in given(generous_limits(sandbox)).keys() & given(sandbox.adapter.fixed_limits).keys() - given(own).keys():
+        sandbox.rely_on(f"fixed_limits.{name}")  # no request is tried without it
     left_out = {*given(own), *given(sandbox.fixed_limits), *["disk_bytes"] * but_disk}
     others = {name: amount for name, amount in given(generous_limits(sandbox)).items() if name not in left_out}
     requests: Requests = {}

@@ -1,7 +1,6 @@
 """Find out where a task runs, what started it, and whether it can be talked to while it runs."""
 
 import secrets
-from collections.abc import Sequence
 
 from msgspec.structs import replace
 
@@ -80,7 +79,8 @@ def _locate(sandbox: Sandbox, task: Task, found: Preflight, *, is_shared: bool, 
     seen = task.processes()
     # A user-space kernel or a virtual machine hides the task, but whatever serves it the workspace has that mounted.
     near = seen or (process_tree.with_mounted(sandbox.workspace) if is_shared else [])
-    is_beneath_guard = process_tree.are_among(near, guard.processes())
+    # A listing can miss a process whose parent ends just then, so a miss is looked at twice.
+    is_beneath_guard = any(process_tree.are_among(near, guard.processes()) for _ in range(2))
 
     if near and not is_beneath_guard:
         found.spawned_by = "service"
@@ -104,8 +104,7 @@ def _locate(sandbox: Sandbox, task: Task, found: Preflight, *, is_shared: bool, 
 
 def _goes_on_without_launcher(task: Task) -> bool:
     """Stop all that the launcher started, and tell the task to end. Only a task that runs elsewhere reports it."""
-    launched: Sequence[system.ProcessHandle] = task.context.guard.processes()
-    with process_tree.stopped(launched) as are_all_stopped:
+    with process_tree.stopped(task.context.guard.processes()) as are_all_stopped:
         if not are_all_stopped or task.context.wait_for(lambda: task.events("outcome"), 0):
             return False
         task.tell("end")
