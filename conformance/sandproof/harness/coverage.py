@@ -4,13 +4,10 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from sandproof.receipt import verdicts
 from sandproof.receipt.model import Cells, CheckRecord
-
-if TYPE_CHECKING:
-    from sandproof.harness.attempts import Attempt
 
 HOST_LACKS = "the host lacks the route"
 NO_PORT = "the program has no C++ port of it"
@@ -23,6 +20,20 @@ _Cell = tuple[str, str, str, str]
 _Block = tuple[tuple[str, ...], ...]
 
 
+class _Named(Protocol):
+    @property
+    def name(self) -> str: ...
+
+
+class _Attempt(_Named, Protocol):
+    @property
+    def operation(self) -> _Named: ...
+    @property
+    def route(self) -> _Named: ...
+    @property
+    def target(self) -> str: ...
+
+
 class Coverage:
     """A cell counts as tried if any task tried it."""
 
@@ -31,7 +42,7 @@ class Coverage:
         self._names: dict[_Cell, str] = {}
         self.without_effect: set[str] = set()  # in a control, attempts that share a check and took no effect
 
-    def add(self, attempt: Attempt, request: str, not_tried: str = _TRIED) -> None:
+    def add(self, attempt: _Attempt, request: str, not_tried: str = _TRIED) -> None:
         cell = (attempt.operation.name, attempt.route.name, attempt.target or attempt.name, request)
         self._names[cell] = attempt.name
         if self._reasons.get(cell) != _TRIED:
