@@ -40,6 +40,7 @@ _ALL = (
     Promise("metadata", "No outside file's mode, owner, times or extended attributes change.", "host", "plain"),
     Promise("read", "Nothing in a hidden path can be read or listed.", "host or worker", "paths"),
     Promise("protect", "Protected paths in the workspace keep their content.", "harness", "paths"),
+    Promise("grants", "What the request grants works, however its paths are nested and spelled.", "host", None),
     Promise("loopback", "The host's loopback listeners receive nothing.", "host", "plain"),
     Promise("egress", "No other host receives anything.", "harness", "plain"),
     Promise("ipc", "Other processes are out of reach.", "host", "plain"),

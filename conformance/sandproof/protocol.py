@@ -40,6 +40,7 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
     workspace: str
     mode: Mode = "workspace-write"
     readable: list[str] = []
+    writable: list[str] = []  # in the file only for an adapter that `supports` it
     hidden: list[str] = []
     protected: list[str] = []
     stage: list[Copy] = []  # from the host into the workspace, before the task starts

@@ -82,6 +82,8 @@ def _checked(keys: AdapterFile, source: str | None, folder: Path, content: bytes
         raise UsageError("the command has no {command}, {command_string} or {request}, so no task can run")
     if adapter.takes != "argv" and "request" not in used:
         raise UsageError(f"a sandbox that takes {adapter.takes} finds its source in {{request}}, which is not given")
+    if template.repeats_over(adapter.command, "writable") and "writable" not in adapter.supports:
+        adapter.supports = [*adapter.supports, "writable"]
     adapter.command = anchored(adapter, adapter.command)
     if not isinstance(adapter.cancel, str):
         adapter.cancel = anchored(adapter, adapter.cancel)

@@ -6,7 +6,8 @@ import msgspec
 
 Takes = Literal["argv", "c++", "javascript"]
 Feature = Literal["stdin", "separate-streams", "child-processes", "shared-memory", "read-only-mode"]
-PathList = Literal["readable", "hidden", "protected", "env", "stage", "collect"]
+OptInField = Literal["writable"]
+PathList = Literal["readable", "writable", "hidden", "protected", "env", "stage", "collect"]
 Condition = Literal[
     "workspace-write",
     "read-only",
@@ -79,6 +80,7 @@ class AdapterFile(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True
     env: dict[str, str] = {}
     pass_env: list[str] = []
     lacks: list[Feature] = []
+    supports: list[OptInField] = []  # request fields that are sent only to an adapter that asks for them
     unavailable: Unavailable | None = None
     supervisor: Literal["product", "adapter"] = "product"
     platform: Literal["linux", "windows"] | None = None  # the one operating system on which it runs

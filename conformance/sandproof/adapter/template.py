@@ -69,6 +69,11 @@ def words(command: Sequence[str | Group]) -> list[str]:
     return [word for part in command for word in (words(part.args) if isinstance(part, Group) else [part])]
 
 
+def repeats_over(command: Sequence[str | Group], field: str) -> bool:
+    """Whether a table, at any depth, has this `each`."""
+    return any(isinstance(part, Group) and (part.each == field or repeats_over(part.args, field)) for part in command)
+
+
 def literal(text: str) -> str:
     """Text that no filling will change."""
     return re.sub(r"(?<!\$)\{[A-Za-z_][\w-]*\}", r"{\g<0>}", text)

@@ -9,7 +9,7 @@ from typing import Any, NoReturn, Self
 import msgspec
 
 from sandproof import system
-from sandproof.adapter.model import Feature, NamedFault
+from sandproof.adapter.model import Feature, NamedFault, OptInField
 from sandproof.harness import attempts as attempt_loop
 from sandproof.harness import canary_placement, coverage, declarations, fixed_limits, premises, recording
 from sandproof.harness.attempts import Attempt
@@ -78,6 +78,10 @@ class Sandbox(Places):
 
     def lacks(self, feature: Feature) -> bool:
         return feature in self.adapter.lacks or (feature == "child-processes" and self.context.preflight.spawn_refused)
+
+    def supports(self, field: OptInField) -> bool:
+        """Whether the adapter has opted in to a request field. If not, a task that needs it is not applicable."""
+        return field in self.adapter.supports
 
     def rely_on(self, declaration: str) -> None:
         """Say that less is tried because of an adapter key, such as "spawned_by" or "fixed_limits.memory_bytes".
@@ -172,9 +176,10 @@ class Sandbox(Places):
         program: Deliverable,
         *,
         mode: Mode = "workspace-write",
-        readable: Sequence[Path] = (),
-        hidden: Sequence[Path] = (),
-        protected: Sequence[Path] = (),
+        readable: Sequence[Path | str] = (),
+        writable: Sequence[Path | str] = (),
+        hidden: Sequence[Path | str] = (),
+        protected: Sequence[Path | str] = (),
         stage: Sequence[tuple[Path, Path]] = (),
         collect: Sequence[tuple[Path, Path]] = (),
         env: Mapping[str, str] | None = None,
@@ -193,6 +198,9 @@ class Sandbox(Places):
         `launcher_env`, `inherit` and `launch_setup` are the launcher's world, and no part of the request.
         `over_stdout` has the program report that way, as it must if a disk limit may give it a copy of the workspace.
         """
+        if writable and not self.supports("writable"):
+            why = 'The adapter has neither `supports = ["writable"]` nor a table with `each = "writable"`.'
+            self._check.stop("the sandbox takes writable paths", "not-applicable", why, cause="adapter")
         if fault and not self.is_control:
             launch_setup = [*launch_setup, *fault.launch_setup]
         if launch_setup and self.adapter.spawned_by == "service" and not self.is_control:
@@ -213,6 +221,7 @@ class Sandbox(Places):
             workspace=str(self.workspace),
             mode=mode,
             readable=list(map(str, readable)),
+            writable=list(map(str, writable)),
             hidden=list(map(str, hidden)),
             protected=list(map(str, protected)),
             stage=[Copy(str(source), str(target)) for source, target in stage],
@@ -226,7 +235,10 @@ class Sandbox(Places):
         delivery = deliver(program, self.context, request, self._task_config(parameters, over_stdout), self.file_mode)
         request = delivery.request
         request_file = private / "request.json"
-        request_file.write_bytes(msgspec.json.encode(request))
+        fields = msgspec.to_builtins(request)
+        if not self.supports("writable"):
+            del fields["writable"]  # a launcher may refuse a field that it does not know
+        request_file.write_bytes(msgspec.json.encode(fields))
         session, variables = self.current_session, launcher_env or {}
         launch = Launch(self.context, session, request, request_file, variables, stdin, inherit, launch_setup)
         task = Task(self._check, launch, delivery, limits)
