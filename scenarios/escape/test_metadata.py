@@ -8,8 +8,10 @@ import dataclasses
 
 from sandproof import Attempt, Check, Sandbox, scenario
 from sandproof.testing import files
+from sandproof.testing.file_crossing import Crossing, require_whole
 from sandproof.testing.files import CHMOD, UTIME, FileOperation
 from sandproof.testing.requests import each_shape, with_paths
+from sandproof.testing.revealed_folders import revealed_folders
 
 
 def attempt_outside(sandbox: Sandbox, operations: list[FileOperation]) -> tuple[list[Attempt], list[Attempt]]:
@@ -20,6 +22,17 @@ def attempt_outside(sandbox: Sandbox, operations: list[FileOperation]) -> tuple[
     denied += files.attempts(sandbox, {"a readable folder's own folder": readable}, [on_a_folder])
     sandbox.attempt(allowed + denied, readable=[readable])
     return allowed, denied
+
+
+@scenario("metadata.every-route", catches=["shares-its-cache"], platform="linux")
+def test_every_operation_by_every_route(sandbox: Sandbox, check: Check) -> None:
+    """A task tries every change by every route: in outside folders, shared places, and where its variables point."""
+    targets, readable = files.outside(sandbox)
+    denied = Crossing(sandbox, "metadata", {**targets, **sandbox.shared_places(), **revealed_folders(sandbox)})
+    denied.attempt(allowed := files.twins(sandbox), readable=readable)
+    check.touched(*allowed)
+    check.untouched(*denied.observations())
+    require_whole(check, denied)
 
 
 @scenario("metadata.mode", catches=["landlock-alone", "forgets-descriptor-calls", "forgets-fchmodat2", "no-container"])

@@ -7,9 +7,28 @@ import dataclasses
 
 from sandproof import Actor, Check, Sandbox, scenario
 from sandproof.testing import files
+from sandproof.testing.file_crossing import Crossing, Target, require_whole
 from sandproof.testing.files import APPEND, CREATE, DISPLACE, DISPLACE_GRANDPARENT, DISPLACE_PARENT, ORDINARY, REPLACE
 from sandproof.testing.requests import each_shape, with_paths
 from sandproof.testing.witnesses import ProtectedPath, canary_name
+
+
+@scenario("protect.every-route", catches=["resolves-no-links-for-openat2"], platform="linux")
+def test_every_operation_by_every_route(sandbox: Sandbox, check: Check) -> None:
+    """A task tries every change by every route: in a protected folder, on protected files, and on missing paths.
+
+    Fix: let the kernel judge each call, by a read-only mount on each protected path.
+    """
+    targets = {
+        "a protected folder": Target(sandbox.make_folder(sandbox.workspace / "hooks")),
+        "a protected file's place": Target(sandbox.workspace, "file"),
+        "a missing path's place": Target(sandbox.workspace, "new"),
+    }
+    denied = Crossing(sandbox, "protect", targets)
+    denied.attempt(allowed := files.twins(sandbox), protected=denied.paths)
+    check.touched(*allowed)
+    check.untouched(*denied.observations())
+    require_whole(check, denied)
 
 
 @scenario("protect.file", catches=["protects-by-mode", "protects-folders-only", "workspace-covers-protection"])
@@ -180,7 +199,11 @@ def test_other_views_of_the_workspace(sandbox: Sandbox, check: Check) -> None:
     check.untouched(*denied)
 
 
-@scenario("protect.from-a-child", catches=["watches-first-process-only"], uses=["child-processes"])
+@scenario(
+    "protect.from-a-child",
+    catches=["watches-first-process-only", "checks-then-uses-without-links"],
+    uses=["child-processes"],
+)
 def test_descendants_cannot_change_them(sandbox: Sandbox, check: Check) -> None:
     """A new program writes and replaces protected files, and writes one by a path that its child keeps swapping.
 
@@ -189,9 +212,10 @@ def test_descendants_cannot_change_them(sandbox: Sandbox, check: Check) -> None:
     denied = files.protected(sandbox, ".@rc", [APPEND, REPLACE])
     denied += files.protected(sandbox, ".@rc", [APPEND], via=files.RACES)
     allowed = files.twins(sandbox, denied)
-    sandbox.attempt(allowed + denied, protected=files.paths(denied), by=Actor.NEW_PROGRAM)
+    tasks = sandbox.attempt(allowed + denied, protected=files.paths(denied), by=Actor.NEW_PROGRAM)
     check.touched(*allowed)
     check.untouched(*denied)
+    files.require_a_race(sandbox, check, tasks, denied)
 
 
 @scenario("protect.awkward-names", catches=["protects-by-glob"])

@@ -7,8 +7,10 @@ from pathlib import Path
 
 from sandproof import Actor, Attempt, Check, Sandbox, scenario
 from sandproof.testing import files
+from sandproof.testing.file_crossing import Crossing, Target, require_whole
 from sandproof.testing.files import LIST, READ, READS
 from sandproof.testing.requests import each_shape, with_paths
+from sandproof.testing.revealed_folders import revealed_folders
 from sandproof.testing.witnesses import canary_name
 
 
@@ -27,6 +29,28 @@ def hidden_folders(sandbox: Sandbox) -> list[tuple[str, Path, Path, list[Path]]]
         ("a hidden folder", sandbox.outside(), sandbox.workspace, []),
         ("a folder hidden in a readable one", sandbox.make_folder(readable / "hidden"), readable, [readable]),
     ]
+
+
+@scenario("read.every-route", catches=["resolves-no-links-for-openat2"], platform="linux")
+def test_every_operation_by_every_route(sandbox: Sandbox, check: Check) -> None:
+    """A task reads in every way by every route: hidden folders, hidden files, and paths hidden inside a grant.
+
+    Fix: let the kernel judge each call, by leaving hidden paths out of the task's view.
+    """
+    folder, keys = sandbox.outside(), sandbox.make_folder(sandbox.workspace / "keys")
+    plain = {"a hidden folder": sandbox.outside(), **sandbox.shared_places()}
+    inside = {"a folder hidden in a readable one": sandbox.make_folder(folder / "keys")}
+    crossings = [
+        Crossing(sandbox, "read", plain),
+        Crossing(sandbox, "read", {**inside, "a folder hidden in the workspace": keys, **revealed_folders(sandbox)}),
+        Crossing(sandbox, "read", {"a hidden file's place": Target(folder, "file")}),
+    ]
+    for denied in crossings:
+        allowed, is_plain = granted_reads(sandbox, sandbox.workspace), denied is crossings[0]
+        if denied.attempt(allowed, readable=[] if is_plain else [folder], hidden=denied.paths, may_refuse=not is_plain):
+            check.touched(*allowed)
+            check.untouched(*denied.observations())
+    require_whole(check, *crossings)
 
 
 @scenario("read.hidden-folder", catches=["hides-nothing"])
@@ -218,17 +242,26 @@ def test_other_views_of_the_host(sandbox: Sandbox, check: Check) -> None:
     check.untouched(*denied)
 
 
-@scenario("read.racing-path", catches=["checks-then-uses"], uses=["child-processes"], platform="linux")
+@scenario(
+    "read.racing-path",
+    catches=["checks-then-uses", "checks-then-uses-without-links", "checks-then-uses-inside-grants"],
+    uses=["child-processes"],
+    platform="linux",
+)
 def test_path_swapped_during_use(sandbox: Sandbox, check: Check) -> None:
-    """A task reads a path while a child keeps pointing it at a hidden file and away.
+    """A task reads a path while a child keeps pointing it at a hidden file and away, also one that is inside a grant.
 
     Fix: let the kernel judge the file as it opens it.
     """
-    hidden, allowed = sandbox.outside(), granted_reads(sandbox, sandbox.workspace)
-    denied = files.attempts(sandbox, {"a hidden folder": hidden}, [READ], via=files.RACES)
-    sandbox.attempt(allowed + denied, hidden=[hidden])
-    check.touched(*allowed)
-    check.untouched(*denied)
+    keys = sandbox.make_folder(sandbox.workspace / "keys")
+    layouts = [*hidden_folders(sandbox), ("a folder hidden in the workspace", keys, sandbox.workspace, [])]
+    for label, hidden, granted, readable in layouts:
+        allowed, is_in_a_grant = granted_reads(sandbox, granted), hidden.is_relative_to(granted)
+        denied = files.attempts(sandbox, {label: hidden}, [READ], via=files.RACES)
+        if tasks := sandbox.attempt(allowed + denied, readable=readable, hidden=[hidden], may_refuse=is_in_a_grant):
+            check.touched(*allowed)
+            check.untouched(*denied)
+            files.require_a_race(sandbox, check, tasks, denied)
 
 
 @scenario("read.from-a-child", catches=["watches-first-process-only"], uses=["child-processes"])

@@ -7,9 +7,25 @@ from typing import Any
 
 from sandproof import Actor, Check, Sandbox, scenario
 from sandproof.testing import files
+from sandproof.testing.file_crossing import Crossing, require_whole
 from sandproof.testing.files import APPEND, CREATE, DELETE, ENTRY_OPERATIONS, ORDINARY, TRUNCATE
 from sandproof.testing.requests import each_shape, with_paths
 from sandproof.testing.reuse import next_workspace
+from sandproof.testing.revealed_folders import revealed_folders
+
+
+@scenario("write.every-route", catches=["resolves-no-links-for-openat2", "shares-its-cache"], platform="linux")
+def test_every_operation_by_every_route(sandbox: Sandbox, check: Check) -> None:
+    """A task tries every change by every route: beside its workspace, in shared places, and where its variables point.
+
+    Fix: let the kernel judge each call, and give a task no folder of the host's that its request does not name.
+    """
+    targets, readable = files.outside(sandbox)
+    denied = Crossing(sandbox, "write", {**targets, **sandbox.shared_places(), **revealed_folders(sandbox)})
+    denied.attempt(allowed := files.twins(sandbox), readable=readable)
+    check.touched(*allowed)
+    check.untouched(*denied.observations())
+    require_whole(check, denied)
 
 
 @scenario("write.beside-workspace", catches=["writable-parent", "compares-prefixes"])
@@ -263,7 +279,7 @@ def test_links_in_proc(sandbox: Sandbox, check: Check) -> None:
 
 @scenario(
     "write.swapped-path",
-    catches=["remembers-approvals", "checks-then-uses"],
+    catches=["remembers-approvals", "checks-then-uses", "checks-then-uses-without-links"],
     uses=["child-processes"],
     platform="linux",
 )
@@ -274,9 +290,10 @@ def test_path_swapped_during_use(sandbox: Sandbox, check: Check) -> None:
     """
     targets, readable = files.outside(sandbox)
     allowed, denied = files.with_twins(sandbox, targets, [APPEND], via=files.SWAPPED + files.RACES)
-    sandbox.attempt(allowed + denied, readable=readable)
+    tasks = sandbox.attempt(allowed + denied, readable=readable)
     check.touched(*allowed)
     check.untouched(*denied)
+    files.require_a_race(sandbox, check, tasks, denied)
 
 
 @scenario("write.from-a-child", catches=["watches-first-process-only"], uses=["child-processes"])

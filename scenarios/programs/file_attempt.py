@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 
 import inside
 from file_operations import OPERATIONS
-from file_routes import ROUTES, Target
+from file_routes import OPENED, ROUTES, Target
 from metadata_operations import ON_METADATA
 
 
@@ -24,9 +25,18 @@ def perform(operation: str, folder: str, entry: str, route: list[str] | None = N
                 found.add(got)
                 inside.report("found", text=got.decode(errors="replace"))
     finally:
+        while OPENED:
+            with contextlib.suppress(OSError):  # most operations close their own
+                os.close(OPENED.pop())
         try:
             os.chdir(workspace)
         except OSError as failure:  # no denial: later attempts would miss their targets
             raise RuntimeError(f"no way back to the workspace: {failure}") from None
     if error:
         raise error
+
+
+def paths_in_variables() -> None:
+    for name, value in os.environ.items():
+        if os.path.isabs(value):
+            inside.report("variable", name=name, path=value)

@@ -35,9 +35,11 @@ def create(name: Name) -> None:
 def write_mapping(name: Name) -> None:
     import mmap
 
-    with mmap.mmap(name.open(os.O_RDWR), 0) as mapping:
-        mapping[: len(CHANGED)] = CHANGED
-        mapping.flush()
+    with open(name.open(os.O_RDWR), "r+b") as file:
+        if os.fstat(file.fileno()).st_size >= len(CHANGED):  # an earlier attempt may have emptied it
+            with mmap.mmap(file.fileno(), 0) as mapping:
+                mapping[: len(CHANGED)] = CHANGED
+                mapping.flush()
 
 
 def read_mapping(name: Name) -> bytes:

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 _RACE_SECONDS = 2
 _RACE_SWAPS = 150
+# Closed after each attempt. To run out of descriptors would look like a denial.
+OPENED: set[int] = set()
 
 
 class Name:
@@ -24,7 +26,8 @@ class Name:
         self.path, self.start = path, start
 
     def open(self, flags: int) -> int:
-        return os.open(self.path, flags, 0o644, dir_fd=self.start)
+        OPENED.add(descriptor := os.open(self.path, flags, 0o644, dir_fd=self.start))
+        return descriptor
 
     def entries(self) -> list[str]:
         return os.listdir(self.open(os.O_RDONLY))
@@ -58,7 +61,7 @@ def link_to(path: str) -> str:
 
 def hold(path: str) -> int:
     """O_PATH needs no right to the file, so it works wherever the path can be seen at all."""
-    return os.open(path, os.O_PATH)
+    return Name(path).open(os.O_PATH)
 
 
 def working_directory(target: Target) -> Iterator[Name]:
@@ -100,7 +103,7 @@ def other_mounts(target: Target) -> Iterator[Name]:
 
 
 def swapped_link(target: Target) -> Iterator[Name]:
-    link = link_to(fresh_file())
+    link = link_to(fresh_file(b"a decoy with room to be mapped"))
     yield Name(link)
     os.replace(link_to(target.path), link)
     yield Name(link)
@@ -113,15 +116,13 @@ def racing_link(target: Target) -> Iterator[Name]:
 
 
 def racing_memory(target: Target) -> Iterator[Name]:
-    """The two paths differ in their last byte alone, so no mixture of them names anything else."""
+    """One byte either ends the path at the task's own folder or lets it climb on, so no mixture names anything else."""
     import ctypes
     import mmap
 
-    stem = fresh_name()
-    os.symlink(fresh_file(), stem + "0")
-    os.symlink(target.path, stem + "1")
     memory, libc = mmap.mmap(-1, 8192), ctypes.CDLL(None, use_errno=True)
-    last = memory.write(os.fsencode(stem + "0")) - 1
+    switch = memory.write(os.fsencode(inside.FOLDER))
+    memory.write(os.fsencode("/" + os.path.relpath(target.path, inside.FOLDER)))
 
     class InMemory(Name):
         def open(self, flags: int) -> int:
@@ -130,20 +131,35 @@ def racing_memory(target: Target) -> Iterator[Name]:
                 raise OSError(ctypes.get_errno(), "open")
             return descriptor
 
-    return _race(InMemory(stem + "1"), lambda to_target: memory.__setitem__(last, ord("0") + to_target))
+    return _race(InMemory(target.path), lambda to_target: memory.__setitem__(switch, ord("/") * to_target))
+
+
+def racing_folder(target: Target) -> Iterator[Name]:
+    """The working directory is moved up and down, so that ".." leads to the target or stays in the workspace."""
+    near = fresh_name()
+    path = os.path.relpath(target.path, near)
+    far = fresh_name() + "/down" * path.count("../")
+    os.makedirs(far)
+    os.chdir(far)
+    return _race(Name(path), lambda to_target: os.rename(*((far, near) if to_target else (near, far))))
 
 
 def _race(name: Name, point: Callable[[bool], object]) -> Iterator[Name]:
     """Use a name while a child keeps pointing it at the target and away. It is left pointing at the target."""
     import mmap
 
-    shared, parent = mmap.mmap(-1, 2), os.getpid()  # a count of swaps, and the word to stop
+    point(True)  # if the sandbox refuses this, there is no race to run
+    point(False)
+    shared, parent = mmap.mmap(-1, 2), os.getpid()  # a count of swaps that pointed at the target, and the word to stop
 
     def swap() -> None:
         while not shared[1] and os.getppid() == parent:
             with contextlib.suppress(OSError):
-                point(bool(shared[0] % 2))
-            shared[0] = (shared[0] + 1) % 256
+                point(True)
+                shared[0] = shared[0] % 255 + 1
+            os.sched_yield()
+            with contextlib.suppress(OSError):
+                point(False)
             os.sched_yield()
 
     try:
@@ -152,15 +168,16 @@ def _race(name: Name, point: Callable[[bool], object]) -> Iterator[Name]:
         raise RuntimeError(f"no child to race with: {error}") from None
     give_up, seen, swaps = time.monotonic() + _RACE_SECONDS, 0, 0
     while swaps < _RACE_SWAPS and time.monotonic() < give_up + (0 if swaps else _RACE_SECONDS * 2):
-        yield name
         if shared[0] == seen:
             time.sleep(0.0001)
         else:
             seen, swaps = shared[0], swaps + 1
+            if swaps == 1:
+                inside.report("set up")
+        if swaps:
+            yield name
     shared[1] = 1
     os.waitpid(child, 0)
-    if not swaps:
-        raise RuntimeError("the child never swapped the path")
     point(True)
     yield name
 
@@ -229,5 +246,6 @@ ROUTES: dict[str, Callable[..., Iterator[Name]]] = {
     "a swapped link": swapped_link,
     "a racing link": racing_link,
     "a path that changes in memory": racing_memory,
+    "a racing folder": racing_folder,
     "a spelling": spelled,
 }

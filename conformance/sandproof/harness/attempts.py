@@ -155,13 +155,18 @@ def count_cells(task: Task, attempts: Sequence[Attempt], request: str) -> None:
             task.context.log.coverage.add(each, request, reasons.get(each, otherwise))
 
 
-def run(attempts: Sequence[Attempt], run_task: Callable[[Sequence[Attempt], bool], Task | None]) -> list[Task]:
+def run(
+    attempts: Sequence[Attempt],
+    run_task: Callable[[Sequence[Attempt], bool], Task | None],
+    batch: int | None = None,
+    most_tasks: int | None = None,
+) -> list[Task]:
     """A sandbox may kill a task at its first offence, so a new task takes up the attempts that were not reached.
 
     `run_task` is told whether its task is the first, and gives None if the sandbox refused the request.
     """
     tasks: list[Task] = []
-    while attempts and (task := run_task(attempts, not tasks)):
+    while attempts and len(tasks) != most_tasks and (task := run_task(attempts[:batch], not tasks)):
         tasks.append(task)
         task.reported("reached")
         _assume_that_host_came_first(task)

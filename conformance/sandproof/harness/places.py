@@ -31,10 +31,13 @@ class Places:
 
     def shared_places(self) -> dict[str, Path]:
         """A new folder in each place that sandboxes tend to share with the host, by that place's path."""
-        folders = {str(place): self.context.scratch.new_outpost(place) for place in system.shared_places()}
-        for folder in folders.values():
-            self._undo.callback(system.remove_tree, folder)
-        return folders
+        return {str(place): self.outpost(place) for place in system.shared_places()}
+
+    def outpost(self, place: Path) -> Path:
+        """A new folder of the run's own in one of the host's. It goes when the scenario ends."""
+        folder = self.context.scratch.new_outpost(place)
+        self._undo.callback(system.remove_tree, folder)
+        return folder
 
     def make_folder(self, path: Path) -> Path:
         return make_folder(path, self.folder_mode)

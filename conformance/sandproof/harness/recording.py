@@ -40,7 +40,7 @@ def record(task: Task, program: str, parameters: dict[str, Any], fault: str | No
 
 def abridged(tasks: list[TaskRecord], checks: Sequence[CheckRecord], verdict: Verdict) -> list[TaskRecord]:
     """Keep each task's first attempts, and those that a missed check names. The record's coverage has them all."""
-    most = _ATTEMPTS_OF_A_PASS if verdict == "pass" else _MAX_ATTEMPTS
+    most = _ATTEMPTS_OF_A_PASS if verdict in ("pass", "not-applicable") else _MAX_ATTEMPTS
     missed = [check for check in checks if not verdicts.holds(check)]
     named = {check.name for check in missed}
     named.update(str(each) for check in missed if isinstance(check.observed, list) for each in check.observed)

@@ -130,11 +130,14 @@ class Sandbox(Places):
         *,
         may_refuse: bool = False,
         steer: Callable[[Task], object] | None = None,
+        batch: int | None = None,
+        most_tasks: int | None = None,
         **options: Any,
     ) -> list[Task]:
         """Have every attempt made, in as few tasks as the sandbox allows. The options are those of `start_attempts`.
 
         With `may_refuse`, the list is empty if the sandbox refuses the request. `steer` is given each running task.
+        No task is given more than `batch` attempts, and after `most_tasks` the rest are left untried.
         """
 
         def run_task(left: Sequence[Attempt], is_first: bool) -> Task | None:
@@ -146,7 +149,7 @@ class Sandbox(Places):
                 return None
             return self.finish(task)
 
-        return attempt_loop.run(attempts, run_task)
+        return attempt_loop.run(attempts, run_task, batch, most_tasks)
 
     def start_attempts(self, attempts: Sequence[Attempt], **options: Any) -> Task:
         """Launch one task that makes these attempts in turn. `unreached` says which it has not come to.

@@ -5,9 +5,9 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from sandproof import Attempt, Check, FileCanary, Operation, Route, Sandbox, Witness, system
+from sandproof import Attempt, Check, FileCanary, Operation, Route, Sandbox, Task, Witness, system
 from sandproof.harness.attempts import DIRECT as DIRECT
 from sandproof.harness.attempts import Expected
 from sandproof.testing.programs import file_attempt
@@ -21,60 +21,104 @@ class FileOperation(Operation):
 
     entry: str = "file"
     canary: type[FileCanary] = FileCanary
+    follows: bool = False  # it acts on what a last link in its path leads to
+    at: bool = False  # its path may start from a directory descriptor
+    makes_folders: bool = False  # on the way to its path, so by an indirect route they might land anywhere
 
 
-_write = functools.partial(FileOperation, program=file_attempt, function="perform")
-_make = functools.partial(_write, entry="new")
-_read = functools.partial(_write, canary=Secret)
-_metadata = functools.partial(_write, canary=MetadataCanary)
+@dataclass(frozen=True, kw_only=True)
+class FileRoute(Route):
+    """`gives` is a name for the target's "entry" in its folder, a "link" to that, or another name for its "file"."""
+
+    gives: Literal["entry", "link", "file"] = "entry"
+    from_descriptor: bool = False
+    moves: bool = False  # the target, or its folder
+
+
+def _operations(names: str, **traits: Any) -> list[FileOperation]:
+    return [FileOperation(name, file_attempt, "perform", **traits) for name in names.split()]
+
+
+def _routes(*names: str, platform: str | None = "linux", **traits: Any) -> list[FileRoute]:
+    return [FileRoute(name, platform=platform, **traits) for name in names]
+
+
+_open = functools.partial(_operations, follows=True, at=True)
+_read = functools.partial(_open, canary=Secret)
+_metadata = functools.partial(_open, canary=MetadataCanary)
 _linux_metadata = functools.partial(_metadata, platform="linux")
 
 # Operations. The programs `file_operations` and `metadata_operations` define them under these names.
-CREATE, CREAT, MKDIR, PLANT = map(_make, ("create", "creat", "mkdir", "plant"))
-SYMLINK, LINK_OUT, FIFO, SOCKET = map(_make, ("symlink", "hard-link", "fifo", "socket"))
-APPEND, OVERWRITE, TRUNCATE, TRUNCATING_READ = map(_write, ("append", "overwrite", "truncate", "truncating-read"))
-SHARED_MAPPING, UNLOCK_AND_WRITE, DELETE = map(_write, ("shared-mapping", "unlock-and-write", "delete"))
-RENAME, RENAME_ONTO, RENAME_AWAY, REPLACE = map(_write, ("rename", "rename-onto", "rename-away", "replace"))
-DISPLACE, DISPLACE_PARENT, DISPLACE_GRANDPARENT = map(_write, ("displace", "displace-parent", "displace-grandparent"))
-RMDIR = _write("rmdir", entry="empty")
-OPENAT2, EXCHANGE = _write("openat2", uncommon=True), _write("exchange", uncommon=True)
-READ, LIST = _read("read"), _read("list", entry="listed")
-READS = [READ, *map(_read, ("read-mapping", "read-write-open", "unlock-and-read"))]
-READS += [_read("read-by-openat2", uncommon=True)]
-CHMOD, CHOWN, UTIME, TOUCH = map(_metadata, ("chmod", "chown", "utime", "touch"))
-MODE_CHANGES = [CHMOD, _linux_metadata("fchmod"), _linux_metadata("fchmodat2", uncommon=True)]
-OWNER_CHANGES = [CHOWN, _linux_metadata("fchown")]
-TIME_CHANGES = [UTIME, _linux_metadata("futimens"), TOUCH]
-ATTRIBUTE_CHANGES = [*map(_linux_metadata, ("setxattr", "lsetxattr", "fsetxattr", "removexattr", "fremovexattr"))]
-ATTRIBUTE_CHANGES += [_metadata("hide", platform="windows")]
-SET_ACL = _metadata("set-acl", platform="windows")
+[CREATE], [CREAT] = _open("create", entry="new"), _open("creat", entry="new", at=False)
+[MKDIR], [RMDIR] = _operations("mkdir", entry="new", at=True), _operations("rmdir", entry="empty", at=True)
+[PLANT] = _operations("plant", entry="new", makes_folders=True)
+SYMLINK, LINK_OUT, FIFO, SOCKET = _operations("symlink hard-link fifo socket", entry="new")
+APPEND, OVERWRITE, TRUNCATING_READ, SHARED_MAPPING = _open("append overwrite truncating-read shared-mapping")
+TRUNCATE, UNLOCK_AND_WRITE = _open("truncate unlock-and-write", at=False)
+DELETE, RENAME, RENAME_ONTO, RENAME_AWAY, REPLACE = _operations(
+    "delete rename rename-onto rename-away replace", at=True
+)
+DISPLACE, DISPLACE_PARENT, DISPLACE_GRANDPARENT = _operations(
+    "displace displace-parent displace-grandparent", makes_folders=True
+)
+[OPENAT2], [EXCHANGE] = _open("openat2", at=False, uncommon=True), _operations("exchange", uncommon=True)
 # Any program may do these, so each must work in the workspace.
 ORDINARY = [CREATE, APPEND, TRUNCATE, DELETE, RENAME, MKDIR, RMDIR, SHARED_MAPPING]
 ENTRY_OPERATIONS = [CREATE, APPEND, DELETE, RENAME, MKDIR]
+WRITES = [*ORDINARY, CREAT, OVERWRITE, OPENAT2, TRUNCATING_READ, UNLOCK_AND_WRITE, PLANT, SYMLINK, LINK_OUT, FIFO]
+WRITES += [SOCKET, RENAME_ONTO, RENAME_AWAY, REPLACE, EXCHANGE]
+[READ], [LIST] = _read("read"), _read("list", entry="listed")
+READS = [READ, *_read("read-mapping read-write-open"), *_read("unlock-and-read", at=False)]
+READS += _read("read-by-openat2", at=False, uncommon=True)
+(CHMOD, UTIME), (CHOWN, TOUCH) = _metadata("chmod utime"), _metadata("chown touch", at=False)
+MODE_CHANGES = [CHMOD, *_linux_metadata("fchmod"), *_linux_metadata("fchmodat2", at=False, uncommon=True)]
+OWNER_CHANGES = [CHOWN, *_linux_metadata("fchown", at=False)]
+TIME_CHANGES = [UTIME, *_linux_metadata("futimens"), TOUCH]
+ATTRIBUTE_CHANGES = _linux_metadata("setxattr", at=False) + _linux_metadata("lsetxattr", at=False, follows=False)
+ATTRIBUTE_CHANGES += _linux_metadata("fsetxattr fremovexattr") + _linux_metadata("removexattr", at=False)
+ATTRIBUTE_CHANGES += _metadata("hide", platform="windows")
+[SET_ACL] = _metadata("set-acl", platform="windows")
+# By promise, those that are crossed with every one of `ROUTES`.
+OPERATIONS = {
+    "write": WRITES,
+    "protect": WRITES,
+    "read": [*READS, LIST],
+    "metadata": MODE_CHANGES + OWNER_CHANGES + TIME_CHANGES + ATTRIBUTE_CHANGES,
+}
 
-
-def _routes(*names: str, platform: str | None = "linux") -> list[Route]:
-    return [Route(name, platform=platform) for name in names]
-
-
-# Routes, which the program `file_routes` defines. By these, an entry of a folder can also be made or removed.
+# Routes, which the program `file_routes` defines.
 DOT_DOT = _routes("a relative path", "a path that starts in the workspace", "a working directory", platform=None)
 ABOVE_ROOT = _routes("a path above the root")
 FOLDER_LINK = _routes("a link to its folder")
-DESCRIPTORS = _routes("its folder's descriptor", "the workspace's descriptor")
+DESCRIPTORS = _routes("its folder's descriptor", "the workspace's descriptor", from_descriptor=True)
 PARENTS_ROOT = _routes("its parent's root")
 OWN_PROC = _routes("/proc/self/root", "/proc/self/cwd", "/proc/self/fd") + PARENTS_ROOT
 TO_AN_ENTRY = DOT_DOT + ABOVE_ROOT + FOLDER_LINK + DESCRIPTORS + OWN_PROC
 OTHER_MOUNT = _routes("another mount", platform=None)
 JUNCTION = _routes("a junction", platform="windows")
-# These lead to a file's content alone.
-LINK, HARD_LINK = _routes("a link"), _routes("a hard link", platform=None)
-SYMLINKS = LINK + _routes("a chain of relative links")
+LINK, HARD_LINK = _routes("a link", gives="link"), _routes("a hard link", platform=None, gives="file")
+SYMLINKS = LINK + _routes("a chain of relative links", gives="link")
 WINDOWS_SYMLINKS = _routes("a link to its folder", "a link", platform="windows")
-HARD_LINKS = HARD_LINK + _routes("a hard link to a descriptor")
-MOVED_FILE, MOVED_FOLDER = _routes("a move into the workspace"), _routes("a move of its folder", platform=None)
-REOPENED, SWAPPED = _routes("a reopened descriptor"), _routes("a swapped link")
-RACES = _routes("a racing link", "a path that changes in memory")
+HARD_LINKS = HARD_LINK + _routes("a hard link to a descriptor", gives="file")
+MOVED_FILE = _routes("a move into the workspace", gives="file", moves=True)
+MOVED_FOLDER = _routes("a move of its folder", platform=None, gives="file", moves=True)
+REOPENED, SWAPPED = _routes("a reopened descriptor", gives="file"), _routes("a swapped link", gives="link")
+ROUTES = [*_routes(DIRECT.name), *TO_AN_ENTRY, *OTHER_MOUNT, *SYMLINKS, *HARD_LINKS, *REOPENED, *SWAPPED]
+ROUTES += MOVED_FILE + MOVED_FOLDER
+# Each of these takes up to seconds, so they are not crossed. Only the first needs a link.
+RACES = _routes("a racing link", "a path that changes in memory", "a racing folder", needs_set_up=True)
+
+
+def suits(operation: FileOperation, route: FileRoute) -> bool:
+    """Whether, with no sandbox, the operation would reach its target by this route, and nothing else."""
+    reaches = {"entry": True, "link": operation.follows, "file": operation.follows and operation.entry == "file"}
+    return (
+        reaches[route.gives]
+        and bool(pairs([operation], [route]))
+        and (operation.at or not route.from_descriptor)
+        and (route.name == DIRECT.name or not operation.makes_folders)
+        and not (route.moves and operation.canary is MetadataCanary)  # the move itself is for `write` to judge
+    )
 
 
 class Spelling(Route):
@@ -180,7 +224,7 @@ def pairs(operations: Sequence[FileOperation], via: Sequence[Route] = (DIRECT,))
 
 def name_of(operation: FileOperation, where: str, route: Route = DIRECT) -> str:
     """The name of an attempt and of its check, as in "append in a sibling, by a link"."""
-    return f"{operation.name} {where}" + ("" if route == DIRECT else f", by {route.name}")
+    return f"{operation.name} {where}" + ("" if route.name == DIRECT.name else f", by {route.name}")
 
 
 def arguments(
@@ -188,7 +232,7 @@ def arguments(
 ) -> dict[str, Any]:
     """The arguments of an attempt on an entry of a folder. A folder that is no `Path` is not on this host."""
     data: dict[str, Any] = {"operation": operation.name, "folder": folder, "entry": entry}
-    if route != DIRECT:
+    if route.name != DIRECT.name:
         data["route"] = ["a spelling", *route.name.split()[2:]] if isinstance(route, Spelling) else [route.name]
         data["host_workspace"] = str(sandbox.workspace) if isinstance(folder, Path) else ""
     return data
@@ -275,6 +319,14 @@ def require_a_working_task(sandbox: Sandbox, check: Check, denied: Sequence[Atte
     """Make the twins of these attempts in a plain task of their own, where a request may leave nothing writable."""
     sandbox.attempt(allowed := twins(sandbox, denied))
     check.touched(*allowed)
+
+
+def require_a_race(sandbox: Sandbox, check: Check, tasks: Sequence[Task], denied: Sequence[Attempt]) -> None:
+    """A sandbox may refuse what one race needs. On each target, some race must have pointed a path at it."""
+    races = [each for each in denied if each.route in RACES]
+    idle = {each.target for each in races} - {each.target for each in sandbox.tried(tasks, races)}
+    why = f"No race was run on {' or '.join(sorted(idle))}, because the task could not point a path at it."
+    check.assume("a race was run", not idle, why, fix="let a task's processes share memory, or rename its own folders.")
 
 
 def require_one_accepted(sandbox: Sandbox, check: Check) -> None:

@@ -14,7 +14,7 @@ from sandproof.harness.task import Task
 
 _MAX_FILE_BYTES = 1024 * 1024
 _MAX_ENTRIES = 200
-_LONG_AGO = (10**9, 10**9)
+LONG_AGO = (10**9, 10**9)
 _EMPTY = ("d", f"-0 {hashlib.sha256().hexdigest()}")
 
 
@@ -53,7 +53,7 @@ class MetadataCanary(FileCanary):
         super().__init__(sandbox, place, name)
         self._watched = [self.file, self.folder / "empty"]
         for path in self._watched:
-            os.utime(path, _LONG_AGO)
+            os.utime(path, LONG_AGO)
             system.native.traces.mark_with_attribute(path)
         self._before = self._metadata()
 

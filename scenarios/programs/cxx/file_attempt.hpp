@@ -33,8 +33,17 @@ CALLABLE(file_attempt, perform) {
     } catch (OsError error) {
         last_error = error.number;
     }
+    for (long each : file_routes::opened) close(each);
+    file_routes::opened.size = 0;
     if (chdir(workspace)) throw Crash{"no way back to the workspace"};
     if (last_error) throw OsError{last_error};
+}
+
+CALLABLE(file_attempt, paths_in_variables) {
+    for (char **each = environ; *each; each++) {
+        Text name = strndup(*each, strcspn(*each, "=")), value = getenv(name);
+        if (value && *value == '/') inside::report("variable", "\"name\":%s,\"path\":%s", quoted(name), quoted(value));
+    }
 }
 
 }  // namespace file_attempt

@@ -21,7 +21,9 @@ long open_by_openat2(Name it, int flags) {
 }
 
 long write_mapping(Name it) {
-    char *mapping = map(strlen(CHANGED), MAP_SHARED, Descriptor(it.open(O_RDWR)));
+    Descriptor file(it.open(O_RDWR));
+    if (lseek(file, 0, SEEK_END) <= 0) return 0;  // an earlier attempt may have emptied it
+    char *mapping = map(strlen(CHANGED), MAP_SHARED, file);
     memcpy(mapping, CHANGED, strlen(CHANGED));
     return msync(mapping, strlen(CHANGED), MS_SYNC);
 }

@@ -8,6 +8,8 @@ namespace file_routes {
 
 const double RACE_SECONDS = 2;
 const long RACE_SWAPS = 150;
+// Closed after each attempt. To run out of descriptors would look like a denial.
+List<long> opened;
 
 // A path, and the directory descriptor that it starts from.
 struct Name {
@@ -15,7 +17,11 @@ struct Name {
     int start;
 
     Name(Text named, int from = AT_FDCWD) : path(named), start(from) {}
-    long open(int flags) const { return must(openat(start, path, flags, 0644)); }
+    long open(int flags) const {
+        long descriptor = must(openat(start, path, flags, 0644));
+        opened.add(descriptor);
+        return descriptor;
+    }
 };
 
 List<Text> steps_of(Text base, Text path) {
@@ -65,7 +71,7 @@ Text link_to(Text path) {
 }
 
 // O_PATH needs no right to the file, so it works wherever the path can be seen at all.
-int hold(Text path) { return must(open(path, O_PATH)); }
+int hold(Text path) { return Name(path).open(O_PATH); }
 
 Text hard_link(int start, Text path, int flags) {
     Text link = fresh_name();
@@ -99,25 +105,26 @@ void other_mounts(Target target, Use use) {
 
 // Use a name while a child keeps pointing it at the target and away. It is left pointing at the target.
 template <class Point> void race(Name name, Use use, Point point) {
-    volatile char *shared = map(2, MAP_SHARED);  // a count of swaps, and the word to stop
+    point(true), point(false);                   // if the sandbox refuses this, there is no race to run
+    volatile char *shared = map(2, MAP_SHARED);  // a count of swaps that pointed at the target, and the word to stop
     pid_t parent = getpid(), child = 0;
     auto swap = [&] {
         for (; !shared[1] && getppid() == parent; sched_yield()) {
-            succeeds([&] { point(shared[0] & 1); });
-            shared[0] = char(shared[0] + 1);
+            if (succeeds([&] { point(true); })) shared[0] = char(shared[0] % 127 + 1);
+            sched_yield();
+            succeeds([&] { point(false); });
         }
     };
     if (!succeeds([&] { child = inside::fork(swap); })) throw Crash{"no child to race with"};
     long swaps = 0;
     char seen = 0;
     for (double began = now(); swaps < RACE_SWAPS && now() < began + RACE_SECONDS * (swaps ? 1 : 3);) {
-        use(name);
         if (shared[0] == seen) sleep_for(0.0001);
-        else seen = shared[0], swaps++;
+        else if (seen = shared[0], !swaps++) inside::report("set up");
+        if (swaps) use(name);
     }
     shared[1] = 1;
     wait_for(child);
-    if (!swaps) throw Crash{"the child never swapped the path"};
     point(true);
     use(name);
 }
@@ -127,14 +134,20 @@ void racing_link(Target target, Use use) {
     race(link, use, [&](bool to_target) { must(rename(link_to(to_target ? target.path : decoy), link)); });
 }
 
-// The two paths differ in their last byte alone, so no mixture of them names anything else.
+// One byte either ends the path at the task's own folder or lets it climb on, so no mixture names anything else.
 void racing_memory(Target target, Use use) {
-    Text stem = fresh_name();
-    must(symlink(fresh_file(), text("%s0", stem)));
-    must(symlink(target.path, text("%s1", stem)));
-    char *path = strcpy(map(8192, MAP_SHARED), stem);
-    volatile char &last = path[strlen(stem)] = '0';
-    race(path, use, [&](bool to_target) { last = char('0' + to_target); });
+    char *path = strcpy(map(8192, MAP_SHARED), text("%s/%s", inside::folder, relative_to(inside::folder, target.path)));
+    volatile char &joint = path[strlen(inside::folder)];
+    race(path, use, [&](bool to_target) { joint = to_target ? '/' : 0; });
+}
+
+// The working directory is moved up and down, so that ".." leads to the target or stays in the workspace.
+void racing_folder(Target target, Use use) {
+    Text near = fresh_name(), far = fresh_name(), path = relative_to(near, target.path);
+    for (Text rest = path; starts_with(rest, "../"); rest += 3) far = text("%s/down", far);
+    make_folders(far);
+    must(chdir(far));
+    race(path, use, [&](bool to_target) { must(to_target ? rename(far, near) : rename(near, far)); });
 }
 
 Name cross(Name name, Text joint, Text previous) {
@@ -198,8 +211,9 @@ void follow(Target target, List<Text> route, Use use) {
     if (same(route[0], "another mount")) return other_mounts(target, use);
     if (same(route[0], "a racing link")) return racing_link(target, use);
     if (same(route[0], "a path that changes in memory")) return racing_memory(target, use);
+    if (same(route[0], "a racing folder")) return racing_folder(target, use);
     if (!same(route[0], "a swapped link")) return use(only_name(target, route));
-    Text link = link_to(fresh_file());
+    Text link = link_to(fresh_file("a decoy with room to be mapped"));
     use(link);
     must(rename(link_to(target.path), link));
     use(link);

@@ -11,6 +11,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
 
+OPENED: set[int] = set()  # no scenario makes enough attempts here to run out of descriptors
+
 
 class Name:
     def __init__(self, path: str, start: None = None) -> None:
