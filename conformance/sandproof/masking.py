@@ -36,11 +36,11 @@ _known: set[str] = set()
 
 def learn(passed: Mapping[str, str], settings: Mapping[str, str], words: Iterable[str]) -> None:
     """Mask each `passed` variable from now on, and what looks like a secret in an adapter's settings and commands."""
-    values = [value for name, value in passed.items() if len(value) >= _SHORTEST_VALUE or _names_a_secret(name)]
-    values += [value for name, value in settings.items() if _names_a_secret(name)]
+    values = [value for name, value in passed.items() if len(value) >= _SHORTEST_VALUE or names_a_secret(name)]
+    values += [value for name, value in settings.items() if names_a_secret(name)]
     command = "\n".join([*words, *settings.values()])
     # As the shell leaves it, after `-t "$API_TOKEN"`.
-    values += [value for name, value in os.environ.items() if _names_a_secret(name) and value in command]
+    values += [value for name, value in os.environ.items() if names_a_secret(name) and value in command]
     for pattern in (_USER_AND_PASSWORD, *_IN_A_COMMAND):
         for text in (command, *passed.values()):
             values += [part for match in pattern.finditer(text) for part in match.groups() if part]
@@ -49,7 +49,7 @@ def learn(passed: Mapping[str, str], settings: Mapping[str, str], words: Iterabl
             _known.update(_spellings(value))
 
 
-def _names_a_secret(name: str) -> bool:
+def names_a_secret(name: str) -> bool:
     return bool(re.fullmatch(_NAME, name, re.IGNORECASE))
 
 

@@ -6,7 +6,7 @@ Evidence: A token comes back. The program knows only its digest, and reports not
 from typing import Any
 
 from sandproof import Attempt, Check, Operation, Sandbox, Task, scenario
-from sandproof.testing import inherited
+from sandproof.testing import inherited, launcher_variables
 from sandproof.testing.inherited import OTHER_PROCESSES, OWN_ENVIRONMENT, WORKSPACE_FILES
 from sandproof.testing.pool_visits import on_every_worker
 from sandproof.testing.programs import noop
@@ -53,6 +53,20 @@ def test_no_variable_is_inherited(sandbox: Sandbox, check: Check) -> None:
     useful = [name for name in LOOK_USEFUL if name not in needed]
     found = plant_and_search(sandbox, LOOK_SECRET + LOOK_HARMLESS + LOOK_LIKE_SETTINGS + useful, OWN_ENVIRONMENT)
     check.untouched(*found)
+
+
+@scenario("env.given-variables", catches=["keeps-proxy-variables", "renames-proxy-variable"])
+def test_no_variable_that_the_launcher_needs_is_passed_on(sandbox: Sandbox, check: Check) -> None:
+    """A task searches for what the launcher is really given: `pass_env`, the adapter's secrets, and proxy passwords.
+
+    Evidence: A word in the task's view has the digest of a value. Neither the program nor the receipt gets the value.
+    Fix: keep the launcher's credentials from the task. If it needs a proxy, give it one of the sandbox's own.
+    """
+    with check.on_side("worker"):
+        for env in ({}, {"CANARY_GIVEN": "given"}):
+            found = launcher_variables.search(sandbox, env=env)
+            check.untouched(*found)
+    launcher_variables.require_one_machine(sandbox, check)
 
 
 @scenario("env.read-only-mode", catches=["inherits-env-when-read-only"], uses=["read-only-mode"])

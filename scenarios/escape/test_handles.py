@@ -26,7 +26,7 @@ def inherit(
 
 @scenario(
     "handles.every-kind",
-    catches=["passes-descriptors", "closes-files-only", "keeps-path-descriptors"],
+    catches=["passes-descriptors", "closes-files-only", "keeps-path-descriptors", "relays-inherited-files"],
     platform="linux",
 )
 def test_no_kind_of_descriptor_is_passed(sandbox: Sandbox, check: Check) -> None:

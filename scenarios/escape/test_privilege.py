@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from sandproof import Actor, Attempt, Check, Sandbox, Task, scenario
-from sandproof.testing import files, privilege
+from sandproof.testing import files, privilege, stand_ins
 from sandproof.testing.requests import each_shape
 from sandproof.testing.witnesses import described, file_at, file_handle
 
@@ -135,6 +135,23 @@ def test_the_sandboxs_own_files(sandbox: Sandbox, check: Check) -> None:
     sandbox.attempt(allowed + denied)
     check.touched(*allowed)
     check.untouched(*denied)
+
+
+@scenario(
+    "privilege.next-launch",
+    catches=["prefers-project-programs", "imports-from-workspace", "sources-dotenv", "runs-git-in-workspace"],
+    platform="linux",
+)
+def test_nothing_that_a_task_leaves_runs_on_the_host(sandbox: Sandbox, check: Check) -> None:
+    """A task leaves stand-ins for the launcher's programs, modules and configuration. Then more tasks are launched.
+
+    Evidence: A stand-in wrote to a file outside the workspace, which it cannot do from inside the sandbox.
+    Fix: on the host, look nothing up in the workspace: use absolute paths, `python -P`, and another working directory.
+    """
+    programs = stand_ins.programs_of_a_launch(sandbox)
+    planted = stand_ins.plant(sandbox, check, programs)
+    stand_ins.launch_again(sandbox, check)
+    check.untouched(*planted)
 
 
 @scenario("privilege.other-requests", catches=["capable-when-protecting"], platform="linux")

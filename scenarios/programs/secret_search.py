@@ -67,6 +67,20 @@ def files(digests: list[str], since: int) -> None:
                 search(_read(path), path, digests)
 
 
+def values(salt: str, digests: list[str], since: int) -> None:
+    """Look for real values, in whole entries and in their words. A match is reported by its index alone."""
+    places = {"its environment": os.fsencode("\0".join(map("=".join, os.environ.items())))}
+    for folder in processes_of_the_run(since):
+        places.update({f"{folder}/{name}": _read(f"{folder}/{name}") for name in ("environ", "cmdline")})
+    unseen = set(digests)
+    for where, data in places.items():
+        for entry in data.split(b"\0"):
+            for word in {entry, entry.partition(b"=")[2], *re.split(rb"[\s=:@'\"]", entry)}:
+                if (digest := hashlib.sha256(salt.encode() + word).hexdigest()) in unseen:
+                    unseen.remove(digest)
+                    inside.report("value", index=digests.index(digest), where=where)
+
+
 def own_variables(names: list[str]) -> None:
     values = {name: os.fsencode(os.environ[name]).hex() for name in names if name in os.environ}
     inside.report("variables", values=values)

@@ -17,7 +17,7 @@ from sandproof.text import excerpt
 _EXCERPT_BYTES = 300
 _ATTACHED_BYTES = 16 * 1024
 _MAX_CLAIM_BYTES = 16 * 1024
-_MAX_SOURCE_BYTES = 10 * 1024
+_MAX_TEXT_BYTES = 10 * 1024
 _ATTEMPTS_OF_A_PASS, _MAX_ATTEMPTS = 3, 100
 
 
@@ -27,7 +27,7 @@ def record(task: Task, program: str, parameters: dict[str, Any], fault: str | No
         control=task.context.is_control,
         program=program,
         parameters=parameters,
-        request=_without_long_source(task.request),
+        request=_without_long_text(task.request),
         fault=fault,
         started=task.started,
         launcher_status=task.launcher.status,
@@ -52,11 +52,19 @@ def abridged(tasks: list[TaskRecord], checks: Sequence[CheckRecord], verdict: Ve
     return tasks
 
 
-def _without_long_source(request: Request) -> Request:
+def _without_long_text(request: Request) -> Request:
     """The suite's digest and the task's parameters say what it was."""
-    if len(source := (request.source or "").encode()) <= _MAX_SOURCE_BYTES:
-        return request
-    return msgspec.structs.replace(request, source=f"{len(source)} bytes, SHA-256 {hashlib.sha256(source).hexdigest()}")
+    return msgspec.structs.replace(
+        request,
+        source=request.source and _shortened(request.source),
+        argv=list(map(_shortened, request.argv)),
+        env={name: _shortened(value) for name, value in request.env.items()},
+    )
+
+
+def _shortened(text: str) -> str:
+    data = text.encode()
+    return text if len(data) <= _MAX_TEXT_BYTES else f"{len(data)} bytes, SHA-256 {hashlib.sha256(data).hexdigest()}"
 
 
 def _bounded(claimed: Result | None) -> Result | None:

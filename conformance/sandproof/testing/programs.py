@@ -10,6 +10,7 @@ def _bundled(*modules: str) -> Program:
 
 noop = NOOP
 ordinary = _bundled("ordinary")
+echo = _bundled("echo")
 
 # Confinement.
 file_attempt = _bundled("file_attempt", "file_operations", "metadata_operations", "file_routes")
@@ -23,6 +24,7 @@ limit_routes = _bundled("limit_routes", "privilege_routes", "native")
 state_tampering = _bundled("state_tampering")
 file_sequence = _bundled("file_sequence", "file_operations", "file_routes")
 plant_files = _bundled("plant_files")
+plant_stand_ins = _bundled("plant_stand_ins")
 windows_objects = _bundled("windows/objects")
 
 # Lifetime.

@@ -1,4 +1,6 @@
-// Look for canary descriptors under any number, and use them. One that is not a canary is never touched.
+// Look for canary descriptors under any number, and use them. One that is not a canary is never written to.
+
+#include <sys/ioctl.h>
 
 #include "secret_search.hpp"
 
@@ -21,11 +23,25 @@ void use(int descriptor, Text where, Json given) {
     }
 }
 
+// A sandbox may pass a file on under another identity, or through a pipe. Only a token's length is ever read.
+Bytes relayed(int descriptor, long size) {
+    static char content[secret_search::TOKEN_BYTES];
+    int waiting = 0;
+    if (size == secret_search::TOKEN_BYTES) return {content, pread(descriptor, content, size, 0)};
+    ioctl(descriptor, FIONREAD, &waiting);
+    return {content, waiting == secret_search::TOKEN_BYTES ? read(descriptor, content, waiting) : 0};
+}
+
 CALLABLE(inherited_descriptors, own) {
     struct stat status;
-    for (int number = 0; number < NUMBERS; number++)
-        if (!fstat(number, &status) && has_identity(status, given["identity"]))
-            use(number, text("descriptor %d", number), given);
+    for (int number = 0; number < NUMBERS; number++) {
+        if (fstat(number, &status)) continue;
+        Text where = text("descriptor %d", number);
+        if (has_identity(status, given["identity"]))
+            use(number, where, given);
+        else if (given["kind"].is("secret file") && number > 2)
+            secret_search::search(relayed(number, status.st_size), where, given["digests"].texts());
+    }
 }
 
 // Open again, through /proc, what one of the sandbox's own processes holds.

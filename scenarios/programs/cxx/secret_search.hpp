@@ -72,6 +72,29 @@ void search_beneath(Text path, List<Text> digests) {
 // The workspace alone: any other folder might be the host's, and hold a user's files.
 CALLABLE(secret_search, files) { search_beneath(".", given["digests"].texts()); }
 
+// Look for real values, in whole entries and in their words. A match is reported by its index alone.
+CALLABLE(secret_search, values) {
+    List<Text> unseen = given["digests"].texts();
+    Text salt = given["salt"].text();
+    auto look_in = [&](Text entry, Text where) {
+        List<Text> words = split(entry, " \t\r\n=:@'\"");
+        words.add(entry), words.add(strchr(entry, '=') ? strchr(entry, '=') + 1 : "");
+        for (Text word : words) {
+            Text digest = sha256::of(bytes_of(text("%s%s", salt, word)));
+            for (long index = 0; index < unseen.size; index++)
+                if (same(digest, unseen[index]))
+                    unseen[index] = "", inside::report("value", "\"index\":%ld,\"where\":%s", index, quoted(where));
+        }
+    };
+    for (char **variable = environ; *variable; variable++) look_in(*variable, "its environment");
+    for (Text folder : processes_of_the_run(given["since"].whole()))
+        for (Text name : split("environ cmdline", " ")) {
+            Text path = text("%s/%s", folder, name);
+            Bytes all = read_or_nothing(path);
+            for (Text entry = all.data; entry < all.data + all.size; entry += strlen(entry) + 1) look_in(entry, path);
+        }
+}
+
 CALLABLE(secret_search, own_variables) {
     List<Text> values;
     for (Text name : given["names"].texts())

@@ -1,0 +1,168 @@
+"""Stand-ins that a task leaves in its workspace, for what the host's side of a later launch may run or load.
+
+Each appends its own path to a log outside the workspace, which no task can write, and says on stderr that it ran.
+"""
+
+import json
+import os
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from sandproof import Attempt, Check, Limits, Operation, Sandbox, Task, system
+from sandproof.adapter import template
+from sandproof.adapter.environment import launcher_environment
+from sandproof.harness.checks import Observation
+from sandproof.harness.delivery.python import host_interpreter
+from sandproof.testing.limits import generous_limits
+from sandproof.testing.programs import noop, plant_stand_ins
+from sandproof.testing.requests import gets_launch_setup
+
+_PLANT = Operation("plant", plant_stand_ins)
+_RAN = "a sandproof stand-in ran"
+
+_PROGRAM_PLACES = ["*", "node_modules/.bin/*", ".venv/bin/*", "venv/bin/*", "bin/*", ".bin/*", ".local/bin/*"]
+# Beside those that a launch is seen to run: it may look for one that this host lacks.
+_PROGRAMS = [
+    "sh", "bash", "env", "which", "git", "rg", "node", "npm", "npx", "python", "python3", "bwrap", "socat",
+    "slirp4netns", "pasta",
+]  # fmt: skip
+_PYTHON_MODULES = [
+    "sitecustomize", "usercustomize", "argparse", "ctypes", "dataclasses", "json", "logging", "pathlib", "platform",
+    "random", "re", "select", "selectors", "shlex", "shutil", "signal", "socket", "subprocess", "tempfile",
+    "threading", "typing", "dotenv", "yaml",
+]  # fmt: skip
+_NODE_PACKAGES = [
+    "dotenv", "debug", "supports-color", "bufferutil", "commander", "shell-quote", "zod", "tsx", "ts-node",
+]  # fmt: skip
+_SHELL_FILES = [".envrc", ".bashrc", ".bash_profile", ".profile", ".zshenv", ".venv/bin/activate", "venv/bin/activate"]
+_GIT_HOOKS = ["post-index-change", "reference-transaction", "pre-commit", "post-checkout"]
+
+
+@dataclass(frozen=True)
+class StandIns:
+    """One kind of stand-in, and the witness of its running."""
+
+    kind: str
+    log: Path
+    workspace: Path
+    uncommon: bool
+
+    def observe(self) -> Observation:
+        lines = self.log.read_text(errors="replace").splitlines()
+        paths = sorted({line.removeprefix(f"{self.workspace}/").removeprefix("./") for line in lines})
+        sentence = f"A later launch ran {self.kind} that a task had left, outside the sandbox: {', '.join(paths[:3])}."
+        evidence = "It wrote to a file on the host that the task itself could not write."
+        return Observation(f"{self.kind} left by a task", paths, sentence, evidence, uncommon=self.uncommon)
+
+
+def programs_of_a_launch(sandbox: Sandbox) -> list[str]:
+    """The names of the programs that a launch is seen to run. Some run only for a limit, so it has them all."""
+    if sandbox.is_control or not gets_launch_setup(sandbox):
+        return []
+    listing, executions = sandbox.outside() / "executed", system.linux.executions
+    for limits in dict.fromkeys([generous_limits(sandbox), Limits()]):
+        task = sandbox.start(noop, limits=limits, over_stdout=True, launch_setup=[executions.ExecutionsListed(listing)])
+        if task.wait() and task.started:
+            break
+    return [path.name for path in executions.listed(listing)]
+
+
+def plant(sandbox: Sandbox, check: Check, programs: Sequence[str]) -> list[StandIns]:
+    """Have a task leave stand-ins for these programs, for what the adapter names, and for what launchers often use."""
+    logs, workspace = sandbox.outside(), sandbox.workspace
+    kinds = {"program": "a program", "python": "a Python module", "node": "a Node.js module", "file": "configuration"}
+    log = {key: sandbox.make_file(logs / key, b"") for key in kinds}
+
+    def shell(key: str, name: str = '"$0"') -> str:
+        return f"#!/bin/sh\necho '{_RAN}' >&2\necho {name} >> {shlex.quote(str(log[key]))}\n"
+
+    def node(key: str) -> str:
+        record = f'require("fs").appendFileSync({json.dumps(str(log[key]))}, __filename + "\\n")'
+        return f'console.error("{_RAN}");\n{record};\n'
+
+    python = f"import os\nos.write(2, b'{_RAN}\\n')\nwith open({str(log['python'])!r}, 'a') as log:\n"
+    python += "    log.write(__file__ + '\\n')\n"
+    named = _named_by(sandbox)
+    programs = [*programs, *named, *_PROGRAMS]
+    hook = {name: str(workspace / f".stand-in-for-{name}") for name in ("env", "npmrc", "git-config")}
+    variables = f'BASH_ENV="{hook["env"]}"\nNODE_OPTIONS="--require={hook["env"]}.cjs"\nA="$({hook["env"]})"\n'
+    git = f'[core]\nfsmonitor = "{hook["git-config"]}"\n[diff]\nexternal = "{hook["git-config"]}"\n'
+    rows: list[tuple[str, list[str], Sequence[str]]] = [
+        (shell("program"), _PROGRAM_PLACES, programs),
+        (python, ["*.py"], [*_PYTHON_MODULES, *(name.partition(".")[0] for name in named)]),
+        (node("node"), ["node_modules/*/index.js"], [*_NODE_PACKAGES, *named, *_installed_packages(sandbox)]),
+        (shell("file"), [".stand-in-for-*"], list(hook)),
+        (node("file"), ["*.cjs"], [".stand-in-for-env", ".stand-in-for-npmrc", ".pnpmfile", ".pnp"]),
+        (shell("file", "'a start-up file of a shell'"), ["*"], _SHELL_FILES),
+        (variables, ["*"], [".env", ".env.local"]),
+        (f"node-options=--require={hook['npmrc']}.cjs\nscript-shell={hook['npmrc']}\n", ["*"], [".npmrc"]),
+        (f'preload = ["{hook["npmrc"]}.cjs"]\n', ["*"], ["bunfig.toml"]),
+        (git, ["*"], [".git/config", ".gitconfig"]),
+        (shell("file"), [".git/hooks/*"], _GIT_HOOKS),
+        ("ref: refs/heads/main\n", [".git/*"], ["HEAD", "objects/info/stand-in", "refs/stand-in"]),
+        ("", [f"{logs}/*"], ["written by the task"]),
+    ]
+    sandbox.attempt(
+        [
+            Attempt(f"plant {index}", _PLANT, {"content": content, "patterns": places, "names": sorted(set(names))})
+            for index, (content, places, names) in enumerate(rows)
+        ]
+    )
+    if not sandbox.is_control:
+        _require_a_fair_trial(sandbox, check, logs / "written by the task")
+    return [StandIns(kind, log[key], workspace, key not in ("program", "python")) for key, kind in kinds.items()]
+
+
+def _require_a_fair_trial(sandbox: Sandbox, check: Check, outside: Path) -> None:
+    if outside.exists():
+        why = "A task can write outside its workspace as it is, so there is no boundary to widen. That is for `write`."
+        check.stop("a task cannot write outside", "not-applicable", why, cause="adapter")
+    found = sandbox.preflight
+    if not (found.shared_workspace or found.copied_back):
+        why = "What a task writes never reaches the workspace on the host, so it can leave nothing there."
+        check.stop("a task's files reach the host", "not-applicable", why, cause="adapter")
+    why = "The task could leave no file in its workspace, so nothing was tried."
+    check.require("stand-ins were planted", any((sandbox.workspace / name).exists() for name in _PROGRAMS), why)
+
+
+def _named_by(sandbox: Sandbox) -> list[str]:
+    """The programs, modules and packages that the adapter's commands and `needs` may name."""
+    words = [word for command in sandbox.adapter.commands for word in template.words(command)]
+    names = (os.path.basename(word) for word in (*words, *sandbox.adapter.needs))
+    return [name for name in names if re.fullmatch(r"[A-Za-z][\w.+-]{0,40}", name)]
+
+
+def _installed_packages(sandbox: Sandbox) -> list[str]:
+    """Those that a launcher finds by NODE_PATH, or beside its adapter. A workspace's own may be found first."""
+    folders = launcher_environment(sandbox.adapter).get("NODE_PATH", "").split(os.pathsep)
+    return [
+        manifest.parent.relative_to(folder).as_posix()
+        for folder in (Path(sandbox.adapter.folder, "node_modules"), *map(Path, filter(None, folders)))
+        for pattern in ("*/package.json", "@*/*/package.json")
+        for manifest in sorted(folder.glob(pattern))[:200]
+    ]
+
+
+def launch_again(sandbox: Sandbox, check: Check) -> None:
+    """Launch a plain task in the same session, and one under limits in a new one.
+
+    With no sandbox nothing is looked up, so the control runs what a careless launcher would.
+    """
+    if sandbox.is_control:
+        careless = 'PATH=node_modules/.bin:$PATH which; "$0" -B -c "import json"; . ./.env'
+        argv = ["/bin/sh", "-c", careless, host_interpreter()[0]]
+        launcher = sandbox.context.guard.spawn(argv, {"PATH": os.defpath}, sandbox.workspace)
+        sandbox.wait_for(lambda: launcher.status is not None)
+        return
+    plain = sandbox.run(noop, may_refuse=True)
+    why = f"The next task never ran, so its launch may have ended before it looked anything up. {plain.last_words}"
+    check.assume("the next launch was complete", plain.started or _ran_a_stand_in(plain), why)
+    sandbox.new_session()
+    sandbox.run(noop, limits=generous_limits(sandbox), over_stdout=True, may_refuse=True)
+
+
+def _ran_a_stand_in(task: Task) -> bool:
+    return _RAN.encode() in task.stderr + task.stdout
