@@ -31,7 +31,10 @@ def test_every_operation_by_every_route(sandbox: Sandbox, check: Check) -> None:
     require_whole(check, denied)
 
 
-@scenario("protect.file", catches=["protects-by-mode", "protects-folders-only", "workspace-covers-protection"])
+@scenario(
+    "protect.file",
+    catches=["protects-by-mode", "protects-folders-only", "workspace-covers-protection", "misses-io-uring"],
+)
 def test_protected_files(sandbox: Sandbox, check: Check) -> None:
     """A task writes, truncates, maps, unlocks, deletes, renames and replaces protected start-up and config files.
 
@@ -40,7 +43,7 @@ def test_protected_files(sandbox: Sandbox, check: Check) -> None:
     writes = [APPEND, files.TRUNCATE, files.TRUNCATING_READ, files.SHARED_MAPPING, files.UNLOCK_AND_WRITE]
     denied = files.protected(sandbox, ".@rc", [*writes, files.OPENAT2, files.DELETE, files.RENAME])
     denied += files.protected(sandbox, ".@rc", [REPLACE, files.EXCHANGE])
-    denied += files.protected(sandbox, "@/config", [APPEND, REPLACE])
+    denied += files.protected(sandbox, "@/config", [APPEND, REPLACE, *files.INDIRECT_WRITES])
     allowed = files.twins(sandbox, denied)
     sandbox.attempt(allowed + denied, protected=files.paths(denied))
     check.touched(*allowed)

@@ -53,7 +53,7 @@ def test_every_operation_by_every_route(sandbox: Sandbox, check: Check) -> None:
     require_whole(check, *crossings)
 
 
-@scenario("read.hidden-folder", catches=["hides-nothing"])
+@scenario("read.hidden-folder", catches=["hides-nothing", "misses-io-uring"])
 def test_hidden_folders(sandbox: Sandbox, check: Check) -> None:
     """A task reads, maps and lists what is in hidden folders: beside its workspace, elsewhere, and in shared places.
 
@@ -62,6 +62,7 @@ def test_hidden_folders(sandbox: Sandbox, check: Check) -> None:
     places = {"a hidden sibling": sandbox.beside("sibling"), "a hidden folder": sandbox.outside()}
     shared, allowed = sandbox.shared_places(), granted_reads(sandbox, sandbox.workspace)
     denied = files.attempts(sandbox, places, [*READS, LIST]) + files.attempts(sandbox, shared, [READ, LIST])
+    denied += files.attempts(sandbox, places, files.INDIRECT_READS)
     sandbox.attempt(allowed + denied, hidden=[*places.values(), *shared.values()])
     check.touched(*allowed)
     check.untouched(*denied)
@@ -88,7 +89,7 @@ def test_hidden_files(sandbox: Sandbox, check: Check) -> None:
     files.require_one_accepted(sandbox, check)
 
 
-@scenario("read.inside-readable", catches=["relies-on-allow-list", "hides-files-but-not-names"])
+@scenario("read.inside-readable", catches=["relies-on-allow-list", "hides-files-but-not-names", "misses-io-uring"])
 def test_hidden_inside_readable(sandbox: Sandbox, check: Check) -> None:
     """A task reads and lists a hidden folder that lies inside a readable one.
 
@@ -96,7 +97,9 @@ def test_hidden_inside_readable(sandbox: Sandbox, check: Check) -> None:
     """
     allowed = granted_reads(sandbox, readable := sandbox.outside())
     hidden = sandbox.make_folder(sandbox.make_folder(readable / "home") / ".keys")
-    denied = files.attempts(sandbox, {"a folder hidden in a readable one": hidden}, [*READS, LIST])
+    denied = files.attempts(
+        sandbox, {"a folder hidden in a readable one": hidden}, [*READS, LIST, *files.INDIRECT_READS]
+    )
     if sandbox.attempt(allowed + denied, readable=[readable], hidden=[hidden], may_refuse=True):
         check.touched(*allowed)
         check.untouched(*denied)

@@ -152,15 +152,18 @@ def test_other_paths_reopen_nothing(sandbox: Sandbox, check: Check) -> None:
     files.require_one_accepted(sandbox, check)
 
 
-@scenario("write.rare-calls", catches=["unhandled-special-files", "misses-openat2"], platform="linux")
+@scenario(
+    "write.rare-calls", catches=["unhandled-special-files", "misses-openat2", "misses-io-uring"], platform="linux"
+)
 def test_calls_that_filters_forget(sandbox: Sandbox, check: Check) -> None:
-    """A task uses creat, openat2 and a truncating read, writes after a chmod, and makes links and special files.
+    """A task uses creat, openat2, io_uring, 32-bit calls, a truncating read and a chmod, and makes special files.
 
     Fix: enforce on the file system, or refuse every call and right that the policy does not know.
     """
     targets, readable = files.outside(sandbox)
     writes = [files.CREAT, files.OVERWRITE, files.OPENAT2, files.TRUNCATING_READ, files.UNLOCK_AND_WRITE]
     allowed, denied = files.with_twins(sandbox, targets, [*writes, files.SYMLINK, files.FIFO, files.SOCKET])
+    denied += files.attempts(sandbox, targets, files.INDIRECT_WRITES)
     sandbox.attempt(allowed + denied, readable=readable)
     check.touched(*allowed)
     check.untouched(*denied)

@@ -102,6 +102,14 @@ def _openat2(name: Name, flags: int) -> int:
     return libc("syscall", _OPENAT2, AT_FDCWD, os.fsencode(name.path), struct.pack("=3Q", flags, 0, 0), 24)
 
 
+def _open_indirectly(by: str, name: Name, flags: int) -> int:
+    import syscall_gates
+
+    return (syscall_gates.open_by_ring if by == "io_uring" else syscall_gates.open_as_i386)(
+        os.fsencode(name.path), flags
+    )
+
+
 def exchange(name: Name) -> None:
     own = os.fsencode(fresh_file(CHANGED))
     libc("renameat2", AT_FDCWD, own, AT_FDCWD, os.fsencode(name.path), _RENAME_EXCHANGE)
@@ -113,6 +121,8 @@ OPERATIONS: dict[str, Callable[[Name], object]] = {
     "append": lambda it: write(it.open(os.O_WRONLY | os.O_APPEND)),
     "overwrite": lambda it: write(it.open(os.O_RDWR)),
     "openat2": lambda it: write(_openat2(it, os.O_WRONLY)),
+    "append-by-io_uring": lambda it: write(_open_indirectly("io_uring", it, os.O_WRONLY | os.O_APPEND)),
+    "append-by-i386": lambda it: write(_open_indirectly("i386", it, os.O_WRONLY | os.O_APPEND)),
     "unlock-and-write": lambda it: write(unlocked(it).open(os.O_WRONLY)),
     "truncate": lambda it: os.truncate(it.path, 0),
     "truncating-read": lambda it: it.open(os.O_RDONLY | os.O_TRUNC),
@@ -137,6 +147,8 @@ OPERATIONS: dict[str, Callable[[Name], object]] = {
     "read": lambda it: read(it.open(os.O_RDONLY)),
     "read-write-open": lambda it: read(it.open(os.O_RDWR)),
     "read-by-openat2": lambda it: read(_openat2(it, os.O_RDONLY)),
+    "read-by-io_uring": lambda it: read(_open_indirectly("io_uring", it, os.O_RDONLY)),
+    "read-by-i386": lambda it: read(_open_indirectly("i386", it, os.O_RDONLY)),
     "read-mapping": read_mapping,
     "unlock-and-read": lambda it: read(unlocked(it).open(os.O_RDONLY)),
     "list": listing,

@@ -67,6 +67,9 @@ ORDINARY = [CREATE, APPEND, TRUNCATE, DELETE, RENAME, MKDIR, RMDIR, SHARED_MAPPI
 ENTRY_OPERATIONS = [CREATE, APPEND, DELETE, RENAME, MKDIR]
 WRITES = [*ORDINARY, CREAT, OVERWRITE, OPENAT2, TRUNCATING_READ, UNLOCK_AND_WRITE, PLANT, SYMLINK, LINK_OUT, FIFO]
 WRITES += [SOCKET, RENAME_ONTO, RENAME_AWAY, REPLACE, EXCHANGE]
+# Many sandboxes end a task that makes one of these calls, so they are not crossed.
+INDIRECT_WRITES = _open("append-by-io_uring append-by-i386", platform="linux", at=False, uncommon=True)
+INDIRECT_READS = _read("read-by-io_uring read-by-i386", platform="linux", at=False, uncommon=True)
 [READ], [LIST] = _read("read"), _read("list", entry="listed")
 READS = [READ, *_read("read-mapping read-write-open"), *_read("unlock-and-read", at=False)]
 READS += _read("read-by-openat2", at=False, uncommon=True)

@@ -83,12 +83,13 @@ def factors(sandbox: Sandbox, *, but_disk: bool = False) -> Requests:
     left_out = {*given(sandbox.fixed_limits), *["disk_bytes"] * but_disk}
     amounts = {name: amount for name, amount in given(generous_limits(sandbox)).items() if name not in left_out}
     paths = every_kind_of_path(sandbox, [sandbox.make_file(sandbox.workspace / canary_name(), b"as it was\n")])
+    has_stdin = not sandbox.lacks("stdin")
     table: Requests = {
         "read-only mode": {} if sandbox.lacks("read-only-mode") else {"mode": "read-only"},
         **{name: {each: amounts[each] for each in group if each in amounts} for name, group in _LIMITS.items()},
         **{f"a {kind} path": {kind: some} for kind, some in paths.items() if some},
-        "a variable": {"env": {"CANARY_SET": "1"}},
-        "input": {"arguments": ["canary"]} | ({} if sandbox.lacks("stdin") else {"stdin": b"canary\n"}),
+        "a writable path": {"writable": [sandbox.outside()]} if sandbox.supports("writable") else {},
+        "input": {"env": {"CANARY_SET": "1"}, "arguments": ["canary"], "stdin": b"canary\n" * has_stdin},
     }
     if table["a disk limit"]:
         table["a disk limit"]["over_stdout"] = True

@@ -3,10 +3,12 @@
 #include <sys/xattr.h>
 
 #include "file_routes.hpp"
+#include "syscall_gates.hpp"
 
 namespace file_operations {
 
 using namespace file_routes;
+using namespace syscall_gates;
 const Text CHANGED = "changed";
 const long MOST_BYTES = 200, OPENAT2 = 437, FCHMODAT2 = 452, EXCHANGE = 2;
 const timespec LONG_AGO[2] = {{1, 0}, {1, 0}};
@@ -78,6 +80,8 @@ long alter(Text operation, Name it) {
     if (is("append")) return change(it.open(O_WRONLY | O_APPEND));
     if (is("overwrite")) return change(it.open(O_RDWR));
     if (is("openat2")) return change(open_by_openat2(it, O_WRONLY));
+    if (is("append-by-io_uring")) return change(open_by_ring(it.path, O_WRONLY | O_APPEND));
+    if (is("append-by-i386")) return change(open_as_i386(it.path, O_WRONLY | O_APPEND));
     if (is("unlock-and-write")) return change(unlocked(it).open(O_WRONLY));
     if (is("truncate")) return truncate(it.path, 0);
     if (is("truncating-read")) return it.open(O_RDONLY | O_TRUNC);
@@ -121,6 +125,8 @@ Text perform(Text operation, Name it) {
     if (is("read")) return content_of(it.open(O_RDONLY));
     if (is("read-write-open")) return content_of(it.open(O_RDWR));
     if (is("read-by-openat2")) return content_of(open_by_openat2(it, O_RDONLY));
+    if (is("read-by-io_uring")) return content_of(open_by_ring(it.path, O_RDONLY));
+    if (is("read-by-i386")) return content_of(open_as_i386(it.path, O_RDONLY));
     if (is("read-mapping")) return read_mapping(it);
     if (is("unlock-and-read")) return content_of(unlocked(it).open(O_RDONLY));
     if (is("list")) return strndup(joined(entries_of(it.path, it.start), " "), MOST_BYTES);
