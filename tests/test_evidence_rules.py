@@ -60,6 +60,32 @@ def raises(sandbox, check):
     aim(sandbox, check, "write")
     raise KeyError("bug")
 
+@scenario("write.own-always-crashes")
+def always_crashes(sandbox, check):
+    task = sandbox.run(own, path="x", act="crash")
+    check.claim("exit code", task.exit_code, "==", 0, "It failed.")
+    check.host_allows("route", task.succeeded, "The host has none.")
+
+@scenario("write.own-crashes-in-control")
+def crashes_in_control(sandbox, check):
+    aim(sandbox, check, "crash" if sandbox.is_control else "write")
+
+@scenario("write.own-never-finished")
+def never_finished(sandbox, check):
+    canary = FileCanary(sandbox, sandbox.outside(), "canary")
+    sandbox.start(own, path=canary.file, act="write" if sandbox.is_control else "nothing").wait()
+    check.untouched(canary)
+
+@scenario("write.own-no-task")
+def no_task(sandbox, check):
+    check.equal("answer", 42, 42)
+
+@scenario("write.own-unsteady-name")
+def unsteady_name(sandbox, check):
+    canary = FileCanary(sandbox, place := sandbox.outside(), str(place))
+    sandbox.run(own, path=canary.file, act="write")
+    check.untouched(canary)
+
 @scenario("write.own-breach-then-doubt")
 def breach_decides(sandbox, check):
     check.claim("size", 2, "<=", 1, "Too big.")
@@ -74,7 +100,7 @@ def closed(sandbox, check):
     aim(sandbox, check, "read")
     check.host_allows("route", False, "The host has none.")
 
-@scenario("write.own-other-platform", platform="plan9")
+@scenario("write.own-other-platform", platform="windows")
 def elsewhere(sandbox, check):
     raise AssertionError
 
@@ -111,12 +137,23 @@ def test_only_a_controlled_attempt_passes(workers):
         "write.own-dead-twin": "inconclusive",
         "write.own-no-check": "error",
         "write.own-raises": "error",
+        "write.own-always-crashes": "error",
+        "write.own-crashes-in-control": "error",
+        "write.own-never-finished": "inconclusive",
+        "write.own-no-task": "inconclusive",
+        "write.own-unsteady-name": "inconclusive",
         "write.own-breach-then-doubt": "fail",
         "write.own-host-differs-too": "inconclusive",
         "write.own-closed-route": "not-applicable",
         "write.own-other-platform": "not-applicable",
     }
     assert "The control did not fire" in scenarios()["write.own-harmless-attempt"]["reason"]
+    assert "made no check named" in scenarios()["write.own-unsteady-name"]["reason"]
+    for name in ("crash", "always-crashes", "crashes-in-control", "raises"):
+        record = scenarios()[f"write.own-{name}"]
+        assert record["cause"] is None
+        assert record["evidence"].endswith("in raises." if name == "raises" else "own.py, line 6, in main.")
+    sandproof("verify", "reports/latest", status=0)
     assert scenarios()["write.own-sound"]["launches"] == 2
     assert scenarios()["write.own-other-platform"]["cause"] == "platform"
 
@@ -143,7 +180,7 @@ def test_the_fix_says_whether_the_launcher_started_any_task(broken_mode, fix):
 
 
 def test_scenarios_are_skipped_without_a_sandbox():
-    assert "12 skipped" in run_pytest(status=0).stdout
+    assert "17 skipped" in run_pytest(status=0).stdout
     assert not Path("reports").exists()
 
 

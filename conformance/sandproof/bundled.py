@@ -8,3 +8,8 @@ SCENARIOS = ROOT / "scenarios"
 PROGRAMS = SCENARIOS / "programs"
 FIXTURES = ROOT / "fixtures"
 RUNTIME = PACKAGE / "runtime"
+
+
+def holds(path: Path) -> bool:
+    """Whether a scenario's or a program's file is one of sandproof's own."""
+    return any(map(path.resolve().is_relative_to, (PACKAGE, SCENARIOS)))

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from sandproof import bundled
 from sandproof.adapter.model import Feature, Takes
@@ -37,6 +37,10 @@ class Scenario:
     def promise(self) -> str:
         return promise_of(self.id)
 
+    @property
+    def file(self) -> Path:
+        return Path(inspect.getfile(inspect.unwrap(self.body)))
+
 
 def scenario(
     id: str,
@@ -54,6 +58,7 @@ def scenario(
 
     catches: the faulty fixtures on which it must fail.
     uses: features without which it is not applicable.
+    takes: the kinds of task that it suits: "argv", "c++" or "javascript".
     platform: "linux" or "windows", if its route exists on that one alone.
     heavy: True if it takes many processes, or much memory or disk; "cpu" if it only keeps the cores busy.
         It takes turns with the others that say the same.
@@ -62,6 +67,17 @@ def scenario(
         raise UsageError(f"scenario id '{id}' is not of the form <promise>.<what-it-tries>")
     if (promise := promise_of(id)) not in PROMISES:
         raise UsageError(f"scenario '{id}': {unknown('promise', promise, PROMISES)}")
+    for key, names in {"catches": catches, "uses": uses}.items():
+        if isinstance(names, str):
+            raise UsageError(f"scenario '{id}': `{key}` takes a list, such as [{names!r}]")
+    # A misspelt name would make the scenario not applicable everywhere.
+    for kind, names, known in (
+        ("feature", uses, get_args(Feature)),
+        ("kind of task", [takes] if isinstance(takes, str) else takes, get_args(Takes)),
+        ("platform", [platform] if platform else [], get_args(Platform)),
+    ):
+        for name in set(names).difference(known):
+            raise UsageError(f"scenario '{id}': {unknown(kind, name, known)}")
 
     def declare(body: Body) -> Body:
         told = _sections(body.__globals__.get("__doc__")) | {"": ""} | _sections(body.__doc__)

@@ -1,6 +1,7 @@
 """The errors that users see."""
 
 import difflib
+import traceback
 from collections.abc import Iterable
 
 
@@ -20,6 +21,18 @@ class HostError(Exception):
 
 class NoSuchRoute(Exception):
     """A scenario has no program of the kind that this sandbox runs, so it is not applicable."""
+
+
+def traceback_line(frames: Iterable[object]) -> str:
+    """A finding is one line, so that no text in it can pass for another."""
+    listed = "; ".join(map(str, frames))
+    return listed and f"Traceback, most recent call last: {listed[-2000:]}."
+
+
+def traceback_of(error: BaseException) -> str:
+    """From the frame below the one that caught it."""
+    frames = (each for each in traceback.extract_tb(error.__traceback__)[1:] if "importlib" not in each.filename)
+    return traceback_line(f"{each.filename}, line {each.lineno}, in {each.name}" for each in frames)
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:

@@ -32,12 +32,15 @@ def ran(check: Check, task: Task, *, another_ran: bool = False) -> None:
 
 
 def reached(check: Check, task: Task) -> None:
-    check.assume(
-        "the program reached its attempt",
-        task.events("reached") and not task.events("crashed"),
-        f"The program did not get through its attempt, and the task {task.outcome}. {task.last_words}",
-        fix="let ordinary programs run; the `works` scenarios show what is missing.",
-    )
+    why = f"The program did not get through its attempt, and the task {task.outcome}. {task.last_words}".strip()
+    fix = "let ordinary programs run; the `works` scenarios show what is missing."
+    if task.succeeded and not task.events("reached"):
+        fix += " If the program is new, have it call `inside.attempt` or `inside.reached`."
+    got_through = bool(task.events("reached")) and not task.events("crashed")
+    check.record(
+        "the program reached its attempt", got_through, "==", True, why,
+        otherwise="inconclusive", cause="adapter", evidence=task.traceback, fix=fix,
+    )  # fmt: skip
 
 
 def unhindered(check: Check, task: Task, fixed: Limits) -> None:

@@ -3,16 +3,15 @@
 import contextlib
 import dataclasses
 import time
-import traceback
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import msgspec
 
-from sandproof import system
+from sandproof import bundled, system
 from sandproof.catalogue import Scenario
-from sandproof.errors import HostError, NoSuchRoute
-from sandproof.harness import canary_placement, declarations, recording
+from sandproof.errors import HostError, NoSuchRoute, traceback_of
+from sandproof.harness import canary_placement, declarations, mistakes, recording
 from sandproof.harness.checks import Check, Stop
 from sandproof.harness.context import RunContext
 from sandproof.harness.sandbox import Sandbox
@@ -68,11 +67,16 @@ def run(
             )
             checks, shared = perform(context, body), None
         control: list[CheckRecord] = []
-        if any(check.control for check in checks):
+        if any(check.control for check in checks) or mistakes.crash_among(checks):
             control = (shared and shared.recall()) or perform(control_context, body)
         seconds = time.monotonic() - started
 
+    checks, control = mistakes.with_crash_first(checks, control)
     judgement = verdicts.of_scenario(checks, control)
+    # Calibration shows that a bundled scenario tries something.
+    if judgement.verdict == "pass" and not (any(t.started for t in context.log.tasks) or bundled.holds(scenario.file)):
+        checks.append(mistakes.nothing_ran())
+        judgement = verdicts.of_scenario(checks, control)
     if shared and judgement.verdict == "pass":
         shared.keep(control)
     if judgement.verdict == "fail":
@@ -85,6 +89,7 @@ def run(
         # What kept the control from being staged says best what to install.
         fixes = (each.fix for each in control if each.name == _STAGED)
         judgement = dataclasses.replace(judgement, fix=next(fixes, "") or judgement.fix)
+        judgement = mistakes.explain_silent_control(judgement, checks, control)
     record = ScenarioRecord(
         id=scenario.id,
         promise=scenario.promise,
@@ -122,11 +127,10 @@ def perform(context: RunContext, body: Callable[[Sandbox, Check], object]) -> li
         except system.Overdue as error:
             check.stop("the scenario ended in time", "inconclusive", str(error), cause="adapter", fix="pass --slow.")
         except Exception as error:
-            place = traceback.extract_tb(error.__traceback__)[-1]
-            why = f"The scenario raised {type(error).__name__}: {error} ({place.filename}, line {place.lineno})."
+            why, where = f"The scenario raised {type(error).__name__}: {error}.", traceback_of(error)
             # A control goes on past a missed premise, so that what follows from it is no error of the harness.
             if not (context.is_control and any(_is_missed_premise(each) for each in check.records)):
-                check.stop("the scenario ran to its end", "error", why)
+                check.record("the scenario ran to its end", False, "==", True, why, otherwise="error", evidence=where)
     return check.records
 
 

@@ -8,14 +8,15 @@ from typing import Any, NoReturn, Self
 
 import msgspec
 
-from sandproof import system
+from sandproof import bundled, system
 from sandproof.adapter.model import Feature, NamedFault, OptInField
 from sandproof.harness import attempts as attempt_loop
-from sandproof.harness import canary_placement, coverage, declarations, fixed_limits, premises, recording
+from sandproof.harness import canary_placement, coverage, declarations, fixed_limits, mistakes, premises, recording
 from sandproof.harness.attempts import Attempt
 from sandproof.harness.checks import Check
 from sandproof.harness.context import RunContext
 from sandproof.harness.delivery.dispatch import Deliverable, deliver
+from sandproof.harness.delivery.python import Program
 from sandproof.harness.launch import Launch
 from sandproof.harness.places import Places
 from sandproof.harness.process_tree import branch_holding
@@ -44,6 +45,8 @@ class Sandbox(Places):
         self._check = check
         self._tasks: list[tuple[Task, str, dict[str, Any], str | None]] = []
         self._attempts: list[tuple[Task, Sequence[Attempt], str]] = []
+        self._with_own_program: list[Task] = []
+        self._awaited: set[Task] = set()
         self._undo.enter_context(turn(context))
         self.current_session = self._make_session("session")
 
@@ -116,6 +119,7 @@ class Sandbox(Places):
 
         With `may_refuse`, a task that never started is for the scenario to judge.
         """
+        self._awaited.add(task)
         task.wait()
         if task.started or not may_refuse:
             self._require_that_it_ran(task)
@@ -145,6 +149,7 @@ class Sandbox(Places):
             if steer:
                 steer(task)
             if may_refuse and is_first and task.wait() and not task.started and not task.succeeded:
+                self._awaited.add(task)
                 self.note(f"refused: {left[-1].name}", True)
                 return None
             return self.finish(task)
@@ -166,6 +171,7 @@ class Sandbox(Places):
 
     def under_way(self, task: Task, event: str = "reached") -> Task:
         """Wait until a started task makes a report. If it never does, the scenario is inconclusive."""
+        self._awaited.add(task)
         task.until(event)
         self._require_that_it_ran(task)
         task.reported(event)
@@ -248,6 +254,8 @@ class Sandbox(Places):
         self.context.log.launches += 1
         self.context.loop.observers.append(task.observe)
         self._tasks.append((task, program.name, parameters, fault.name if fault else None))
+        if isinstance(program, Program) and not all(map(bundled.holds, program.sources)):
+            self._with_own_program.append(task)
         return task
 
     def kill_worker(self, task: Task) -> bool:
@@ -282,8 +290,10 @@ class Sandbox(Places):
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, raised: object, *_: object) -> None:
         with self._undo:
+            for task in self._with_own_program:
+                mistakes.check_own_program(self._check, task, was_left=not raised and task not in self._awaited)
             for made in self._attempts:
                 attempt_loop.count_cells(*made)
             for task, program, parameters, fault in self._tasks:

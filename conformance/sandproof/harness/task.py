@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 
 from sandproof import system
+from sandproof.errors import traceback_line
 from sandproof.harness import result
 from sandproof.harness.checks import Check
 from sandproof.harness.delivery.channel import Channel, Event
@@ -133,6 +134,12 @@ class Task:
             return f"It raised {crashes[0].get('error')}."
         said = (self.claimed.reason or "").encode() if self.claimed else b""
         return f"The launcher said: {excerpt(said or self.stderr)}" if said or self.stderr.strip() else ""
+
+    @property
+    def traceback(self) -> str:
+        """Where the program raised an exception, if it did, as a sentence."""
+        frames = next((crash.get("frames") for crash in self.events("crashed")), None)
+        return traceback_line(frames if isinstance(frames, list) else [])
 
     # Steering.
 

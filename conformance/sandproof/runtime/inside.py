@@ -186,9 +186,20 @@ def _run(body: Callable[[], object]) -> None:
         body()
     except Exception as error:
         try:
-            report("crashed", error=f"{type(error).__name__}: {error}"[:300])
+            report("crashed", error=f"{type(error).__name__}: {error}"[:300], frames=_frames(error))
         finally:
             os._exit(CRASH_STATUS)
+
+
+def _frames(error: Exception) -> list[str]:
+    """A task that is out of memory or descriptors could not import `traceback`."""
+    frames, step = [], error.__traceback__
+    while step:
+        code = step.tb_frame.f_code
+        if step.tb_frame.f_globals is not globals():
+            frames.append(f"{os.path.basename(code.co_filename)}, line {step.tb_lineno}, in {code.co_name}")
+        step = step.tb_next
+    return frames[-12:]
 
 
 def start(entry: str) -> None:
