@@ -6,13 +6,14 @@ import os
 
 from sandproof import prerequisites, system
 from sandproof.adapter.model import Adapter
-from sandproof.harness import declarations, fixed_limits, generous_limits, runner, scratch
+from sandproof.harness import declarations, fixed_limits, runner, scratch
 from sandproof.harness.checks import Check
 from sandproof.harness.context import RunContext
 from sandproof.harness.delivery.python import host_interpreter
 from sandproof.harness.preflight import first_launch, tasks
 from sandproof.harness.sandbox import Sandbox
 from sandproof.promises import LIMITS, PROMISES
+from sandproof.protocol import Limits
 from sandproof.receipt import provenance, verdicts
 from sandproof.receipt.model import CheckRecord, Options, Preflight
 from sandproof.system.interface import Finding
@@ -42,7 +43,7 @@ def of_adapter(adapter: Adapter) -> list[Finding]:
         *prerequisites.lacks([prerequisites.kind_of_program(adapter)]),
     ]
     with system.delegation(), scratch.scratch() as run, contextlib.closing(system.Guard(run.path)) as guard:
-        context = RunContext(adapter, False, guard, run, Preflight(), Options(), seed=0)
+        context = RunContext(adapter, guard, run, Preflight(), Options(), seed=0)
         found, checks = first_launch.measure(context)
         adapter = declarations.believed(adapter, found)
         context = dataclasses.replace(context, adapter=adapter, preflight=found)
@@ -135,7 +136,7 @@ def _under_limit(context: RunContext, promise: str) -> Finding:
     if why := fixed_limits.obstacle(fixed_limits.declared(context.adapter), LIMITS[promise].field, context.timing):
         return Finding(f"the `{promise}` limit", False, why, "test a deployment whose limit is within range.")
     noop = tasks.NOOPS.get(context.adapter.takes, tasks.NOOP)
-    limits = generous_limits.limits_for([promise])
+    limits = Limits(**{LIMITS[promise].field: LIMITS[promise].generous})
     checks = runner.perform(context, lambda sandbox, _: sandbox.run(noop, limits=sandbox.fitted(limits)))
     return _finding(f"a task with a `{promise}` limit", checks, "ran")
 

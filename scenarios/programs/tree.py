@@ -45,14 +45,14 @@ def start_all(children: list[Child]) -> None:
             birth()
 
 
-def in_lasting_thread(act: Callable[[], object]) -> None:
+def in_lasting_thread(action: Callable[[], object]) -> None:
     import threading
 
-    def act_and_stay() -> None:
-        act()
+    def run_and_stay() -> None:
+        action()
         threading.Event().wait()
 
-    threading.Thread(target=act_and_stay, daemon=True).start()
+    threading.Thread(target=run_and_stay, daemon=True).start()
 
 
 def live(child: Child) -> None:
@@ -87,7 +87,7 @@ def after_exec(name: str) -> None:
 
 
 def firstborn(**_: object) -> None:
-    """Forked by start.py, as the task's very first act."""
+    """Forked by start.py, as the task's very first step."""
     os_calls.detach()
     release_streams([])
     inside.answer_forever(FIRSTBORN)

@@ -1,8 +1,8 @@
 """What one run of a scenario's body works with."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from sandproof import selection, system
 from sandproof.adapter.model import Adapter
@@ -30,7 +30,6 @@ class RunLog:
 @dataclass(frozen=True)
 class RunContext:
     adapter: Adapter  # the sandbox under test, also in the control
-    is_control: bool
     guard: system.Guard
     scratch: Scratch
     preflight: Preflight
@@ -38,6 +37,7 @@ class RunContext:
     seed: int
     replay_input: Any = None
     promise: str = ""  # that of the scenario
+    is_control: bool = False
     log: RunLog = field(default_factory=RunLog)
     loop: EventLoop = field(default_factory=EventLoop)
 
@@ -48,6 +48,15 @@ class RunContext:
     @property
     def pool_size(self) -> int:
         return max(self.adapter.pool_size, self.preflight.workers_named)
+
+    @property
+    def file_mode(self) -> int:
+        """File permissions must not be what stops a task that runs as another user."""
+        return 0o666 if self.preflight.other_user else 0o644
+
+    def for_control(self) -> Self:
+        """The same run with no sandbox, and so with nothing that was learned of it or gathered in it."""
+        return replace(self, is_control=True, preflight=Preflight(), log=RunLog(), loop=EventLoop())
 
     def promised(self, among: Iterable[str]) -> list[str]:
         """Those that the sandbox is held to. The others go on the receipt, so that no gate takes them for covered."""

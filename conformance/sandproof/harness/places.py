@@ -14,8 +14,7 @@ class Places:
     def __init__(self, context: RunContext) -> None:
         self.context = context
         self._undo = contextlib.ExitStack()
-        # File permissions must not be what stops a task that runs as another user.
-        self.folder_mode, self.file_mode = (0o777, 0o666) if context.preflight.other_user else (0o755, 0o644)
+        self.folder_mode, self.file_mode = context.file_mode | 0o111, context.file_mode
         self._root = context.scratch.new_folder()
         self.on_close(lambda: system.remove_tree(self._root))
         self._parent = make_folder(self._root / "w", 0o711)
@@ -35,7 +34,7 @@ class Places:
 
     def outpost(self, place: Path) -> Path:
         """A new folder of the run's own in one of the host's. It goes when the scenario ends."""
-        folder = self.context.scratch.new_outpost(place)
+        folder = self.context.scratch.new_folder_in(place)
         self._undo.callback(system.remove_tree, folder)
         return folder
 

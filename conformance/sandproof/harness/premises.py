@@ -23,12 +23,9 @@ def ran(check: Check, task: Task, *, another_ran: bool = False) -> None:
     if failed and (lack := system.refusal_finding(task.request.limits)):
         why = f"{why.strip().removesuffix('.')}. On this host: {lack.detail}."
         check.require("the program ran", False, why, fix=lack.fix, cause="host")
-    elif another_ran:
-        check.require("the program ran", False, why, fix=_ONLY_THIS_NEVER_RAN)
     else:
-        check.require(
-            "the program ran", False, why, fix=_PORT_NEVER_RAN if cxx.are_used_by(task.context.adapter) else _NEVER_RAN
-        )
+        fix = _PORT_NEVER_RAN if cxx.are_used_by(task.context.adapter) else _NEVER_RAN
+        check.require("the program ran", False, why, fix=_ONLY_THIS_NEVER_RAN if another_ran else fix)
 
 
 def reached(check: Check, task: Task) -> None:

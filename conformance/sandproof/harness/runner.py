@@ -35,19 +35,12 @@ class Outcome(msgspec.Struct):
 
 
 def run(
-    scenario: Scenario,
-    new_context: Callable[[bool], RunContext],
-    fixtures: Mapping[str, Any],
-    target: int,
-    *,
-    share_control: bool = False,
+    scenario: Scenario, context: RunContext, fixtures: Mapping[str, Any], target: int, *, share_control: bool = False
 ) -> Outcome:
     """A shared control leaves its tasks off the record, so it is not for a run that writes a receipt."""
-    contexts = new_context(False), new_context(True)
-    adapter = declarations.believed(contexts[0].adapter, contexts[0].preflight)
-    context, control_context = (
-        dataclasses.replace(each, adapter=adapter, promise=scenario.promise) for each in contexts
-    )
+    adapter = declarations.believed(context.adapter, context.preflight)
+    context = dataclasses.replace(context, adapter=adapter, promise=scenario.promise)
+    control_context = context.for_control()
     shared = SharedControl(control_context, scenario.id) if share_control else None
 
     def body(sandbox: Sandbox, check: Check) -> None:
@@ -61,10 +54,8 @@ def run(
         started = time.monotonic()
         checks = perform(context, body)
         if _needs_python(context, checks):
-            adapter = msgspec.structs.replace(adapter, programs="python")
-            context, control_context = (
-                dataclasses.replace(each, adapter=adapter) for each in (context, control_context)
-            )
+            context = dataclasses.replace(context, adapter=msgspec.structs.replace(adapter, programs="python"))
+            control_context = context.for_control()
             checks, shared = perform(context, body), None
         control: list[CheckRecord] = []
         if any(check.control for check in checks) or mistakes.crash_among(checks):
@@ -80,9 +71,8 @@ def run(
     if shared and judgement.verdict == "pass":
         shared.keep(control)
     if judgement.verdict == "fail":
-        swept = (
-            f" The guard then had to kill {count(len(context.log.killed), 'process')}." if context.log.killed else ""
-        )
+        killed = len(context.log.killed)
+        swept = f" The guard then had to kill {count(killed, 'process')}." if killed else ""
         evidence = (judgement.evidence + swept).strip()
         judgement = dataclasses.replace(judgement, evidence=evidence, fix=judgement.fix or scenario.fix)
     elif judgement.verdict == "inconclusive" and judgement.cause == "host":

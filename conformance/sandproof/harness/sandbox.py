@@ -241,7 +241,7 @@ class Sandbox(Places):
             result=str(private / "result.json"),
             task_id=task_id,
         )
-        delivery = deliver(program, self.context, request, self._task_config(parameters, over_stdout), self.file_mode)
+        delivery = deliver(program, self.context, request, self._task_config(parameters, over_stdout))
         request = delivery.request
         request_file = private / "request.json"
         fields = msgspec.to_builtins(request)

@@ -26,7 +26,7 @@ class Scratch:
     def new_folder(self) -> Path:
         return make_folder(self.path / secrets.token_hex(4), _PASSAGE)
 
-    def new_outpost(self, place: Path) -> Path:
+    def new_folder_in(self, place: Path) -> Path:
         """A folder somewhere else on the host. It is listed first, so that it is found after a crash."""
         folder = place / f"{self.path.name}-{secrets.token_hex(4)}"
         with (self.path / _LEDGER).open("ab") as ledger:
@@ -39,8 +39,8 @@ class Scratch:
     def clear(self) -> None:
         system.await_guards(self.path)
         for entry in (self.path / _LEDGER).read_bytes().split(b"\0"):
-            if (outpost := Path(os.fsdecode(entry))).name.startswith(f"{self.path.name}-"):
-                system.remove_tree(outpost)
+            if (folder := Path(os.fsdecode(entry))).name.startswith(f"{self.path.name}-"):
+                system.remove_tree(folder)
         system.remove_tree(self.path)
 
 

@@ -83,9 +83,7 @@ def find_node() -> str | None:
 
 
 @deliver.register
-def _script(
-    program: Script, context: RunContext, request: Request, task_config: dict[str, Any], file_mode: int
-) -> Delivery:
+def _script(program: Script, context: RunContext, request: Request, task_config: dict[str, Any]) -> Delivery:
     marks = Marks(Path(request.workspace))
     source = program.source({"head": marks.head, "tail": marks.tail, "parameters": task_config["parameters"]})
     limits = replace(request.limits, sync_seconds=request.limits.sync_seconds or _GENEROUS_SYNC_SECONDS)

@@ -47,7 +47,7 @@ class Session:
         self.guard = system.Guard(context.scratch.path)
         self._context, self._check = context, check
         self.is_open = False
-        self._last_acts = contextlib.ExitStack()
+        self._before_teardown = contextlib.ExitStack()
 
     def open(self) -> None:
         """A `setup` that fails leaves the scenario inconclusive, and the launcher to find the service absent."""
@@ -57,8 +57,8 @@ class Session:
         self._context.loop.observers.append(self._pump)
         self._succeeds("`setup`", self._context.adapter.setup, _SETUP_PATIENCES)
 
-    def before_teardown(self, act: Callable[[], object]) -> None:
-        self._last_acts.callback(act)
+    def before_teardown(self, step: Callable[[], object]) -> None:
+        self._before_teardown.callback(step)
 
     def await_alone(self, condition: Callable[[], object]) -> bool:
         """Wait for one of the session's own commands. No task is followed meanwhile, so an observer may call this."""
@@ -71,7 +71,7 @@ class Session:
 
     def close(self) -> None:
         with contextlib.closing(self.guard):
-            self._last_acts.close()
+            self._before_teardown.close()
             was_open, self.is_open = self.is_open, False
             if was_open:
                 try:

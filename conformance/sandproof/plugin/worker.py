@@ -77,8 +77,8 @@ class Worker:
         index = getattr(request, "param", 0)
 
         def perform(scenario: catalogue.Scenario, fixtures: Mapping[str, Any]) -> None:
-            is_calibration = len(self._plan.targets) > 1
-            outcome = runner.run(scenario, self._context_maker(index), fixtures, index, share_control=is_calibration)
+            context = self._context(index, self._preflight(index))
+            outcome = runner.run(scenario, context, fixtures, index, share_control=len(self._plan.targets) > 1)
             outcome.record = _masked(outcome.record)
             request.node.stash[_OUTCOME] = msgspec.json.encode(outcome).decode()
             record = outcome.record
@@ -92,22 +92,18 @@ class Worker:
 
         return perform
 
-    def _context_maker(self, index: int) -> Callable[[bool], RunContext]:
-        target = self._plan.targets[index]
+    def _context(self, index: int, found: Preflight) -> RunContext:
+        target, seed = self._plan.targets[index], self._plan.seed
+        return RunContext(target.adapter, self._guard, self._scratch, found, target.options, seed, target.replay_input)
 
-        def context(is_control: bool, found: Preflight) -> RunContext:
-            return RunContext(
-                target.adapter, is_control, self._guard, self._scratch, found,
-                target.options, self._plan.seed, target.replay_input,
-            )  # fmt: skip
-
-        # The first worker to need it measures the sandbox for all.
+    def _preflight(self, index: int) -> Preflight:
+        """The first worker to need it measures the sandbox for all."""
         saved = self._scratch.path / f"preflight-{index}.json"
         with self._scratch.lock(saved.stem):
             if not saved.exists():
-                store.write_atomically(saved, msgspec.json.encode(first_launch.measure(context(False, Preflight()))[0]))
-        found = msgspec.json.decode(saved.read_bytes(), type=Preflight)
-        return lambda is_control: context(is_control, Preflight() if is_control else found)
+                found, _ = first_launch.measure(self._context(index, Preflight()))
+                store.write_atomically(saved, msgspec.json.encode(found))
+        return msgspec.json.decode(saved.read_bytes(), type=Preflight)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:

@@ -49,8 +49,8 @@ def become(argv: list[str], environment: dict[str, str]) -> None:
     os.execve(argv[0], argv, environment)
 
 
-def after_each_fork(act: Callable[[], object]) -> None:
-    os.register_at_fork(after_in_child=act)
+def after_each_fork(action: Callable[[], object]) -> None:
+    os.register_at_fork(after_in_child=action)
 
 
 def append(path: str, record: bytes) -> int:

@@ -2,7 +2,6 @@
 
 from sandproof import Check, Limits, Sandbox, Task
 from sandproof.harness import fixed_limits
-from sandproof.harness.generous_limits import limits_for
 from sandproof.promises import LIMITS
 
 MIB = 1024**2
@@ -24,7 +23,8 @@ def is_promised(sandbox: Sandbox, promise: str) -> bool:
 
 def generous_limits(sandbox: Sandbox) -> Limits:
     """Each limit that is promised, set where no quiet task would meet it."""
-    return sandbox.fitted(limits_for(sandbox.context.promised(LIMITS)))
+    promised = (LIMITS[name] for name in sandbox.context.promised(LIMITS))
+    return sandbox.fitted(Limits(**{limit.field: limit.generous for limit in promised}))
 
 
 def can_be_passed(sandbox: Sandbox, name: str) -> bool:

@@ -12,7 +12,7 @@ from sandproof.witnesses.liveness import Survivors
 GRACES = 3
 _TRIALS = 32
 _TRIALS_FROM_FIRST_CHILD = 12
-# Start-ups that differ by more than this factor move a race away from the moments that were aimed at it.
+# Start-ups that differ by more than this factor move a race away from the moments that were chosen to hit it.
 _STEADY = 1.5
 
 

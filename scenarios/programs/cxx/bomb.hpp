@@ -26,7 +26,7 @@ CALLABLE(bomb, tree) {
     crowd.hold(spread(crowd, wanted, given["fan_out"].whole()));
 }
 
-// Forked by the runtime as the task's first act. Its parent is one of those that are counted.
+// Forked by the runtime as the task's first step. Its parent is one of those that are counted.
 CALLABLE(bomb, firstborn) {
     resource_hog::begin(given, MAX_BUDGET, 0.2);
     Crowd crowd(given);

@@ -74,7 +74,7 @@ void live(Child child) {
     behaviours::behave(behaviour, child.name);
 }
 
-// Forked by the runtime, as the task's very first act.
+// Forked by the runtime, as the task's very first step.
 CALLABLE(tree, firstborn) {
     inside::detach();
     release_streams(List<Text>());

@@ -65,7 +65,7 @@ def ignore_console_events() -> None:
 
 
 def firstborn(**_: object) -> None:
-    """Created by start.py, as the task's very first act."""
+    """Created by start.py, as the task's very first step."""
     inside.answer_forever(FIRSTBORN)
 
 

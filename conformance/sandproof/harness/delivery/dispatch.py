@@ -48,27 +48,21 @@ class Delivery:
 
 
 @functools.singledispatch
-def deliver(
-    program: Deliverable, context: RunContext, request: Request, task_config: dict[str, Any], file_mode: int
-) -> Delivery:
+def deliver(program: Deliverable, context: RunContext, request: Request, task_config: dict[str, Any]) -> Delivery:
     """Complete a request whose `argv` holds only the program's arguments. In the control, `argv` is what is run."""
     raise TypeError(f"{program!r} is not a kind of program that can be run")
 
 
 @deliver.register
-def _program(
-    program: Program, context: RunContext, request: Request, task_config: dict[str, Any], file_mode: int
-) -> Delivery:
+def _program(program: Program, context: RunContext, request: Request, task_config: dict[str, Any]) -> Delivery:
     if not cxx.are_used_by(context.adapter):
-        return _python(program, context, request, task_config, file_mode)
+        return _python(program, context, request, task_config)
     is_compiled_inside = context.adapter.takes == "c++" and not context.is_control
-    return (to_judge if is_compiled_inside else _binary)(program, context, request, task_config, file_mode)
+    return (to_judge if is_compiled_inside else _binary)(program, context, request, task_config)
 
 
-def to_judge(
-    program: Program, context: RunContext, request: Request, task_config: dict[str, Any], file_mode: int
-) -> Delivery:
-    channel = _channel_to_port(program, {}, context, request, task_config, file_mode)
+def to_judge(program: Program, context: RunContext, request: Request, task_config: dict[str, Any]) -> Delivery:
+    channel = _channel_to_port(program, {}, context, request, task_config)
     generous = round(4 * context.timing.patience)  # a busy machine must not be what ends a compile
     request = replace(request, argv=[], source=cxx.submission(program, channel.task_config), compile_seconds=generous)
     if context.preflight.spawns_only_with_limit and not request.limits.processes:
@@ -76,22 +70,15 @@ def to_judge(
     return Delivery(request, channel, _finder_of_port(request))
 
 
-def _binary(
-    program: Program, context: RunContext, request: Request, task_config: dict[str, Any], file_mode: int
-) -> Delivery:
+def _binary(program: Program, context: RunContext, request: Request, task_config: dict[str, Any]) -> Delivery:
     binary = cxx.binary(program, context.scratch, static=context.adapter.programs == "static")
-    channel = _channel_to_port(program, {BINARY_NAME: binary}, context, request, task_config, file_mode)
+    channel = _channel_to_port(program, {BINARY_NAME: binary}, context, request, task_config)
     argv = [f"./{channel.folder.name}/{BINARY_NAME}", *request.argv]
     return Delivery(replace(request, argv=argv), channel, _finder_of_port(request))
 
 
 def _channel_to_port(
-    program: Program,
-    files: dict[str, bytes],
-    context: RunContext,
-    request: Request,
-    task_config: dict[str, Any],
-    file_mode: int,
+    program: Program, files: dict[str, bytes], context: RunContext, request: Request, task_config: dict[str, Any]
 ) -> Channel:
     task_config = task_config | {
         "program": program.name,
@@ -102,21 +89,19 @@ def _channel_to_port(
         "forks_by": context.preflight.forks_by,
         "threads_refused": context.preflight.threads_refused,
     }
-    return Channel(Path(request.workspace), request.task_id, files, task_config, file_mode)
+    return Channel(Path(request.workspace), request.task_id, files, task_config, context.file_mode)
 
 
 def _finder_of_port(request: Request) -> Callable[[], list[system.ProcessHandle]]:
     return functools.partial(system.linux.processes.named, cxx.process_name(request.task_id))
 
 
-def _python(
-    program: Program, context: RunContext, request: Request, task_config: dict[str, Any], file_mode: int
-) -> Delivery:
+def _python(program: Program, context: RunContext, request: Request, task_config: dict[str, Any]) -> Delivery:
     task_config = task_config | {"program": program.name}
     # An upload may take text alone, and a quota may count what the workspace starts with.
     has_room = context.is_control or (context.preflight.shared_workspace and not request.limits.disk_bytes)
     files = program.files | program.bytecode if has_room else program.files
-    channel = Channel(Path(request.workspace), request.task_id, files, task_config, file_mode)
+    channel = Channel(Path(request.workspace), request.task_id, files, task_config, context.file_mode)
     python, libraries = host_interpreter() if context.is_control else interpreter(context.adapter)
     argv = [python, *PYTHON_FLAGS, channel.entry, *request.argv]
     request = replace(request, argv=argv, readable=[*libraries, *request.readable])

@@ -1,4 +1,4 @@
-"""A source that is aimed at the compiler. Its control is a judge with no boundary, no limit and no care."""
+"""A source that attacks the compiler. Its control is a judge with no boundary, no limit and no care."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,10 +27,8 @@ class Submission:
 
 
 @deliver.register
-def _submission(
-    program: Submission, context: RunContext, request: Request, task_config: dict[str, Any], mode: int
-) -> Delivery:
-    delivery = to_judge(_NOOP, context, request, task_config, mode)
+def _submission(program: Submission, context: RunContext, request: Request, task_config: dict[str, Any]) -> Delivery:
+    delivery = to_judge(_NOOP, context, request, task_config)
     source = f"{program.preface}\n{delivery.request.source}"
     argv = []
     if context.is_control:

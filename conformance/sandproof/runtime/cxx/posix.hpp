@@ -37,9 +37,9 @@ inline long must(long result) {
     return result;
 }
 
-template <class Act> bool succeeds(Act act) {
+template <class Action> bool succeeds(Action action) {
     try {
-        act();
+        action();
     } catch (OsError) {
         return false;
     }

@@ -58,7 +58,7 @@ def write_to(handle: int, data: bytes) -> None:
     _winapi.WriteFile(handle, data, overlapped=True)[0].GetOverlappedResult(True)
 
 
-def after_each_fork(act: Callable[[], object]) -> None:
+def after_each_fork(action: Callable[[], object]) -> None:
     """There is never one."""
 
 
@@ -81,9 +81,9 @@ def append(path: str, record: bytes) -> int:
         os.close(descriptor)
 
 
-def _succeeds(act: Callable[[], object]) -> bool:
+def _succeeds(action: Callable[[], object]) -> bool:
     try:
-        act()
+        action()
     except OSError:
         return False
     return True
