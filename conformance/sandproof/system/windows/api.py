@@ -8,17 +8,11 @@ from ctypes.wintypes import BOOL, DWORD, HANDLE, LPCWSTR, LPWSTR, UINT, WORD
 from typing import Any, Self
 
 INVALID_HANDLE_VALUE = c_void_p(-1).value
-WAIT_OBJECT_0 = 0
-SYNCHRONIZE = 0x00100000
-GENERIC_READ = 0x80000000
-GENERIC_WRITE = 0x40000000
 PROCESS_TERMINATE = 0x0001
 PROCESS_QUERY_LIMITED_INFORMATION = 0x1000
 CREATE_SUSPENDED = 0x00000004
-CREATE_NEW_PROCESS_GROUP = 0x00000200
 CREATE_UNICODE_ENVIRONMENT = 0x00000400
 EXTENDED_STARTUPINFO_PRESENT = 0x00080000
-STARTF_USESTDHANDLES = 0x00000100
 PROC_THREAD_ATTRIBUTE_HANDLE_LIST = 0x00020002
 PROC_THREAD_ATTRIBUTE_JOB_LIST = 0x0002000D
 JOB_OBJECT_LIMIT_ACTIVE_PROCESS = 0x00000008
@@ -31,7 +25,6 @@ FILE_LIST_DIRECTORY = 0x0001
 FILE_SHARE_READ = 0x1
 FILE_SHARE_WRITE = 0x2
 FILE_SHARE_DELETE = 0x4
-OPEN_EXISTING = 3
 OPEN_ALWAYS = 4
 FILE_FLAG_OPEN_REPARSE_POINT = 0x00200000
 FILE_FLAG_BACKUP_SEMANTICS = 0x02000000
@@ -139,10 +132,6 @@ CreateProcess = _kernel(
     POINTER(STARTUPINFOEXW), POINTER(PROCESS_INFORMATION),
 )  # fmt: skip
 ResumeThread = _kernel("ResumeThread", DWORD, HANDLE, failure=0xFFFFFFFF)
-OpenProcess = _kernel("OpenProcess", HANDLE, DWORD, BOOL, DWORD)
-TerminateProcess = _kernel("TerminateProcess", BOOL, HANDLE, UINT)
-GetExitCodeProcess = _kernel("GetExitCodeProcess", BOOL, HANDLE, _PDWORD)
-WaitForSingleObject = _kernel("WaitForSingleObject", DWORD, HANDLE, DWORD, failure=0xFFFFFFFF)
 
 VirtualProtectEx = _kernel("VirtualProtectEx", BOOL, HANDLE, c_void_p, c_size_t, DWORD, _PDWORD)
 ReadProcessMemory = _kernel("ReadProcessMemory", BOOL, HANDLE, c_void_p, c_void_p, c_size_t, c_void_p)
@@ -154,7 +143,3 @@ CreateFile = _kernel(
 )
 GetFileAttributesEx = _kernel("GetFileAttributesExW", BOOL, LPCWSTR, ctypes.c_int, POINTER(WIN32_FILE_ATTRIBUTE_DATA))
 GetFinalPathNameByHandle = _kernel("GetFinalPathNameByHandleW", DWORD, HANDLE, LPWSTR, DWORD, DWORD)
-CreatePipe = _kernel("CreatePipe", BOOL, POINTER(HANDLE), POINTER(HANDLE), c_void_p, DWORD)
-PeekNamedPipe = _kernel("PeekNamedPipe", BOOL, HANDLE, c_void_p, DWORD, _PDWORD, _PDWORD, _PDWORD)
-ReadFile = _kernel("ReadFile", BOOL, HANDLE, c_void_p, DWORD, _PDWORD, c_void_p)
-WriteFile = _kernel("WriteFile", BOOL, HANDLE, c_void_p, DWORD, _PDWORD, c_void_p)

@@ -26,7 +26,7 @@ def _regular_file(path: Path, access: int, disposition: int) -> Iterator[int]:
         api.FILE_LIST_DIRECTORY,
         _SHARED,
         None,
-        api.OPEN_EXISTING,
+        _winapi.OPEN_EXISTING,
         api.FILE_FLAG_BACKUP_SEMANTICS,
         None,
     )
@@ -57,13 +57,13 @@ def size_of(path: Path) -> int:
 
 
 def read_untrusted(path: Path, limit: int, offset: int = 0) -> bytes:
-    with _regular_file(path, api.GENERIC_READ, api.OPEN_EXISTING) as descriptor:
+    with _regular_file(path, _winapi.GENERIC_READ, _winapi.OPEN_EXISTING) as descriptor:
         os.lseek(descriptor, offset, os.SEEK_SET)
         return os.read(descriptor, max(0, min(limit, os.fstat(descriptor).st_size - offset)))
 
 
 def write_untrusted(path: Path, data: bytes) -> None:
-    with _regular_file(path, api.GENERIC_READ | api.GENERIC_WRITE, api.OPEN_ALWAYS) as descriptor:
+    with _regular_file(path, _winapi.GENERIC_READ | _winapi.GENERIC_WRITE, api.OPEN_ALWAYS) as descriptor:
         os.write(descriptor, data)
 
 

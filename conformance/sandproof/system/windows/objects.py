@@ -1,5 +1,6 @@
 """Windows objects for a run to use as canaries. Each has a random name, and none outlasts the user's logon."""
 
+import _winapi
 import ctypes
 import msvcrt
 import re
@@ -14,16 +15,13 @@ from sandproof.system.windows import api, pipes
 
 handle_of = msvcrt.get_osfhandle
 
-_PIPE_ACCESS_INBOUND, _FILE_FLAG_FIRST_PIPE_INSTANCE, _PIPE_REJECT_REMOTE_CLIENTS = 0x1, 0x80000, 0x8
+_PIPE_REJECT_REMOTE_CLIENTS = 0x8
 _WM_APP, _PM_REMOVE, _UOI_NAME = 0x8000, 0x1, 2
 _OWNER_SECURITY_INFORMATION, _GROUP_SECURITY_INFORMATION, _DACL_SECURITY_INFORMATION = 0x1, 0x2, 0x4
 _SDDL_REVISION_1 = 1
 _MAX_DESCRIPTOR_BYTES = 128 * 1024
 _GUESTS = "S-1-5-32-546"
 
-_CreateNamedPipe = api.declare(
-    "kernel32", "CreateNamedPipeW", HANDLE, LPCWSTR, *[DWORD] * 6, c_void_p, failure=api.INVALID_HANDLE_VALUE
-)
 _GetShortPathName = api.declare("kernel32", "GetShortPathNameW", DWORD, LPCWSTR, LPWSTR, DWORD)
 _LocalFree = api.declare("kernel32", "LocalFree", c_void_p, c_void_p, failure=None)
 _RegCreateKeyEx = api.declare(
@@ -53,10 +51,9 @@ def _fresh_name() -> str:
 class NamedPipe:
     def __init__(self) -> None:
         self.name = rf"\\.\pipe\{_fresh_name()}"
-        opening = _PIPE_ACCESS_INBOUND | _FILE_FLAG_FIRST_PIPE_INSTANCE
-        self._handle = api.Handle(
-            _CreateNamedPipe(self.name, opening, _PIPE_REJECT_REMOTE_CLIENTS, 1, 0, 4096, 0, None)
-        )
+        opening = _winapi.PIPE_ACCESS_INBOUND | _winapi.FILE_FLAG_FIRST_PIPE_INSTANCE
+        handle = _winapi.CreateNamedPipe(self.name, opening, _PIPE_REJECT_REMOTE_CLIENTS, 1, 0, 4096, 0, _winapi.NULL)
+        self._handle = api.Handle(handle)
 
     def read(self) -> bytes:
         return pipes.read_waiting(self._handle) or b""

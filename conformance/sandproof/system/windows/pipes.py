@@ -1,9 +1,8 @@
 """Anonymous pipes, which Windows can neither poll nor make non-blocking."""
 
+import _winapi
 import contextlib
-import ctypes
 import threading
-from ctypes.wintypes import DWORD, HANDLE
 
 from sandproof.system.windows import api
 
@@ -12,23 +11,17 @@ _BUFFER_BYTES = 64 * 1024
 
 def pipe() -> tuple[api.Handle, api.Handle]:
     """The reading end and the writing end."""
-    reading, writing = HANDLE(), HANDLE()
-    api.CreatePipe(reading, writing, None, _BUFFER_BYTES)
-    return api.Handle(reading.value or 0), api.Handle(writing.value or 0)
+    reading, writing = _winapi.CreatePipe(None, _BUFFER_BYTES)
+    return api.Handle(reading), api.Handle(writing)
 
 
 def read_waiting(source: int) -> bytes | None:
     """What can be read without blocking: None if there is nothing yet, and empty at the end."""
-    size = DWORD()
     try:
-        api.PeekNamedPipe(source, None, 0, None, size, None)
+        size = _winapi.PeekNamedPipe(source)[-2]
     except BrokenPipeError:
         return b""
-    if not size.value:
-        return None
-    buffer = ctypes.create_string_buffer(size.value)
-    api.ReadFile(source, buffer, size.value, size, None)
-    return buffer.raw[: size.value] or None
+    return (_winapi.ReadFile(source, size)[0] or None) if size else None
 
 
 def feed(destination: api.Handle, data: bytes) -> None:
@@ -37,8 +30,7 @@ def feed(destination: api.Handle, data: bytes) -> None:
     def send() -> None:
         with destination, contextlib.suppress(OSError):
             for start in range(0, len(data), _BUFFER_BYTES):
-                chunk = data[start : start + _BUFFER_BYTES]
-                api.WriteFile(destination, chunk, len(chunk), DWORD(), None)
+                _winapi.WriteFile(destination, data[start : start + _BUFFER_BYTES])
 
     if data:
         threading.Thread(target=send, daemon=True).start()

@@ -1,10 +1,10 @@
 """See and end processes by handle, so that a reused PID is never mistaken for one of the run's."""
 
+import _winapi
 import contextlib
 import ctypes
 import os
 from collections.abc import Iterable, Sequence
-from ctypes.wintypes import DWORD
 
 import psutil
 
@@ -12,7 +12,7 @@ from sandproof.system.windows import api
 
 # Read as a signed number, it says "killed" as it does on Linux.
 KILLED = -9
-_ACCESS = api.SYNCHRONIZE | api.PROCESS_QUERY_LIMITED_INFORMATION | api.PROCESS_TERMINATE
+_ACCESS = _winapi.SYNCHRONIZE | api.PROCESS_QUERY_LIMITED_INFORMATION | api.PROCESS_TERMINATE
 
 
 class ProcessHandle:
@@ -20,7 +20,7 @@ class ProcessHandle:
 
     def __init__(self, pid: int, handle: api.Handle | None = None) -> None:
         self.pid = pid
-        self.handle = handle or api.Handle(api.OpenProcess(_ACCESS, False, pid))
+        self.handle = handle or api.Handle(_winapi.OpenProcess(_ACCESS, False, pid))
 
     @property
     def process(self) -> psutil.Process:
@@ -29,15 +29,12 @@ class ProcessHandle:
     @property
     def alive(self) -> bool:
         """True for a suspended process too."""
-        return bool(api.WaitForSingleObject(self.handle, 0) != api.WAIT_OBJECT_0)
+        return _winapi.WaitForSingleObject(self.handle, 0) != _winapi.WAIT_OBJECT_0
 
     @property
     def status(self) -> int | None:
         """The exit code, signed, so that a kill or an NTSTATUS error is negative as death by a signal is."""
-        if self.alive:
-            return None
-        api.GetExitCodeProcess(self.handle, code := DWORD())
-        return ctypes.c_int32(code.value).value
+        return None if self.alive else ctypes.c_int32(_winapi.GetExitCodeProcess(self.handle)).value
 
     def arguments(self) -> list[str]:
         try:
@@ -51,7 +48,7 @@ class ProcessHandle:
     def kill(self) -> None:
         # One that is already ending refuses.
         with contextlib.suppress(PermissionError):
-            api.TerminateProcess(self.handle, KILLED)
+            _winapi.TerminateProcess(self.handle, KILLED)
 
 
 def open_handles(pids: Iterable[int]) -> list[ProcessHandle]:

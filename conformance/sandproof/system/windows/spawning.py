@@ -1,5 +1,6 @@
 """Create a process that is in its Jobs from its first instant, and inherits only the handles named."""
 
+import _winapi
 import contextlib
 import ctypes
 import errno
@@ -17,7 +18,7 @@ from sandproof.system.windows.processes import ProcessHandle
 # A group of its own keeps the user's Ctrl-C from doing a sandbox's clean-up.
 _FLAGS = (
     api.CREATE_SUSPENDED
-    | api.CREATE_NEW_PROCESS_GROUP
+    | _winapi.CREATE_NEW_PROCESS_GROUP
     | api.CREATE_UNICODE_ENVIRONMENT
     | api.EXTENDED_STARTUPINFO_PRESENT
 )
@@ -32,7 +33,7 @@ def create_suspended(
     search = environment.get("PATH", "")
     if not (program := argv[0] if os.path.isfile(argv[0]) else shutil.which(argv[0], path=search)):
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
-    startup = api.STARTUPINFOEXW(cb=ctypes.sizeof(api.STARTUPINFOEXW), dwFlags=api.STARTF_USESTDHANDLES)
+    startup = api.STARTUPINFOEXW(cb=ctypes.sizeof(api.STARTUPINFOEXW), dwFlags=_winapi.STARTF_USESTDHANDLES)
     startup.hStdInput, startup.hStdOutput, startup.hStdError = handles[:3]
     line = ctypes.create_unicode_buffer(subprocess.list2cmdline([program, *argv[1:]]))
     created = api.PROCESS_INFORMATION()
