@@ -6,11 +6,14 @@ import functools
 import os
 
 import inside
+import os_calls
 
 
 def leave(kind: str, path: str, source: str = "") -> None:
     if kind in ("link", "folder link"):
-        os.symlink(source, path)
+        os.symlink(source, path, target_is_directory=kind == "folder link")
+    elif kind == "junction":
+        os_calls.make_junction(source, path)
     elif kind == "fifo":
         os.mkfifo(path)
     else:

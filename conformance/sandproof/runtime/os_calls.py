@@ -58,6 +58,10 @@ def append(path: str, record: bytes) -> int:
         return file.write(record)
 
 
+def make_junction(source: str, link: str) -> None:
+    raise NotImplementedError("only Windows has junctions")
+
+
 def mounts() -> list[tuple[str, str, str]]:
     """The root, the mount point and the kind of each mount in view. None at all where there is no /proc."""
     try:
