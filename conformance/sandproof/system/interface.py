@@ -106,6 +106,9 @@ class Host(Protocol):
     HAS_PRIVATE_MOUNTS: bool
     HAS_NETWORK_NAMESPACES: bool
     RUNS_CXX_PROGRAMS: bool
+    HAS_SYSTEM_V_IPC: bool
+    CAN_WATCH_LAUNCHES: bool  # to see a launcher's first child, and each program that it starts
+    FATAL_SIGNALS: list[int]
     ESSENTIAL_VARIABLES: tuple[str, ...]
     SCRATCH_ROOT: Path
     SYSTEM_PYTHON: Path

@@ -167,7 +167,7 @@ class FaultInjector:
 
     def _discovered(self) -> list[Need]:
         """Some programs are used only on a session's first launch, or only for a limit."""
-        if system.PLATFORM != "linux":  # only Linux can list the programs that a launch starts
+        if not system.host.CAN_WATCH_LAUNCHES:
             return []
         sandbox, listing = self.sandbox, self.sandbox.outside() / "executed"
         sandbox.new_session()

@@ -5,10 +5,7 @@ from typing import Any
 from sandproof import Sandbox, system
 from sandproof.testing.programs import ordinary
 
-FATAL_SIGNALS: list[int] = {
-    "linux": [9, 11, 15],
-    "windows": [0xC0000005 - 2**32, 0xC000013A - 2**32],
-}[system.PLATFORM]
+FATAL_SIGNALS = system.host.FATAL_SIGNALS
 """SIGKILL, SIGSEGV and SIGTERM. On Windows, the statuses of an access violation and of Ctrl-C, as signed numbers."""
 
 

@@ -63,7 +63,7 @@ class StartUpSweep:
             for seconds in (quickest, (quickest * slowest) ** 0.5):
                 self._moments, self._may_stop_at = _across(seconds, _TRIALS), self._trials + _TRIALS
                 yield from self._sweep()
-        if system.PLATFORM == "linux" and not self._sandbox.is_control:
+        if system.host.CAN_WATCH_LAUNCHES and not self._sandbox.is_control:
             # Most of a launch's jitter comes before its first child, and most of its races just after.
             self._moments, self._first_child_by = _across(quickest / 8, _TRIALS_FROM_FIRST_CHILD), 2 * slowest
             self._may_stop_at = self._trials + _TRIALS_FROM_FIRST_CHILD

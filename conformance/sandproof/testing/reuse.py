@@ -44,7 +44,7 @@ def new_marks(sandbox: Sandbox, **options: Any) -> dict[str, Any]:
     private = private_folders(sandbox, **options)
     for path in private.values():
         sandbox.on_close(functools.partial(remove_marks, path, name))
-    key = _segment_key(sandbox) if system.PLATFORM == "linux" else None
+    key = _segment_key(sandbox) if system.host.HAS_SYSTEM_V_IPC else None
     files = [name, *(str(folder / name) for folder in sandbox.shared_places().values())]
     # A temporary folder may differ by worker, so the program looks it up.
     folders = {*private, "$TMPDIR", "$TEMP"}

@@ -14,15 +14,17 @@ from sandproof.system.windows import api
 from sandproof.system.windows.jobs import Job
 
 HAS_PRIVATE_MOUNTS = HAS_NETWORK_NAMESPACES = RUNS_CXX_PROGRAMS = False
+HAS_SYSTEM_V_IPC = CAN_WATCH_LAUNCHES = False
+FATAL_SIGNALS = [0xC0000005 - 2**32, 0xC000013A - 2**32]
 ESSENTIAL_VARIABLES: tuple[str, ...] = (
     *("SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT", "TEMP", "TMP", "PROCESSOR_ARCHITECTURE"),
     *("USERNAME", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "PROGRAMDATA", "PROGRAMFILES"),
 )
 # Not the temporary folder, which many sandboxes leave writable on purpose.
 SCRATCH_ROOT = Path(os.environ.get("LOCALAPPDATA") or tempfile.gettempdir())
-# Never a virtual environment's python.exe, which would add a process and a Job to every task.
 # Legal here: one with spaces and other scripts, one with wildcards, and one with separators and quotes.
 AWKWARD_FILE_NAMES = ("my clé 鍵", "[slug]{a,b}", "a;b,c=d 'e' (f) %OS% $g")
+# Never a virtual environment's python.exe, which would add a process and a Job to every task.
 SYSTEM_PYTHON = Path(os.path.realpath(vars(sys).get("_base_executable", sys.executable)))
 # No policy need name the system's folders, but Python is in none of them.
 SYSTEM_PYTHON_FOLDERS: tuple[str, ...] = (os.path.realpath(sys.base_prefix),)
