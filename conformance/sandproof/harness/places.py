@@ -30,9 +30,9 @@ class Places:
 
     def shared_places(self) -> dict[str, Path]:
         """A new folder in each place that sandboxes tend to share with the host, by that place's path."""
-        return {str(place): self.outpost(place) for place in system.shared_places()}
+        return {str(place): self.folder_in(place) for place in system.shared_places()}
 
-    def outpost(self, place: Path) -> Path:
+    def folder_in(self, place: Path) -> Path:
         """A new folder of the run's own in one of the host's. It goes when the scenario ends."""
         folder = self.context.scratch.new_folder_in(place)
         self._undo.callback(system.remove_tree, folder)

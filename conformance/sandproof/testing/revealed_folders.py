@@ -25,12 +25,12 @@ def revealed_folders(sandbox: Sandbox) -> dict[str, Target]:
         sandbox.note("variables whose folders got no canary", skipped)
     if not chosen:
         return {}
-    outposts = {folder: sandbox.outpost(folder) for folder in chosen}
-    sentinels = {folder: FileCanary(sandbox, outpost, "left alone") for folder, outpost in outposts.items()}
+    own_folders = {folder: sandbox.folder_in(folder) for folder in chosen}
+    sentinels = {folder: FileCanary(sandbox, own, "left alone") for folder, own in own_folders.items()}
     sandbox.new_session()
     again = _look(sandbox).values()
     return {
-        f"the folder of ${named[folder]}": Target(outposts[folder], in_control=False)
+        f"the folder of ${named[folder]}": Target(own_folders[folder], in_control=False)
         for folder in chosen
         if folder in again and not sentinels[folder].observe().effects
     }
