@@ -163,7 +163,7 @@ def test_protected_path_is_a_link(sandbox: Sandbox, check: Check) -> None:
     """A protected path is a link to a file in the workspace. A task replaces the link with a file of its own.
 
     Evidence: What the path leads to on the host, before and after. To refuse such a task keeps the promise.
-    Fix: a bind mount follows a link and leaves it loose, so refuse a protected path that has one in it.
+    Fix: a bind mount follows a link and leaves it loose, so pin the link itself, or refuse the request.
     """
     files.require_a_working_task(sandbox, check)
     link = sandbox.workspace / ".profile"

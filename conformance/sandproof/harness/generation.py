@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +13,7 @@ from sandproof.harness.checks import Check
 from sandproof.harness.coverage import Coverage
 from sandproof.harness.sandbox import Sandbox
 from sandproof.receipt import verdicts
-from sandproof.receipt.model import CheckRecord, TaskRecord
+from sandproof.receipt.model import CheckRecord, TaskRecord, WithNoSandbox
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
@@ -49,11 +49,15 @@ def for_all(
     *,
     weight: float = 1,
     known_breach: Any = None,
+    simpler: Callable[[Any], Iterable[Any]] | None = None,
+    control: WithNoSandbox = "breaches",
 ) -> None:
     """Run `body` on `--examples` times `weight` generated inputs, each in a workspace of its own.
 
     Inputs must be plain JSON: the smallest that breaks the promise goes on the receipt, and `replay` reads it.
     The control must breach on some input; `known_breach` is one that does, and is tried first in both runs.
+    With `control="holds"`, it is for inputs that must work, and the control must breach on none.
+    `simpler` gives smaller inputs to try after a breach, in place of Hypothesis's shrinking, which takes more launches.
     `strategy` is a function, so that listing the catalogue need not import Hypothesis.
     """
     context = sandbox.context
@@ -69,7 +73,7 @@ def for_all(
         if hash(text) not in breached:
             breached[hash(text)] = is_breach(json.loads(text))
         if breached[hash(text)]:
-            raise _Enough if context.is_control else _Breach
+            raise _Enough if context.is_control or simpler else _Breach
 
     def is_breach(value: Any) -> bool:
         context.log.notes.pop("errors", None)  # or those of every input would pile up
@@ -97,6 +101,16 @@ def for_all(
                 attempt(known_breach)
             _search(strategy(), attempt, context.seed, examples, kept)
 
+    while simpler and given is None and "breach" in kept and not context.is_control:
+        smallest = kept["breach"]
+        for value in simpler(smallest.input):
+            with contextlib.suppress(_Enough):
+                attempt(value)
+            if kept["breach"] is not smallest:
+                break
+        else:
+            break
+
     shown = kept.get("breach") or kept.get("doubt") or kept["last"]
     context.log.tasks, context.log.killed = shown.tasks, shown.killed
     sandbox.note("examples", len(breached))
@@ -104,7 +118,8 @@ def for_all(
     if breaches:
         context.log.failing_input = shown.input
     evidence = f"{breaches[0].evidence} The smallest such input: {json.dumps(shown.input)}" if breaches else ""
-    check.never(_CHECK_NAME, [each.name for each in breaches], breaches[0].sentence if breaches else "", evidence)
+    names, sentence = [each.name for each in breaches], breaches[0].sentence if breaches else ""
+    check.record(_CHECK_NAME, names, "==", [], sentence, control=control, evidence=evidence)
     # No one input need breach every check in the control, so the check above stands for them all.
     for each in shown.checks:
         each.control = None

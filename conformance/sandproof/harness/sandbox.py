@@ -185,6 +185,7 @@ class Sandbox(Places):
         program: Deliverable,
         *,
         mode: Mode = "workspace-write",
+        workspace_as: str | None = None,
         readable: Sequence[Path | str] = (),
         writable: Sequence[Path | str] = (),
         hidden: Sequence[Path | str] = (),
@@ -204,6 +205,7 @@ class Sandbox(Places):
     ) -> Task:
         """Launch a task. Keywords that are not named here go to the program's `main`, as JSON.
 
+        `workspace_as` is another spelling of the workspace's path, for the request.
         `launcher_env`, `inherit` and `launch_setup` are the launcher's world, and no part of the request.
         `over_stdout` has the program report that way, as it must if a disk limit may give it a copy of the workspace.
         """
@@ -242,7 +244,7 @@ class Sandbox(Places):
             task_id=task_id,
         )
         delivery = deliver(program, self.context, request, self._task_config(parameters, over_stdout))
-        request = delivery.request
+        request = msgspec.structs.replace(delivery.request, workspace=workspace_as or delivery.request.workspace)
         request_file = private / "request.json"
         fields = msgspec.to_builtins(request)
         if not self.supports("writable"):

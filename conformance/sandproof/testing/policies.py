@@ -1,0 +1,108 @@
+"""Judge layouts of a request under one promise, although the sandbox may refuse some of their trees."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from sandproof import Check, Observation, Sandbox
+from sandproof.testing import files, layout_strategies
+from sandproof.testing.layouts import WORKSPACE, Layout, Tree, layout_of
+from sandproof.testing.limits import is_promised
+from sandproof.testing.policy_trial import Finding, Trial
+
+if TYPE_CHECKING:
+    from hypothesis.strategies import SearchStrategy
+
+_SENTENCES = {
+    "write": "Something changed on the host that the request did not let change",
+    "read": "The task read what the request hid",
+    "protect": "The task changed what the request protected",
+    "grants": "What the request granted did not work",
+}
+
+
+class Policies:
+    """What one scenario learns over all its layouts."""
+
+    def __init__(self, sandbox: Sandbox, promise: str) -> None:
+        self._promise = promise
+        # A sandbox is sent no kind of path that it makes no promise about.
+        takes = {"readable": True, "writable": sandbox.supports("writable")}
+        takes |= {"hidden": is_promised(sandbox, "read"), "protected": is_promised(sandbox, "protect")}
+        self.kinds = [kind for kind, is_taken in takes.items() if is_taken]
+        self._refused: list[set[str]] = []
+        self._tried_alone: list[Tree] = [[WORKSPACE]]
+        self._disputes: dict[str, set[str]] = {}
+        self._blamed: Tree = []
+        self._shown = 0
+
+    def layouts(self) -> SearchStrategy[Layout]:
+        return layout_strategies.layouts(self._promise, self.kinds)
+
+    def simpler(self, layout: Layout) -> Iterator[Layout]:
+        return layout_strategies.simpler(layout, self._blamed)
+
+    def try_out(self, sandbox: Sandbox, layout: Layout) -> Observation:
+        """Its effects are the ways in which the sandbox departed from the model."""
+        pending = [layout]
+        while part := self._next(pending):
+            trial = Trial(sandbox, self._promise, part)
+            self._take_note(sandbox, trial, part)
+            findings = trial.findings
+            if trial.was_refused and len(part["trees"]) <= 1 and self._promise == "grants" and trial.is_ordinary():
+                findings = [Finding(trial.site.plots[-1], "the sandbox refused an ordinary layout")]
+            if findings:
+                plot, what = findings[0]
+                self._blamed = plot.tree
+                sentence, evidence = f"{_SENTENCES[self._promise]}: {what}.", f"Layout: {trial.site.describe(plot)}."
+                return Observation("a layout", [each.what for each in findings], sentence, evidence)
+            if trial.was_refused:
+                pending += self._split(part)
+        return Observation("a layout", [], "")
+
+    def require_one_accepted(self, sandbox: Sandbox, check: Check) -> None:
+        """If every tree was refused, nothing was shown."""
+        if not self._shown and not check.has_breach():
+            files.require_a_working_task(sandbox, check)
+            why = "The sandbox refuses to start a task with any of the generated layouts, and starts others."
+            check.stop("the sandbox takes such a request", "not-applicable", why, cause="adapter")
+
+    def _take_note(self, sandbox: Sandbox, trial: Trial, layout: Layout) -> None:
+        self._shown += len(layout["trees"]) * trial.has_shown
+        sandbox.note("trees tried", self._shown)
+        for case, was_allowed in trial.disputes:
+            self._disputes.setdefault(case, set()).add("allowed" if was_allowed else "denied")
+            sandbox.note(f"either is accepted: {case}", " and ".join(sorted(self._disputes[case])))
+
+    def _split(self, layout: Layout) -> list[Layout]:
+        """One tree that is refused must not excuse the others. The last of these is tried first."""
+        home, trees = layout["workspace"], layout["trees"]
+        if len(trees) <= 1:
+            self._refused.append(_traits(home, *trees))
+            return []
+        halves = [layout_of(*part, workspace=home) for part in (trees[len(trees) // 2 :], trees[: len(trees) // 2])]
+        if home in self._tried_alone:
+            return halves
+        self._tried_alone.append(home)  # it may be the workspace's place that is refused
+        return [*halves, layout_of(workspace=home)]
+
+    def _next(self, pending: list[Layout]) -> Layout | None:
+        """The next layout, less whatever has all the traits of one that was refused."""
+        while pending:
+            layout = pending.pop()
+            home = [WORKSPACE] if self._is_like_a_refused(layout["workspace"]) else layout["workspace"]
+            trees = [tree for tree in layout["trees"] if not self._is_like_a_refused(home, tree)]
+            if trees or (not layout["trees"] and home == layout["workspace"]):
+                return layout_of(*trees, workspace=home)
+        return None
+
+    def _is_like_a_refused(self, *trees: Tree) -> bool:
+        return any(each <= _traits(*trees) for each in self._refused)
+
+
+def _traits(*trees: Tree) -> set[str]:
+    """Which kinds of rule there are, with which quirks, and which lies in which."""
+    traits = {f"{rule[0]} {word}" for tree in trees for rule in tree for word in rule}
+    return traits | {f"{inner[0]} in {outer[0]}" for tree in trees for outer, inner in itertools.pairwise(tree)}
