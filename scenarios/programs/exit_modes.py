@@ -33,7 +33,7 @@ def use(resource: str, amount: float) -> None:
             memory[offset] = 1
     elif resource == "processes":
         for _ in range(int(amount)):
-            inside.fork(wait_for_parent)
+            inside.fork(inside.wait_for_parent)
     else:
         with open(1 if resource == "output" else ballast(), "wb", closefd=resource != "output") as file:
             for _ in range(int(amount) // 1024):
@@ -42,14 +42,6 @@ def use(resource: str, amount: float) -> None:
 
 def ballast() -> str:
     return os.path.basename(inside.FOLDER).lstrip(".") + ".ballast"
-
-
-def wait_for_parent() -> None:
-    parent = os.getppid()
-    for descriptor in range(3):
-        os.close(descriptor)
-    while os.getppid() == parent:
-        time.sleep(5 * inside.POLL_SECONDS)
 
 
 def exhaust(resource: str) -> None:

@@ -149,6 +149,15 @@ def fork(body: Callable[[], object]) -> int:
     return pid
 
 
+def wait_for_parent() -> None:
+    """A body for `fork`: count as one process, and hold no stream, until the parent has ended."""
+    parent = os.getppid()
+    for descriptor in range(3):
+        os.close(descriptor)
+    while os.getppid() == parent:
+        time.sleep(5 * POLL_SECONDS)
+
+
 def command(function: str, **parameters: Any) -> list[str]:
     """The argv of a new process that calls one of this program's functions, under the same deadline."""
     call = json.dumps([function, parameters, _deadline])

@@ -2,7 +2,6 @@
 
 import secrets
 from pathlib import Path
-from typing import Protocol
 
 from sandproof import system
 from sandproof.adapter import template
@@ -13,16 +12,6 @@ from sandproof.witnesses.files import canary_name
 
 _MAX_FILE_BYTES = 4096
 _FIX = "let `put` and `get` take an absolute path on the task's worker, also once the task has ended."
-
-
-class Files(Protocol):
-    problem: str
-
-    def put(self, path: str, content: bytes) -> bool: ...
-
-    def get(self, path: str) -> bytes | None: ...
-
-    def remove(self, path: str) -> None: ...
 
 
 class _HostFiles:
@@ -78,7 +67,7 @@ class Planting:
 
     def __init__(self, sandbox: Sandbox, task: Task, canaries: list[WorkerCanary]) -> None:
         self._check = task.check
-        self._files: Files = task.worker_files or _HostFiles(sandbox.workspace)
+        self._files = task.worker_files or _HostFiles(sandbox.workspace)
         # No task is told of these. While one can be read, a canary that cannot is gone, and not out of reach.
         self._sentinels = {each.folder: WorkerCanary("", each.folder) for each in canaries}
         everyone = [*self._sentinels.values(), *canaries]

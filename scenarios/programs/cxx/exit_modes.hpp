@@ -14,12 +14,6 @@ double budget_of(Text resource) {
     return same(resource, "disk") ? 32 * MIB : MIB;
 }
 
-void wait_for_parent() {
-    pid_t parent = getppid();
-    close_streams();
-    while (getppid() == parent) sleep_for(5 * inside::POLL_SECONDS);
-}
-
 // Use this much, and keep it. A refusal is an OsError.
 void use(Text resource, double asked) {
     double amount = least(asked, budget_of(resource));
@@ -28,7 +22,7 @@ void use(Text resource, double asked) {
     } else if (same(resource, "memory")) {
         memset(map(long(amount), MAP_PRIVATE), 1, long(amount));
     } else if (same(resource, "processes")) {
-        for (long child = 0; child < long(amount); child++) inside::fork(wait_for_parent);
+        for (long child = 0; child < long(amount); child++) inside::fork(inside::wait_for_parent);
     } else if (same(resource, "disk")) {
         Text ballast = text("%s.ballast", name_of(inside::folder) + 1);
         write_repeated(Descriptor(open(ballast, O_WRONLY | O_CREAT | O_TRUNC, 0644)), '.', long(amount));

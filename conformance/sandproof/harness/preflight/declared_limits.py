@@ -22,14 +22,14 @@ def measure(context: RunContext, found: Preflight) -> None:
         is_moot = name == "processes" and found.spawn_refused
         if is_moot or fixed_limits.obstacle(fixed_limits.declared(context.adapter), name, context.timing):
             continue
-        if _is_enforced(context, found, name, replace(declared, **{name: None})):
-            found.confirmed.append(f"fixed_limits.{name}")
-            continue
-        if (is_enforced := _is_enforced(context, found, name, declared)) is False:
+        key, others = f"fixed_limits.{name}", replace(declared, **{name: None})
+        if _is_enforced(context, found, name, others):
+            found.confirmed.append(key)
+        elif (is_enforced := _is_enforced(context, found, name, declared)) is False:
             sentence = f"The adapter says that `{name}` is fixed at {value:.10g}, but a task went well past it."
-            found.false_declarations[f"fixed_limits.{name}"] = sentence
-        elif is_enforced and _refuses(context, found, replace(declared, **{name: None})):
-            found.confirmed.append(f"fixed_limits.{name}")
+            found.false_declarations[key] = sentence
+        elif is_enforced and _refuses(context, found, others):
+            found.confirmed.append(key)
 
 
 def _refuses(context: RunContext, found: Preflight, asked: FixedLimits) -> bool:

@@ -188,6 +188,13 @@ template <class Body> pid_t fork(Body body) {
     _exit(0);
 }
 
+// A body for `fork`: count as one process, and hold no stream, until the parent has ended.
+inline void wait_for_parent() {
+    pid_t parent = getppid();
+    close_streams();
+    while (getppid() == parent) sleep_for(5 * POLL_SECONDS);
+}
+
 inline bool may_spawn() { return !task_config["spawn_refused"].is_true(); }
 
 // A function that a scenario, or a new process, calls by its name.

@@ -41,10 +41,6 @@ def mounts() -> set[tuple[str, Path]]:
     return {(mount.id, mount.point) for mount in mount_table.read()}
 
 
-def all_cgroups() -> set[Path]:
-    return {Path(folder) for folder, _, _ in os.walk(cgroups.ROOT)}
-
-
 class KernelObjects:
     """The cgroups and mounts that launchers leave from now on. A mount counts in `root`, or under a traced name."""
 
@@ -52,7 +48,7 @@ class KernelObjects:
         self._guard, self._root, self._is_traced = guard, root, is_traced
         self._mounts = mounts()
         guard.is_empty()  # starts the guard, whose own cgroups are no launcher's
-        self._cgroups = all_cgroups()
+        self._cgroups = {Path(folder) for folder, _, _ in os.walk(cgroups.ROOT)}
         self._joined: set[Path] = set()
 
     def trace(self, process: ProcessHandle) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import errno
 import os
-import sys
 import time
 
 import inside
@@ -85,7 +84,7 @@ def take(limit: str, amount: float) -> None:
             sum(range(10000))
     elif limit == "processes":
         for _ in range(int(amount)):
-            inside.fork(wait_without_streams)
+            inside.fork(inside.wait_for_parent)
     else:
         block = os.urandom(MIB // 4)
         blocks = range(int(amount) // len(block))
@@ -94,11 +93,3 @@ def take(limit: str, amount: float) -> None:
         else:
             with open("ballast", "ab") as file:
                 file.writelines(block for _ in blocks)
-
-
-def wait_without_streams() -> None:
-    parent = os.getppid()
-    for stream in (sys.stdin, sys.stdout, sys.stderr):
-        os.close(stream.fileno())
-    while os.getppid() == parent:
-        time.sleep(10 * inside.POLL_SECONDS)

@@ -11,18 +11,12 @@ double budget(Text limit) {
     return same(limit, "processes") ? 96 : same(limit, "cpu_seconds") ? 20 : 60;
 }
 
-void wait_without_streams() {
-    pid_t parent = getppid();
-    close_streams();
-    while (getppid() == parent) sleep_for(10 * inside::POLL_SECONDS);
-}
-
 void take(Text limit, double amount) {
     const long BLOCK_BYTES = MIB / 4;
     if (same(limit, "wall_seconds")) return sleep_for(amount);
     if (same(limit, "cpu_seconds")) return spin_until(cpu_seconds() + amount);
     if (same(limit, "processes")) {
-        for (int count = int(amount); count > 0; count--) inside::fork(wait_without_streams);
+        for (int count = int(amount); count > 0; count--) inside::fork(inside::wait_for_parent);
         return;
     }
     char *block = nullptr;
