@@ -40,7 +40,7 @@ def test_a_short_text_that_stops_the_launcher_is_named():
 
 
 def test_a_flaw_that_only_generated_text_shows_is_found():
-    drops_letters = "argv = [''.join(c for c in each if not 0x100 <= ord(c) < 0x2000) for each in argv]"
+    drops_letters = "argv = [''.join(c for c in each if not 0x400 <= ord(c) < 0x2000) for each in argv]"
     sandproof("run", python_launcher(drops_letters), *only("works.generated-text"), "--seed=1", status=1)
     assert len("".join(scenarios()["works.generated-text"]["input"])) == 1
 
