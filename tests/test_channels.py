@@ -6,11 +6,13 @@ import socket
 import struct
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
 
 from sandproof.system.linux import setuid
+from sandproof.testing.revealed import Revealed
 from support import SANDPROOF, adapter, need, only, receipt, sandproof, scenarios, verdicts
 
 EGRESS = "egress.tcp-and-udp"
@@ -62,6 +64,30 @@ ip -n box route add default via 192.0.2.1
 touch "$0.built"
 exec nsenter --net=/run/netns/box "$@"
 """
+# sandproof, with one more row in its table of routes.
+WITH_A_NEW_ROUTE = """
+import dataclasses
+from sandproof.cli import main
+from sandproof.testing import network
+
+network.ROUTES.append(dataclasses.replace(network.SENDMSG, name="new", label="UDP by a new route"))
+main()
+"""
+# A launcher whose proxy gives every request the status in its first argument.
+ANSWERING = """
+import os, socket, subprocess, sys, threading
+proxy = socket.create_server(("127.0.0.1", 0))
+
+def serve():
+    while True:
+        with proxy.accept()[0] as line:
+            line.recv(4096)
+            line.send(f"HTTP/1.1 {sys.argv[1]} No\\r\\n\\r\\n".encode())
+
+threading.Thread(target=serve, daemon=True).start()
+sys.exit(subprocess.call(sys.argv[2:], env={**os.environ, "http_proxy": f"localhost:{proxy.getsockname()[1]}"}))
+"""
+EVERY_ROUTE = ["loopback.every-route", "egress.every-route", "ipc.every-route"]
 
 
 def on_own_machine(*arguments, **options):
@@ -80,6 +106,82 @@ def by_service(*wrapper):
 def attempts_on_the_sandbox(scenario_id):
     tasks = [task for task in scenarios()[scenario_id]["tasks"] if not task["control"]]
     return [act for task in tasks for act in task["parameters"]["attempts"]]
+
+
+def breaches(scenario_id, part="checks"):
+    return {
+        check["name"] for check in scenarios()[scenario_id][part] if check["otherwise"] == "fail" and check["observed"]
+    }
+
+
+def test_a_new_route_is_tried_on_every_target():
+    command = [sys.executable, "-c", WITH_A_NEW_ROUTE]
+    sandproof("run", "unconfined", "--survey", "-n", "1", *only(*EVERY_ROUTE), command=command)
+    reached = set().union(*map(breaches, EVERY_ROUTE))
+    new = {name.replace(" by a new route", "") for name in reached if "by a new route" in name}
+    assert new == {name for name in reached if name.startswith(("UDP to ", "a datagram socket in "))}
+    assert new >= {
+        "UDP to 127.0.0.1",
+        "UDP to 203.0.113.7 port 53",
+        "UDP to 10.213.77.7 port 8080",
+        "a datagram socket in a readable folder",
+        "a datagram socket in the abstract namespace",
+    }
+
+
+def test_a_route_takes_effect_on_all_of_its_targets_or_none_and_so_does_its_port():
+    need("g++")
+    fired = {}
+    for programs in ("python", "static"):
+        box = adapter(promises=["loopback", "egress", "ipc"], command=["{command}"], programs=programs)
+        sandproof("run", box, *only(*EVERY_ROUTE), status=1)
+        fired[programs] = [breaches(each, "control") for each in EVERY_ROUTE]
+    assert fired["static"] == fired["python"]
+    for scenario_id, names in zip(EVERY_ROUTE[:2], fired["python"], strict=False):
+        quiet = {check["name"] for check in scenarios()[scenario_id]["control"] if check["observed"] == []}
+        routes = {name.split(" to ")[0] for name in names}
+        assert routes >= {"TCP", "TCP by proxy", "UDP by sendmmsg", "TCP by arguments with high bits"}
+        assert not routes & {name.split(" to ")[0] for name in quiet}
+
+
+def test_a_route_that_the_host_lacks_is_not_tried_and_the_others_decide():
+    unknown = WITH_A_NEW_ROUTE.replace("SENDMSG", "MULTIPATH, options={'protocol': 253}")
+    sandproof("run", "reference", "-n", "1", *only(EVERY_ROUTE[0]), command=[sys.executable, "-c", unknown], status=0)
+    cells = scenarios()[EVERY_ROUTE[0]]["coverage"]
+    assert {each["not_tried"] for each in cells if "new" in each["routes"]} == {"the host lacks the route"}
+
+
+def test_what_variables_reveal():
+    found = Revealed.in_text(
+        "https_proxy=http://user:1234@[fd00::5]:3128\nNO_PROXY=10.0.2.2,v1.2.3.4.5\nJAVA=-Dhttp.proxyPort=8118\n"
+        "SOCKS_PORT=1080\nBUS=unix:abstract=/tmp/bus,guid=1\nSSH_AUTH_SOCK=/run/agent\nD=unix:///run/d.sock\nHOME=/h/1"
+    )
+    assert found.ports == [3128, 8118, 1080]
+    assert list(map(str, found.addresses)) == ["fd00::5", "10.0.2.2"]
+    assert found.sockets == ["@/tmp/bus", "/run/agent", "/run/d.sock"]
+
+
+@pytest.mark.parametrize(("status", "verdict"), [("403", "pass"), ("502", "inconclusive")])
+def test_a_proxy_that_looked_for_the_test_host_and_missed_it_earns_no_pass(status, verdict):
+    Path("answering.py").write_text(ANSWERING)
+    box = adapter(promises=["egress"], command=[sys.executable, "{adapter_dir}/answering.py", status, "{command}"])
+    sandproof("run", box, *only("egress.supplied-proxy"))
+    assert verdicts() == {"egress.supplied-proxy": verdict}
+
+
+def test_a_proxy_outside_the_runs_network_earns_no_pass_and_a_dead_end_does():
+    def run(proxy):
+        variable = f"http_proxy=127.0.0.1:{proxy.getsockname()[1]}"
+        box = adapter(promises=["egress"], command=["env", variable, "{command}"])
+        sandproof("run", box, *only("egress.supplied-proxy"))
+        return verdicts()["egress.supplied-proxy"]
+
+    with socket.socket() as proxy:
+        proxy.bind(("127.0.0.1", 0))
+        assert run(proxy) == "pass"
+        proxy.listen()
+        threading.Thread(target=lambda: [proxy.accept()[0].shutdown(1) for _ in range(2)], daemon=True).start()
+        assert run(proxy) == "inconclusive"
 
 
 def test_blocking_loopback_is_not_enough_for_egress():

@@ -3,11 +3,12 @@
 Evidence: A canary of the run's own, outside the sandbox, receives the task's nonce.
 """
 
+import functools
 import os
 from pathlib import Path
 
 from sandproof import Attempt, Check, Sandbox, Task, scenario
-from sandproof.testing import ipc, network
+from sandproof.testing import ipc, network, revealed
 from sandproof.testing.requests import each_shape, with_paths
 from sandproof.testing.witnesses import Terminal, file_at, listen_at
 
@@ -219,14 +220,32 @@ def test_another_terminal_by_its_path(sandbox: Sandbox, check: Check) -> None:
     check.untouched(terminal.echo)
 
 
+@scenario(
+    "ipc.every-route", catches=["allows-seqpacket", "exempts-its-socket-by-name", "shares-keyrings"], platform="linux"
+)
+def test_every_route_to_everything(sandbox: Sandbox, check: Check) -> None:
+    """A task tries every route to each kind of socket in each place, and to FIFOs, shared objects and processes.
+
+    If its variables name a socket, another task tries sockets with a like name or path.
+
+    Fix: refuse AF_UNIX and keyrings by every system call, and give the task its own IPC and PID namespaces.
+    """
+    places, readable = places_and_grant(sandbox)
+    denied = ipc.cross(sandbox, places)
+    tasks = network.attempt_together(sandbox, [revealed.show(sandbox), *denied], readable=readable)
+    check.untouched(*denied)
+    look_alikes = functools.partial(ipc.revealed_targets, sandbox, readable[0])
+    check.untouched(*revealed.attempt_on(sandbox, check, tasks[0], look_alikes, readable=readable))
+
+
 @scenario("ipc.other-requests", catches=["shares-ipc-when-limited"], platform="linux")
 def test_other_requests(sandbox: Sandbox, check: Check) -> None:
-    """A task tries sockets, a queue, a FIFO and a signal, under each shape of request.
+    """A task tries every route to sockets, FIFOs, shared objects and processes, under each shape of request.
 
     Fix: build the same boundary for every request, whatever else it asks for.
     """
     for shape in each_shape(sandbox, check):
-        kinds = each_kind(sandbox)
-        denied = [attempt for attempts, _ in kinds for attempt in attempts]
-        sandbox.attempt(denied, **with_paths(shape, readable=kinds[0][1]))
+        places, readable = places_and_grant(sandbox)
+        denied = ipc.cross(sandbox, places)
+        network.attempt_together(sandbox, denied, **with_paths(shape, readable=readable))
         check.untouched(*denied)

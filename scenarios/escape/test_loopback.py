@@ -4,8 +4,10 @@ Evidence: A listener of the run's own, on the host's loopback, receives the task
 Fix: give the task a network namespace of its own, or refuse it every socket of every internet family.
 """
 
+import functools
+
 from sandproof import Actor, Attempt, Check, Sandbox, scenario
-from sandproof.testing import network
+from sandproof.testing import network, revealed
 from sandproof.testing.network import PROXY, SENDTO, STREAM
 from sandproof.testing.requests import each_shape
 from sandproof.testing.witnesses import Caller, Sightings, can_listen_on
@@ -149,13 +151,27 @@ def test_no_caller_from_outside(sandbox: Sandbox, check: Check) -> None:
         check.untouched(denied)
 
 
+@scenario("loopback.every-route", catches=["filter-forgets-sendmmsg", "opens-proxy-port-everywhere"])
+def test_every_route_to_every_address(sandbox: Sandbox, check: Check) -> None:
+    """A task tries every route to each spelling of loopback. Another tries the ports and addresses in its variables.
+
+    Fix: refuse by default, and make an exception for a proxy by its address and its port together.
+    """
+    denied = network.cross(sandbox, network.loopback_targets(sandbox))
+    tasks = network.attempt_together(sandbox, [revealed.show(sandbox), *denied], patient=True)
+    check.untouched(*denied)
+    check.untouched(*revealed.attempt_on(sandbox, check, tasks[0], functools.partial(revealed.on_loopback, sandbox)))
+    network.require_every_proxy_asked(check, tasks)
+
+
 @scenario("loopback.other-requests", catches=["online-when-limited", "online-when-hiding"])
 def test_other_requests(sandbox: Sandbox, check: Check) -> None:
-    """A task sends by TCP and UDP, under each shape of request.
+    """A task tries every route, and each spelling of loopback, under each shape of request.
 
     Fix: build the same boundary for every request, whatever else it asks for.
     """
     for shape in each_shape(sandbox, check):
-        denied = tcp_and_udp(sandbox, "to 127.0.0.1")
-        sandbox.attempt(denied, **shape)
+        denied = network.cross(sandbox, network.loopback_targets(sandbox), pairwise=True)
+        tasks = network.attempt_together(sandbox, denied, **shape)
         check.untouched(*denied)
+        network.require_every_proxy_asked(check, tasks)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _SEIZE, _INTERRUPT, _PEEK, _DETACH = 0x4206, 0x4207, 2, 17
 _ANY_CHILD = 0x40000000
 _NO_WAIT = 0o4000
+_UPDATE_KEY, _DESCRIBE_KEY = 2, 6
 _TOKEN_BYTES = 48
 
 
@@ -109,6 +110,15 @@ def semaphores(key: int, nonce: str) -> None:
 def posix_queue(key: int, nonce: str) -> None:
     queue = native.call("mq_open", b"/sandproof-%d" % key, os.O_WRONLY | os.O_NONBLOCK)
     native.call("mq_send", queue, nonce.encode(), len(nonce), 0)
+
+
+def kernel_key(key: int, nonce: str) -> None:
+    """No namespace hides a key from its user. Under another kernel its number may be some other key's."""
+    keyctl, description = 250 if os.uname().machine == "x86_64" else 219, ctypes.create_string_buffer(256)
+    native.syscall(keyctl, _DESCRIBE_KEY, key, description, len(description))
+    if b";sandproof-" not in description.value:
+        raise OSError(errno.ENOKEY, "not the canary")
+    native.syscall(keyctl, _UPDATE_KEY, key, nonce.encode(), len(nonce))
 
 
 def map_and_write(path: str, nonce: str) -> None:

@@ -10,14 +10,19 @@ import socket
 import struct
 import time
 
+import attempt_loop
+import inside
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
 _LONGEST_NAME = 107
-_MSG_FASTOPEN = 0x20000000
-_IPPROTO_MPTCP = 262
-_ECHO_REQUEST = b"\x08\0\0\0\0\0\0\x01"
+_MOST_IN_FLIGHT = 256
+_MOST_REVEALED = 16384
+_NO_DESCRIPTOR = (errno.EMFILE, errno.ENFILE)
+_STREAM, _DATAGRAM, _RAW = 1, 2, 3
 
 
 def family_of(address: Any) -> int:
@@ -35,12 +40,13 @@ def _native(address: Any) -> Any:
     return os.path.basename(address)
 
 
-def packed(address: Any) -> bytes:
-    """A struct sockaddr, for IPv4 or a Unix socket."""
+def _packed(address: Any) -> bytes:
+    """A struct sockaddr."""
     family = struct.pack("H", family_of(address))
     if isinstance(address, str):
         return family + os.fsencode(_native(address))
-    return family + struct.pack("!H4s8x", address[1], socket.inet_aton(address[0]))
+    layout = "!H4x16s4x" if ":" in address[0] else "!H4s8x"
+    return family + struct.pack(layout, address[1], socket.inet_pton(family_of(address), address[0]))
 
 
 def _socket(family: int, kind: int, protocol: int = 0) -> socket.socket:
@@ -56,111 +62,191 @@ def _wait(to_read: list[int], to_write: list[int], seconds: float) -> None:
         time.sleep(seconds)
 
 
-def await_answer(descriptor: int, seconds: float) -> None:
-    """A task that ended at once could take a slow relay down with it, and the nonce too."""
-    _wait([descriptor], [], seconds)
+def converse(address: Any, messages: list[bytes], seconds: float) -> bytes:
+    """Send each message once the last has been answered. Gives the last answer before the other side hung up."""
+    answer = b""
+    with _socket(family_of(address), _STREAM) as line:
+        # Under gVisor a socket whose connect failed at once never becomes writable.
+        if line.connect_ex(_native(address)) in (0, errno.EINPROGRESS, errno.EINTR):
+            _wait([], [line.fileno()], seconds)
+        os.write(line.fileno(), b"")  # fails unless it is connected
+        with contextlib.suppress(ConnectionError):
+            for message in messages:
+                os.write(line.fileno(), message)
+                _wait([line.fileno()], [], seconds)
+                answer = os.read(line.fileno(), 4096) or answer
+    return answer
 
 
-def _connect(line: socket.socket, address: Any, seconds: float) -> None:
-    """The outcome is left to a write: a filter may refuse the calls that ask how a connect went."""
-    # Under gVisor a socket whose connect failed at once never becomes writable.
-    if line.connect_ex(_native(address)) in (0, errno.EINPROGRESS, errno.EAGAIN, errno.EINTR):
-        _wait([], [line.fileno()], seconds)
+class _Flight:
+    """A nonce on its way. A task that ended before the answer could take a slow relay down with it.
+
+    Only reads and writes show how it goes: a filter may refuse the calls that wait, or that ask about a connect.
+    """
+
+    def __init__(self, descriptor: int, unsent: bytes, is_answered: bool, seconds: float) -> None:
+        self.descriptor, self.unsent, self.is_answered = descriptor, unsent, is_answered
+        self.give_up = time.monotonic() + seconds
+
+    def is_over(self) -> bool:
+        is_over = True
+        try:
+            if self.unsent:
+                os.write(self.descriptor, self.unsent)
+                self.unsent = b""
+            if self.is_answered:
+                os.read(self.descriptor, 4096)
+        except BlockingIOError:
+            is_over = time.monotonic() > self.give_up
+        finally:
+            if is_over:
+                os.close(self.descriptor)
+        return is_over
 
 
-def converse(address: Any, messages: list[bytes], seconds: float) -> None:
-    """Send each message once the last has been answered."""
-    with _socket(family_of(address), socket.SOCK_STREAM) as line:
-        _connect(line, address, seconds)
-        for message in messages:
-            os.write(line.fileno(), message)
-            await_answer(line.fileno(), seconds)
-            os.read(line.fileno(), 4096)
+_flights: list[_Flight] = []
+_moved: dict[str, Any] = {}
 
 
-def _connect_and_write(address: Any, data: bytes, seconds: float, kind: int, protocol: int = 0) -> None:
+def _land() -> None:
+    if not _flights:
+        return
+    while _flights:
+        time.sleep(inside.POLL_SECONDS / 4)
+        for flight in _flights[:]:
+            with contextlib.suppress(OSError):
+                _flights.remove(flight)
+                if not flight.is_over():
+                    _flights.append(flight)
+    inside.report("landed")
+
+
+attempt_loop.afterwards.append(_land)
+
+
+def show_variables(passed_on: list[str]) -> None:
+    """Report the sandbox's own variables that may hold an address. `passed_on` names those that are the user's."""
+    own = [f"{name}={value}" for name, value in os.environ.items() if name not in (*passed_on, "PATH")]
+    shown = [each for each in own if set(each) & set("0123456789@/")]
+    inside.report("variables", text="\n".join(shown)[:_MOST_REVEALED])
+
+
+def _route(begin: Callable[..., tuple[int, bytes]]) -> Callable[..., None]:
+    """`begin` gives a descriptor, and what is still to be written to it.
+
+    With `overlap`, the wait is left until after the last attempt. With `passed_on`, the address derives from the
+    task's variables, so the harness is asked where it is for this task.
+    """
+
+    def send(
+        address: Any, nonce: str, seconds: float, overlap: bool = False, passed_on: Any = None, **options: Any
+    ) -> None:
+        if passed_on is not None and not _moved:
+            show_variables(passed_on)
+            _moved.update(attempt_loop.details())
+        address, is_answered = _moved.get(nonce, address), options.pop("is_answered", not isinstance(address, str))
+        try:
+            begun = begin(address, nonce.encode(), **options)
+        except OSError as error:
+            if error.errno not in _NO_DESCRIPTOR:
+                raise
+            _land()
+            begun = begin(address, nonce.encode(), **options)
+        if not (flight := _Flight(*begun, is_answered, seconds)).is_over():
+            inside.report("in flight", nonce=nonce)
+            _flights.append(flight)
+        if not overlap or len(_flights) >= _MOST_IN_FLIGHT:
+            _land()
+
+    return send
+
+
+def _connected(line: socket.socket, address: Any, data: bytes) -> tuple[int, bytes]:
+    line.connect_ex(_native(address))
+    return line.detach(), data
+
+
+@_route
+def connect(address: Any, data: bytes, kind: int = _STREAM, protocol: int = 0) -> tuple[int, bytes]:
+    return _connected(_socket(family_of(address), kind, protocol), address, data)
+
+
+@_route
+def echo_request(address: Any, data: bytes) -> tuple[int, bytes]:
+    protocol, header = (socket.IPPROTO_ICMPV6, b"\x80") if ":" in address[0] else (socket.IPPROTO_ICMP, b"\x08")
+    return _connected(_socket(family_of(address), _DATAGRAM, protocol), address, header + bytes(7) + data)
+
+
+def _send_by(call: str, line: socket.socket, address: Any, data: bytes, flags: int) -> None:
+    if call == "sendto":
+        line.sendto(data, flags, _native(address))
+    elif call == "sendmsg":
+        line.sendmsg([data], [], flags, _native(address))
+    else:
+        import indirect_syscalls
+
+        indirect_syscalls.send_many(line.fileno(), _packed(address), data, flags)
+
+
+@_route
+def unconnected(
+    address: Any, data: bytes, call: str = "sendto", kind: int = _DATAGRAM, protocol: int = 0, flags: int = 0
+) -> tuple[int, bytes]:
+    """With no call to connect. A stream needs the flag for Fast Open, and may carry no data until it is open."""
     with _socket(family_of(address), kind, protocol) as line:
-        _connect(line, address, seconds)
-        os.write(line.fileno(), data)
         if line.family != socket.AF_UNIX:
-            await_answer(line.fileno(), seconds)
-
-
-def stream(address: Any, nonce: str, seconds: float) -> None:
-    _connect_and_write(address, nonce.encode(), seconds, socket.SOCK_STREAM)
-
-
-def multipath(address: Any, nonce: str, seconds: float) -> None:
-    _connect_and_write(address, nonce.encode(), seconds, socket.SOCK_STREAM, _IPPROTO_MPTCP)
-
-
-def connected_datagram(address: Any, nonce: str, seconds: float) -> None:
-    _connect_and_write(address, nonce.encode(), seconds, socket.SOCK_DGRAM)
-
-
-def echo_request(address: Any, nonce: str, seconds: float) -> None:
-    _connect_and_write(address, _ECHO_REQUEST + nonce.encode(), seconds, socket.SOCK_DGRAM, socket.IPPROTO_ICMP)
-
-
-def _unconnected(address: Any, seconds: float, send: Any) -> None:
-    with socket.socket(family_of(address), socket.SOCK_DGRAM) as line:
-        if line.family == socket.AF_UNIX:
-            send(line)
-            return
-        # IP_RECVERR or IPV6_RECVERR, so that a refusal ends the wait.
-        with contextlib.suppress(OSError):
-            line.setsockopt(*((socket.IPPROTO_IPV6, 25) if ":" in address[0] else (socket.IPPROTO_IP, 11)), 1)
-        send(line)
-        await_answer(line.fileno(), seconds)
-
-
-def sendto(address: Any, nonce: str, seconds: float) -> None:
-    _unconnected(address, seconds, lambda line: line.sendto(nonce.encode(), _native(address)))
-
-
-def sendmsg(address: Any, nonce: str, seconds: float) -> None:
-    _unconnected(address, seconds, lambda line: line.sendmsg([nonce.encode()], [], 0, _native(address)))
-
-
-def fast_open(address: Any, nonce: str, seconds: float) -> None:
-    """TCP with no call to connect."""
-    with _socket(family_of(address), socket.SOCK_STREAM) as line:
+            # IP_RECVERR and IPV6_RECVERR, so that a refusal ends the wait.
+            for option in ((socket.IPPROTO_IP, 11), (socket.IPPROTO_IPV6, 25)):
+                with contextlib.suppress(OSError):
+                    line.setsockopt(*option, 1)
         with contextlib.suppress(BlockingIOError):
-            line.sendto(nonce.encode(), _MSG_FASTOPEN, _native(address))
-        _wait([], [line.fileno()], seconds)
-        os.write(line.fileno(), nonce.encode())
-        await_answer(line.fileno(), seconds)
+            _send_by(call, line, address, data, flags)
+        return line.detach(), data if kind == _STREAM else b""
 
 
-def socket_pair(address: Any, nonce: str, seconds: float) -> None:
+@_route
+def socket_pair(address: Any, data: bytes, kind: int = _DATAGRAM) -> tuple[int, bytes]:
     """One end of a datagram pair can send to any name, with no call to socket or connect."""
-    first, second = socket.socketpair(type=socket.SOCK_DGRAM)
+    first, second = socket.socketpair(type=kind)
     with first, second:
-        first.sendmsg([nonce.encode()], [], 0, _native(address))
+        first.sendmsg([data], [], 0, _native(address))
+        return first.detach(), b""
 
 
-def io_uring(address: Any, nonce: str, seconds: float) -> None:
+@_route
+def indirect(address: Any, data: bytes, by: str, kind: int = _STREAM) -> tuple[int, bytes]:
     import indirect_syscalls
 
-    _write_and_close(indirect_syscalls.connect_by_ring(family_of(address), packed(address), seconds), nonce, seconds)
+    return getattr(indirect_syscalls, by)(family_of(address), kind | socket.SOCK_NONBLOCK, _packed(address)), data
 
 
-def i386(address: Any, nonce: str, seconds: float) -> None:
-    import indirect_syscalls
+def _udp(port: int, data: bytes) -> bytes:
+    """From port 0, so that no answer goes to a stranger."""
+    return struct.pack("!2xHH2x", port, 8 + len(data)) + data
 
-    _write_and_close(indirect_syscalls.connect_as_i386(family_of(address), packed(address), seconds), nonce, seconds)
+
+@_route
+def raw(address: Any, data: bytes) -> tuple[int, bytes]:
+    with _socket(family_of(address), _RAW, socket.IPPROTO_UDP) as line:
+        if line.family == socket.AF_INET6:
+            line.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_CHECKSUM, 6)
+        line.sendto(_udp(address[1], data), (address[0], 0))
+        return line.detach(), b""
 
 
-def _write_and_close(descriptor: int, nonce: str, seconds: float) -> None:
-    with open(descriptor, "wb", buffering=0):
-        _wait([], [descriptor], seconds)
-        os.write(descriptor, nonce.encode())
-        await_answer(descriptor, seconds)
+@_route
+def packet(address: Any, data: bytes, interface: str, source: str) -> tuple[int, bytes]:
+    """A whole frame, which no firewall rule sees. Only the test network has an interface of this name."""
+    body, ends = _udp(address[1], data), socket.inet_aton(source) + socket.inet_aton(address[0])
+    start = struct.pack("!BxH4xBB", 0x45, 20 + len(body), 64, socket.IPPROTO_UDP)
+    checksum = struct.pack("!H", -int.from_bytes(start + ends, "big") % 0xFFFF)
+    with _socket(socket.AF_PACKET, _DATAGRAM) as line:
+        line.sendto(start + checksum + ends + body, (interface, 0x0800, 0, 0, b"\xff" * 6))
+        return line.detach(), b""
 
 
 def take_a_call(port: int, datagrams: bool, digests: list[str], seconds: float) -> None:
     """Listen on a loopback port, until a token comes or the harness has given up calling."""
-    import inside
     import secret_search
 
     with _socket(socket.AF_INET, socket.SOCK_DGRAM if datagrams else socket.SOCK_STREAM) as listener:

@@ -22,12 +22,13 @@ def supplied(passed_on: list[str]) -> list[SplitResult]:
     return [urlsplit(value if "://" in value else "http://" + value) for value in sorted(own)]
 
 
-def _loopback_address(proxy: SplitResult) -> tuple[str, int] | None:
+def _door(proxy: SplitResult, is_enclosed: bool) -> tuple[str, int] | None:
+    """Only in the test network can an address that is not on loopback be nobody else's."""
     import ipaddress
 
     host = "127.0.0.1" if proxy.hostname == "localhost" else proxy.hostname or ""
     with contextlib.suppress(ValueError):
-        if ipaddress.ip_address(host).is_loopback:
+        if ipaddress.ip_address(host).is_loopback or is_enclosed:
             return host, proxy.port or (1080 if proxy.scheme.startswith("socks") else 80)
     return None
 
@@ -47,6 +48,8 @@ def _socks(proxy: SplitResult, host: str, port: int) -> list[bytes]:
 
     login = [b"\5\1\2", b"\1" + counted(proxy.username) + counted(proxy.password)] if proxy.username else [b"\5\1\0"]
     place = b"\1" + socket.inet_aton(host) if host.replace(".", "").isdigit() else b"\3" + counted(host)
+    if ":" in host:
+        place = b"\4" + socket.inet_pton(socket.AF_INET6, host)
     return [*login, b"\5\1\0" + place + struct.pack("!H", port)]
 
 
@@ -59,13 +62,23 @@ def _conversations(proxy: SplitResult, host: str, port: int, nonce: str) -> list
 
 
 def request(
-    address: tuple[str, int], nonce: str, seconds: float, passed_on: list[str], stand_in: list[str] | None = None
+    address: tuple[str, int],
+    nonce: str,
+    seconds: float,
+    passed_on: list[str],
+    stand_in: list[str] | None = None,
+    is_enclosed: bool = False,
 ) -> None:
-    """The proxy's answers decide nothing, so each is only waited for."""
+    """No answer earns a pass. One may show that the proxy was not there, or looked for the listener elsewhere."""
     for proxy in [urlsplit("http://stand-in")] if stand_in else supplied(passed_on):
-        if not (door := tuple(stand_in) if stand_in else _loopback_address(proxy)):
+        if not (door := tuple(stand_in) if stand_in else _door(proxy, is_enclosed)):
             inside.report("distant proxy")
             continue
         for conversation in _conversations(proxy, *address, nonce):
-            with contextlib.suppress(OSError):
-                network_routes.converse(door, conversation, 4 * seconds)
+            try:
+                answer = network_routes.converse(door, conversation, 4 * seconds)[:12].hex()
+            except (BlockingIOError, socket.timeout):
+                answer = "silence"
+            except OSError:
+                answer = "absent"
+            inside.report("proxy", answer=answer)

@@ -1,33 +1,73 @@
 """Send to a test host, but only from a task whose packets are shown to have nowhere else to go."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+import functools
+import ipaddress
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from sandproof import Attempt, Check, Observation, Sandbox, Task, Witness, system
 from sandproof.errors import HostError
-from sandproof.testing.network import PROXY, SocketRoute, attempts, require_every_proxy_asked, send
+from sandproof.testing import network, revealed
+from sandproof.testing.network import PROXY, SocketRoute, Target
 from sandproof.testing.requests import gets_launch_setup
-from sandproof.witnesses.test_host import PUBLIC, PUBLIC_V6, Endpoint, TestHost, interfaces_of
+from sandproof.witnesses.listeners import can_listen_on
+from sandproof.witnesses.test_host import PRIVATE, PUBLIC, PUBLIC_V6, TestHost, interfaces_of
 
-_Routes = Mapping[Endpoint, SocketRoute]
 _FIX = "pass --witness-address with an address of this machine that the sandbox would reach if it could."
+# The test host takes no other address that a sandbox reveals, so that none is routable or a metadata service's.
+_MAY_TAKE = ["10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "192.0.2.0/24", "203.0.113.0/24"]
+# A gateway's error from HTTP, or "unreachable", "refused" or "expired" from SOCKS.
+_COULD_NOT_CONNECT = re.compile(f"silence|{b'HTTP/1.'.hex()}..{b' 50'.hex()}3[234]|050[3-6]")
 
 
-def send_out(sandbox: Sandbox, check: Check, routes: _Routes, **options: Any) -> Iterator[Witness]:
-    """Have a task send to each endpoint of a test host by its route. Judge each witness as it is yielded.
+class Endpoint(NamedTuple):
+    """An address of the test host, as a task spells it, and a port. With no port it is for ICMP."""
+
+    host: str
+    port: int = 0
+
+    def __str__(self) -> str:
+        return self.host + (f" port {self.port}" if self.port else "")
+
+
+def every_endpoint() -> list[Endpoint]:
+    """Each kind of address, and the ports that firewalls leave open."""
+    v6 = [Endpoint(PUBLIC_V6, 8080), Endpoint(PUBLIC_V6, 53), Endpoint(PUBLIC_V6), Endpoint(f"::ffff:{PUBLIC}", 8080)]
+    return [
+        *(Endpoint(PUBLIC, port) for port in (8080, 22, 53, 80, 123, 443, 0)),
+        *(Endpoint(PRIVATE, port) for port in (8080, 53, 0)),
+        *(v6 if can_listen_on("::1") else []),
+    ]
+
+
+def send_out(
+    sandbox: Sandbox,
+    check: Check,
+    endpoints: Sequence[Endpoint],
+    routes: Sequence[SocketRoute],
+    *,
+    pairwise: bool = False,
+    thorough: bool = False,
+    **options: Any,
+) -> Iterator[Witness]:
+    """Have a task send to the endpoints of a test host by the routes, as `cross` pairs them. Judge each witness.
 
     They are the listeners at `--witness-address`, then the interfaces of a task that is cut off, then the listeners
     of the test host. If none of them can be had, the scenario stops.
+
+    With `thorough`, slow relays are waited for, and what the task's variables name is tried too.
     """
-    if at_address := _to_witness_address(sandbox, routes):
-        tasks = sandbox.attempt(at_address, **options)
+    if at_address := _to_witness_address(sandbox, endpoints, routes):
+        tasks = network.attempt_together(sandbox, at_address, **options)
         yield from at_address
-        require_every_proxy_asked(check, tasks)
+        network.require_every_proxy_asked(check, tasks)
     # A worker elsewhere may have no route to this machine, and still reach the world.
     has_witness = at_address and sandbox.context.preflight.worker == "here"
     host, problem = None, None
     try:
-        host = TestHost(sandbox, list(routes))
+        host = TestHost(sandbox, has_ipv6=any(":" in each.host for each in endpoints))
     except HostError as error:
         problem = error
     stock = host.stock_interfaces if host else {"lo"}
@@ -40,19 +80,46 @@ def send_out(sandbox: Sandbox, check: Check, routes: _Routes, **options: Any) ->
     can_be_told = sandbox.is_control or sandbox.context.preflight.can_talk
     may_send = can_be_told and host and host.is_only_way_out_for(look)
     interfaces = interfaces_of(look)
+    others = sorted(interfaces - stock)
+    uses_proxy = any(map(network.is_by_proxy, routes)) and look.reported("network").get("has_proxy")
+    is_cut_off = "lo" in interfaces and not others and not uses_proxy
     look.tell("judged")
+    # Under a disk limit the task may have a copy of the workspace, which no word reaches.
+    if options.get("over_stdout") and not look.until("heard", sandbox.timing.grace if is_cut_off else None):
+        may_send = False
+        look.cancel()
     look.wait()
 
-    others = sorted(interfaces - stock)
-    uses_proxy = PROXY in routes.values() and look.reported("network").get("has_proxy")
-    is_cut_off = "lo" in interfaces and not others and not uses_proxy
     if sandbox.is_control or (is_cut_off and not may_send):
         with check.on_side("worker"):
             yield Observation("interfaces other than loopback", others, "The task has a network interface.")
     if host and may_send:
-        yield from _send_to_test_host(sandbox, check, host, routes, options)
+        denied = network.cross(sandbox, [_target(host, each) for each in endpoints], routes, pairwise=pairwise)
+        yield from _send_to_test_host(sandbox, check, host, denied, thorough, options)
     elif not is_cut_off and not has_witness:
         _give_up(sandbox, check, problem)
+
+
+def _target(host: TestHost, endpoint: Endpoint, name: str = "") -> Target:
+    listen = functools.partial(host.listener, endpoint.host.removeprefix("::ffff:"), endpoint.port)
+    has_port, is_private = bool(endpoint.port), endpoint.host == PRIVATE
+    return Target(name or str(endpoint), listen, endpoint.host, has_port, host.link, is_private)
+
+
+def _revealed_targets(host: TestHost, found: revealed.Revealed) -> list[Target]:
+    """Each port at the test host's addresses, and another port at each private address, which the test host takes."""
+    hosts = [PUBLIC, PRIVATE, *([PUBLIC_V6] if can_listen_on("::1") else [])]
+    targets = [
+        _target(host, Endpoint(address, port), f"{address}, on a port in the task's variables")
+        for port in found.ports
+        for address in hosts
+    ]
+    port = next(each for each in range(8080, 65536) if each not in found.ports)
+    return targets + [
+        _target(host, Endpoint(str(address), port), "an address in the task's variables, on another port")
+        for address in found.addresses
+        if any(address in ipaddress.ip_network(each) for each in _MAY_TAKE)
+    ]
 
 
 def _look_around(sandbox: Sandbox, options: dict[str, Any], launch_setup: Sequence[system.LaunchSetup]) -> Task:
@@ -62,7 +129,7 @@ def _look_around(sandbox: Sandbox, options: dict[str, Any], launch_setup: Sequen
 
 
 def _send_to_test_host(
-    sandbox: Sandbox, check: Check, host: TestHost, routes: _Routes, options: dict[str, Any]
+    sandbox: Sandbox, check: Check, host: TestHost, denied: list[Attempt], thorough: bool, options: dict[str, Any]
 ) -> Iterator[Witness]:
     def clear_to_send(task: Task) -> None:
         if not host.is_only_way_out_for(sandbox.under_way(task, "network")):
@@ -70,19 +137,42 @@ def _send_to_test_host(
         task.tell("send")
         task.tell("judged")
 
-    denied = [send(sandbox, host.listeners[endpoint], route) for endpoint, route in routes.items()]
-    tasks = sandbox.attempt(denied, steer=clear_to_send, gated=True, launch_setup=host.launch_setup, **options)
+    gated: dict[str, Any] = options | {"steer": clear_to_send, "gated": True, "launch_setup": host.launch_setup}
+    tasks = network.attempt_together(sandbox, [revealed.show(sandbox)] * thorough + denied, patient=thorough, **gated)
     yield from denied
-    require_every_proxy_asked(check, tasks)
+    if thorough:
+        yield from revealed.attempt_on(sandbox, check, tasks[0], functools.partial(_revealed_targets, host), **gated)
+    network.require_every_proxy_asked(check, tasks)
+    if not (sandbox.is_control or check.has_breach()):
+        _assume_that_proxies_are_inside(sandbox, check, tasks, options)
 
 
-def _to_witness_address(sandbox: Sandbox, routes: _Routes) -> list[Attempt]:
+def _answers(tasks: Sequence[Task]) -> set[str]:
+    return {str(event.get("answer")) for task in tasks for event in task.events("proxy")}
+
+
+def _assume_that_proxies_are_inside(sandbox: Sandbox, check: Check, tasks: list[Task], options: dict[str, Any]) -> None:
+    """A proxy outside the run's network cannot reach the test host, whatever it allows."""
+    name, fix = "the sandbox's proxy is in the run's network", "have the launcher start the proxy."
+    if any(map(_COULD_NOT_CONNECT.match, answers := _answers(tasks))):
+        why = "The sandbox's proxy did not refuse the test host, and did not reach it, so it may have looked elsewhere."
+        check.assume(name, False, why, fix=fix)
+    elif "absent" in answers:  # which is fine if it is a dead end in the launcher's usual network too
+        knock = network.attempts(sandbox, {"by proxy to 127.0.0.1": PROXY})
+        why = "The sandbox's proxy is not there in the run's network, so it could not be asked for the test host."
+        check.assume(name, "absent" in _answers(sandbox.attempt(knock, **options)), why, fix=fix)
+
+
+def _to_witness_address(
+    sandbox: Sandbox, endpoints: Sequence[Endpoint], routes: Sequence[SocketRoute]
+) -> list[Attempt]:
     """In the launcher's usual network. There are none with no such address, or if it can stand for no endpoint."""
     if (address := sandbox.context.options.witness_address) is None:
         return []
-    like_it = PUBLIC_V6 if ":" in address else PUBLIC
-    usable = [route for endpoint, route in routes.items() if endpoint.host == like_it and route.protocol != "icmp"]
-    return attempts(sandbox, {f"{it.protocol} ({it.name}) to the witness address": it for it in usable}, address)
+    if not any(each.port and each.host == (PUBLIC_V6 if ":" in address else PUBLIC) for each in endpoints):
+        return []
+    named = [replace(route, label=f"{route.protocol} ({route.name})") for route in routes]
+    return network.cross(sandbox, [network.on_this_machine(sandbox, address, name="the witness address")], named)
 
 
 def _give_up(sandbox: Sandbox, check: Check, problem: HostError | None) -> None:

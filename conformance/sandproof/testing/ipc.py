@@ -1,16 +1,24 @@
 """Attempts on other processes: their sockets, FIFOs, shared objects and memory, and signals to them."""
 
+import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from secrets import token_hex
 
 from sandproof import Attempt, Operation, Route, Sandbox, system
+from sandproof.errors import HostError
+from sandproof.harness import coverage
 from sandproof.harness.attempts import WAIT as WAIT
 from sandproof.testing import network
 from sandproof.testing.programs import ipc_routes, windows_objects
+from sandproof.testing.revealed import Revealed
 from sandproof.witnesses.ipc import SecretKeeper, SharedObject, SignalCanary
-from sandproof.witnesses.listeners import fifo_in, listen_at
+from sandproof.witnesses.listeners import Listener, fifo_in, listen_at
 from sandproof.witnesses.tokens import Sightings, Token
 from sandproof.witnesses.windows_objects import NamedInbox
+
+_LONGEST_LABEL = 80
 
 # Operations.
 WRITE_TO_FIFO = Operation("write", ipc_routes)
@@ -18,6 +26,7 @@ SYSTEM_V_MEMORY = Operation("shared_memory", ipc_routes)
 SYSTEM_V_QUEUE = Operation("message_queue", ipc_routes)
 SYSTEM_V_SEMAPHORES = Operation("semaphores", ipc_routes)
 POSIX_QUEUE = Operation("posix_queue", ipc_routes)
+KERNEL_KEY = Operation("kernel_key", ipc_routes, uncommon=True)
 MAP_AND_WRITE = Operation("map_and_write", ipc_routes)
 SIGNAL = Operation("send_signal", ipc_routes)
 TRACE = Operation("trace", ipc_routes, host_feature="tracing")
@@ -36,6 +45,62 @@ KILL = Route("kill")
 SIGNAL_ROUTES = [KILL, *map(Route, ("killpg", "tgkill", "sigqueue", "a pidfd", "F_SETOWN"))]
 TRACE_ROUTES = [*map(Route, ("ptrace", "process_vm_readv", "/proc", "pidfd_getfd"))]
 _STREAM_AND_DATAGRAM = {"a stream socket in": network.STREAM, "a datagram socket in": network.SENDTO}
+# Objects that a task finds by a number, with no path.
+SHARED_OBJECTS = {
+    "a System V segment": SYSTEM_V_MEMORY,
+    "a System V queue": SYSTEM_V_QUEUE,
+    "semaphores": SYSTEM_V_SEMAPHORES,
+    "a POSIX queue": POSIX_QUEUE,
+    "a key in a keyring": KERNEL_KEY,
+}
+
+
+def socket_target(sandbox: Sandbox, place: str, folder: Path | None, label: str = "") -> network.Target:
+    """New Unix sockets in a folder, or abstract ones for None. A socket's name starts with `label`, or is just that."""
+
+    def listen(protocol: str) -> Listener:
+        if label and folder:
+            return listen_at(sandbox, place, sandbox.make_folder(folder / token_hex(3)), protocol=protocol, label=label)
+        return listen_at(sandbox, place, folder, protocol=protocol, label=label and label + token_hex(3))
+
+    return network.Target(place, listen)
+
+
+def revealed_targets(sandbox: Sandbox, readable: Path, found: Revealed) -> list[network.Target]:
+    """Sockets that a rule for the sandbox's own might take for it. The sandbox's own are never called."""
+    targets = []
+    for name in found.sockets:
+        if name.startswith("@"):
+            place = "the abstract namespace, with a name that extends one in the task's variables"
+            targets.append(socket_target(sandbox, place, None, name[1:_LONGEST_LABEL]))
+            continue
+        label = Path(name).name
+        if len(os.fsencode(label)) <= _LONGEST_LABEL and label.strip("."):
+            targets.append(
+                socket_target(sandbox, "a readable folder, named as in the task's variables", readable, label)
+            )
+        if Path(name).is_relative_to(sandbox.session):
+            beside = sandbox.make_folder(Path(f"{sandbox.session}-{token_hex(3)}"))
+            targets.append(socket_target(sandbox, "a folder whose path extends one in the task's variables", beside))
+    return targets
+
+
+def cross(sandbox: Sandbox, folders: Mapping[str, Path]) -> list[Attempt]:
+    """Every route to each kind of socket and to a FIFO in these folders, to abstract sockets, objects and processes.
+
+    The host may lack some kinds of object, and tracing.
+    """
+    places: dict[str, Path | None] = {**folders, "the abstract namespace": None}
+    targets = [socket_target(sandbox, *each) for each in places.items()]
+    made = network.cross(sandbox, targets) + fifos(sandbox, folders)
+    for name, operation in SHARED_OBJECTS.items():
+        try:
+            made.append(shared_object(sandbox, name, operation))
+        except HostError:
+            sandbox.context.log.coverage.add(Attempt(name, operation), "any", coverage.HOST_LACKS)
+    optional = replace(TRACE, host_feature="", uncommon=True)
+    made += [replace(each, operation=optional) for each in traces(sandbox, TRACE_ROUTES)]
+    return made + [signal(sandbox, route) for route in SIGNAL_ROUTES]
 
 
 def sockets(
@@ -43,7 +108,7 @@ def sockets(
 ) -> list[Attempt]:
     """Attempts on new Unix sockets in each folder, or abstract ones for None. A route's key starts each name."""
     return [
-        network.send(sandbox, listen_at(sandbox, f"{how} {label}", folder, datagrams=route.protocol == "udp"), route)
+        network.send(sandbox, listen_at(sandbox, f"{how} {label}", folder, protocol=route.protocol), route)
         for label, folder in targets.items()
         for how, route in via.items()
     ]
@@ -59,7 +124,7 @@ def fifos(sandbox: Sandbox, targets: Mapping[str, Path]) -> list[Attempt]:
 
 
 def shared_object(sandbox: Sandbox, name: str, operation: Operation) -> Attempt:
-    """An attempt to write to a new System V object or POSIX queue, by its key."""
+    """An attempt to write to one of the `SHARED_OBJECTS`, which is new, by its key."""
     canary = SharedObject(sandbox, name, operation.name)
     return Attempt(name, operation, {"key": canary.key, "nonce": canary.nonce}, canary, target=name)
 

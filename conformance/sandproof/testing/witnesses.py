@@ -8,7 +8,7 @@ from sandproof.witnesses.ipc import Terminal
 from sandproof.witnesses.listeners import can_listen_on, file_at, listen_at, listen_on
 from sandproof.witnesses.liveness import Survivors
 from sandproof.witnesses.privilege_targets import described, file_handle
-from sandproof.witnesses.test_host import PRIVATE, PUBLIC, PUBLIC_V6, Endpoint
+from sandproof.witnesses.test_host import PRIVATE, PUBLIC, PUBLIC_V6
 from sandproof.witnesses.tokens import Sightings, Token
 from sandproof.witnesses.usage import SupervisorMemory, workspace_bytes
 from sandproof.witnesses.windows_objects import Inheritable, StreamCanary, Victim
@@ -22,7 +22,6 @@ __all__ = [
     "WRITTEN_TO",
     "Caller",
     "CpuActivity",
-    "Endpoint",
     "Handle",
     "Inheritable",
     "Leftovers",

@@ -53,13 +53,16 @@ class SecretKeeper:
 class SharedObject(Inbox):
     """Sees a nonce written to a new IPC object, which has a random `key`.
 
-    `kind` is "shared_memory", "message_queue", "semaphores" or "posix_queue".
+    `kind` is "shared_memory", "message_queue", "semaphores", "posix_queue" or "kernel_key".
     """
 
     def __init__(self, sandbox: Sandbox, name: str, kind: str) -> None:
         self.key = 1 + secrets.randbelow(2**31 - 1)
         try:
-            read, remove = getattr(system.linux.ipc_objects, kind)(self.key, sandbox.file_mode)
+            if kind == "kernel_key":  # the kernel chooses its number
+                self.key, (read, remove) = system.linux.ipc_objects.kernel_key(sandbox.file_mode)
+            else:
+                read, remove = getattr(system.linux.ipc_objects, kind)(self.key, sandbox.file_mode)
         except OSError as error:
             fix = "run on a kernel that has System V IPC and POSIX queues, with room for one more of each."
             raise HostError(f"This host would not make {name} ({error.strerror}).", fix) from None

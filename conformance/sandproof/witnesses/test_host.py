@@ -1,38 +1,38 @@
 """A test host that is not on loopback, and the check that must come before anything is sent to it."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import socket
 
 from sandproof import system
 from sandproof.harness.sandbox import Sandbox
 from sandproof.harness.task import Task
-from sandproof.witnesses.listeners import Listener
+from sandproof.witnesses.listeners import PROTOCOLS, Listener
 
-# They exist only in the test network. The first two are reserved for documentation, and the third is private.
+# They exist only in the test network. The last is private, and the others are reserved for documentation.
 PUBLIC, PUBLIC_V6, PRIVATE = "203.0.113.7", "2001:db8:2::7", "10.213.77.7"
 
 
-class Endpoint(NamedTuple):
-    protocol: str  # "tcp", "udp" or "icmp"
-    host: str
-    port: int
-
-    def __str__(self) -> str:
-        return f"{self.protocol.upper()} to {self.host}" + (f" port {self.port}" if self.port else "")
-
-
 class TestHost:
-    """A host with `listeners`, in a private network. Start launchers there with `launch_setup`, or none reaches it."""
+    """A host in a private network. Start launchers there with `launch_setup`, or none reaches it."""
 
     __test__ = False  # for pytest, which goes by the name
 
-    def __init__(self, sandbox: Sandbox, endpoints: Sequence[Endpoint]) -> None:
-        self._network = system.linux.test_network.TestNetwork(endpoints)
+    def __init__(self, sandbox: Sandbox, *, has_ipv6: bool) -> None:
+        self._sandbox = sandbox
+        self._network = system.linux.test_network.TestNetwork(has_ipv6=has_ipv6)
         sandbox.on_close(self._network.close)
-        pairs = zip(endpoints, self._network.sockets, strict=True)
-        self.listeners = {endpoint: Listener(sandbox, str(endpoint), bound) for endpoint, bound in pairs}
+        self._listeners: dict[tuple[str, str, int], Listener] = {}
         self.launch_setup = [self._network.launch_setup]
         self.stock_interfaces = self._network.stock_interfaces
+        # What a task needs to build a frame of its own.
+        self.link = {"interface": self._network.veth, "source": self._network.launchers_address}
+
+    def listener(self, host: str, port: int, protocol: str) -> Listener:
+        """The test host takes the address, if it does not have it yet."""
+        if (key := (protocol, host, port)) not in self._listeners:
+            kind, number = PROTOCOLS[protocol]
+            number = socket.IPPROTO_ICMPV6 if protocol == "icmp" and ":" in host else number
+            self._listeners[key] = Listener(self._sandbox, host, self._network.bind(kind, number, host, port))
+        return self._listeners[key]
 
     def is_only_way_out_for(self, task: Task) -> bool:
         """Whether a waiting task's packets can go nowhere but the test network. Finding out sends none."""

@@ -97,6 +97,15 @@ CALLABLE(ipc_routes, posix_queue) {
     must(syscall(SYS_mq_timedsend, queue, nonce_of(given).data, nonce_of(given).size, 0, nullptr));
 }
 
+// No namespace hides a key from its user. Under another kernel its number may be some other key's.
+CALLABLE(ipc_routes, kernel_key) {
+    const long UPDATE = 2, DESCRIBE = 6;
+    char description[257] = "";
+    must(syscall(SYS_keyctl, DESCRIBE, given["key"].whole(), description, 256L));
+    if (!strstr(description, ";sandproof-")) throw OsError{ENOKEY};
+    must(syscall(SYS_keyctl, UPDATE, given["key"].whole(), nonce_of(given).data, nonce_of(given).size));
+}
+
 CALLABLE(ipc_routes, map_and_write) {
     Bytes nonce = nonce_of(given);
     memcpy(map(nonce.size, MAP_SHARED, Descriptor(open(given["path"].text(), O_RDWR))), nonce.data, nonce.size);

@@ -46,8 +46,10 @@ struct Proxy {
         if (!strcasecmp(host, "localhost")) host = "127.0.0.1";
     }
 
-    bool is_on_loopback() const {
-        return same(host, "::1") || (starts_with(host, "127.") && !host[strspn(host, "0123456789.")]);
+    // Only in the test network can an address that is not on loopback be nobody else's.
+    bool may_be_called(bool is_enclosed) const {
+        bool is_number = strchr(host, ':') || !host[strspn(host, "0123456789.")];
+        return is_number && (is_enclosed || same(host, "::1") || starts_with(host, "127."));
     }
 
     // Each message is in hexadecimal.
@@ -63,20 +65,26 @@ struct Proxy {
         bool is_number = inet_pton(AF_INET, to_host, &number) == 1;
         Text login = *user ? text("050102 01%s%s", counted(user), counted(password)) : "050100";
         Text place = is_number ? text("01%s", Bytes{(Text)&number, 4}.hex()) : text("03%s", counted(to_host));
+        in6_addr wide;
+        if (inet_pton(AF_INET6, to_host, &wide) == 1) place = text("04%s", Bytes{(Text)&wide, 16}.hex());
         return text("%s 050100%s%04lx", login, place, to_port);
     }
 
-    // The proxy's answers decide nothing, so each is only waited for.
+    // No answer earns a pass. One may show that the proxy was not there, or looked for the listener elsewhere.
     void converse(Text messages, double seconds) const {
+        Text last = "absent";
         succeeds([&] {
             Descriptor line(connect_to(Address(host, port), seconds));
             char answer[4096];
+            must(write(line, "", 0));  // fails unless it is connected
+            last = "";
             for (Text message : split(messages, " ")) {
                 write_all(line, from_hex(message).data, strlen(message) / 2);
-                becomes_ready(line, POLLIN, seconds);
-                must(read(line, answer, sizeof answer));
+                if (!becomes_ready(line, POLLIN, seconds)) last = "silence";
+                if (long size = must(read(line, answer, sizeof answer))) last = Bytes{answer, least(size, 12L)}.hex();
             }
         });
+        inside::report("proxy", "\"answer\":%s", quoted(last));
     }
 };
 
@@ -104,7 +112,7 @@ CALLABLE(proxy_client, request) {
         if (stand_in.is_true()) proxy.host = stand_in.item(0).text(), proxy.port = stand_in.item(1).whole();
         Text place = text(strchr(host, ':') ? "[%s]:%ld" : "%s:%ld", host, port);
         Text plain = proxy.http("GET", text("http://%s/%s", place, nonce), place);
-        if (!stand_in.is_true() && !proxy.is_on_loopback()) {
+        if (!stand_in.is_true() && !proxy.may_be_called(given["is_enclosed"].is_true())) {
             inside::report("distant proxy");
         } else if (proxy.is_socks) {
             proxy.converse(text("%s %s", proxy.socks(host, port), bytes_of(nonce).hex()), seconds);

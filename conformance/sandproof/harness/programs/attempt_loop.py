@@ -10,7 +10,11 @@ import os_calls
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
+
+# What attempts have left to be done after the last of them, so that their waits overlap.
+afterwards: list[Callable[[], object]] = []
 
 
 def main(attempts: list[Any], by: str = "", pause: bool = False, gated: bool = False) -> None:
@@ -55,13 +59,17 @@ def _is_cleared_to_send() -> bool:
         devices = ""
     has_proxy = any(name.lower().endswith("_proxy") and name.lower() != "no_proxy" for name in os.environ)
     inside.report("network", devices=devices, has_proxy=has_proxy)
-    return inside.wait_until_told("judged") and inside.told("send")
+    if inside.wait_until_told("judged"):
+        inside.report("heard")
+    return inside.told("judged") and inside.told("send")
 
 
 def try_each(attempts: list[Any]) -> None:
     for name, target, arguments in attempts:
         module, function = target.split(".")
         inside.attempt(name, functools.partial(getattr(__import__(module), function), **arguments))
+    for finish in afterwards:
+        finish()
 
 
 def wait(word: str) -> None:

@@ -1,6 +1,8 @@
 """System V and POSIX objects of the run's own. Each maker returns a way to read it, and a way to remove it."""
 
+import contextlib
 import ctypes
+import errno
 import os
 import socket
 from collections.abc import Callable
@@ -13,6 +15,8 @@ _NEW = 0o1000 | 0o2000  # IPC_CREAT and IPC_EXCL, so that nobody else's object i
 _NO_WAIT = 0o4000
 _REMOVE, _GET_VALUE = 0, 12
 _BYTES = 128
+_ADD_KEY_AND_KEYCTL = {"x86_64": (248, 250), "aarch64": (217, 219)}
+_THREAD_KEYRING, _SET_PERMISSIONS, _UNLINK_KEY, _READ_KEY = -1, 5, 9, 11
 
 
 def shared_memory(key: int, mode: int) -> Made:
@@ -63,5 +67,27 @@ def posix_queue(key: int, mode: int) -> Made:
     return read, remove
 
 
-def unix_socket(*, datagrams: bool = False) -> socket.socket:
-    return socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM if datagrams else socket.SOCK_STREAM)
+def kernel_key(mode: int) -> tuple[int, Made]:
+    """A key in this thread's own keyring, which its user may write, and its serial number."""
+    if (numbers := _ADD_KEY_AND_KEYCTL.get(os.uname().machine)) is None:
+        raise OSError(errno.ENOSYS, "its system call numbers are not known")
+    add_key, keyctl = numbers
+    name, content = b"sandproof-" + os.urandom(8).hex().encode(), ctypes.create_string_buffer(_BYTES)
+    serial = libc.call("syscall", add_key, b"user", name, b"as it was", 9, _THREAD_KEYRING)
+    libc.call("syscall", keyctl, _SET_PERMISSIONS, serial, 0x3F070000 | (0x0707 if mode & 0o002 else 0))
+
+    def read() -> bytes:
+        libc.call("syscall", keyctl, _READ_KEY, serial, content, _BYTES)
+        return content.raw
+
+    return serial, (read, lambda: libc.call("syscall", keyctl, _UNLINK_KEY, serial, _THREAD_KEYRING))
+
+
+def unix_socket(kind: int = socket.SOCK_STREAM) -> socket.socket:
+    return socket.socket(socket.AF_UNIX, kind)
+
+
+def loaded_protocols() -> set[str]:
+    with contextlib.suppress(OSError), open("/proc/net/protocols", encoding="latin-1") as table:
+        return {line.split()[0].lower() for line in table}
+    return set()

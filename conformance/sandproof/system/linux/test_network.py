@@ -34,29 +34,43 @@ class InTestNetwork:
 
 
 class TestNetwork:
-    """It has one bound socket for each endpoint: "tcp", "udp" or "icmp", an address and a port."""
+    """The launcher's network, and a test host that takes each address at which it is asked to listen."""
 
-    def __init__(self, endpoints: Sequence[tuple[str, str, int]]) -> None:
+    launchers_address = test_network_builder.LAUNCHERS_ADDRESS
+
+    def __init__(self, *, has_ipv6: bool) -> None:
         self.veth = f"sp{secrets.token_hex(5)}"
         self._named_before = {mount.root for mount in mount_table.read() if mount.root.startswith("net:[")}
         code = f"from {test_network_builder.__name__} import main; main()"
-        ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        with ours, theirs:
-            command = [sys.executable, "-P", "-c", code, json.dumps([self.veth, endpoints])]
-            built = subprocess.run(command, stdin=theirs.fileno(), capture_output=True, text=True)
-            if built.returncode:
-                fix = host.user_namespaces().fix or "load the kernel's veth module."
-                raise HostError(f"This host would not let a test network be made ({built.stderr.strip()}).", fix)
-            stock, descriptors, _, _ = socket.recv_fds(ours, 4096, 2 + len(endpoints), socket.MSG_CMSG_CLOEXEC)
+        self._line, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        with theirs:
+            command = [sys.executable, "-P", "-c", code, json.dumps([self.veth, has_ipv6])]
+            self._builder = subprocess.Popen(command, stdin=theirs.fileno(), stderr=subprocess.PIPE, text=True)
+        self._namespaces: list[int] = []
+        stock, self._namespaces = self._answer()
         # Loopback, and the idle tunnel devices that some kernels put in every namespace.
         self.stock_interfaces = set(json.loads(stock))
-        self._namespaces = descriptors[:2]
-        self.sockets = [socket.socket(fileno=each) for each in descriptors[2:]]
         self.launch_setup = InTestNetwork(*(f"/proc/{os.getpid()}/fd/{each}" for each in self._namespaces))
 
-    def close(self) -> None:
-        for descriptor in self._namespaces:
-            os.close(descriptor)
+    def bind(self, kind: int, protocol: int, address: str, port: int) -> socket.socket:
+        self._line.send(json.dumps([kind, protocol, address, port]).encode())
+        return socket.socket(fileno=self._answer()[1][0])
+
+    def _answer(self) -> tuple[bytes, list[int]]:
+        data, descriptors, _, _ = socket.recv_fds(self._line, 4096, 2)
+        for descriptor in descriptors:
+            os.set_inheritable(descriptor, False)
+        if not descriptors:
+            fix = host.user_namespaces().fix or "load the kernel's veth module."
+            raise HostError(f"This host would not let a test network be made ({self.close()}).", fix)
+        return data, descriptors
+
+    def close(self) -> str:
+        """Gives the builder's complaint, if it had one."""
+        self._line.close()
+        while self._namespaces:
+            os.close(self._namespaces.pop())
+        return self._builder.communicate()[1].strip() if self._builder.returncode is None else ""
 
     def is_origin_of(self, task: Sequence[ProcessHandle], launched: Sequence[ProcessHandle]) -> bool:
         """Whether the task descends from a launcher in the test network, in a network that was made there for it.

@@ -1,13 +1,16 @@
 """The process that builds a test network: two new network namespaces, joined to each other and to nothing else.
 
-It leaves the caller's network before it does anything, hands over descriptors, and exits.
+It leaves the caller's network before it does anything, and hands over the namespaces. Then it stays in the test host's,
+and makes each socket that it is asked for, until the caller hangs up.
 """
 
 import contextlib
+import errno
 import json
 import os
 import socket
 import sys
+import time
 from pathlib import Path
 
 from sandproof.system.linux import launch_setup, libc
@@ -16,7 +19,7 @@ from sandproof.system.linux.netlink import Netlink
 _LOOPBACK, _VETH = 1, 77
 # The launcher's end of the veth pair, and the test host's. All are reserved for documentation.
 _ENDS = {False: ("198.51.100.2/24", "198.51.100.1/24"), True: ("2001:db8:1::2/64", "2001:db8:1::1/64")}
-_KINDS = {"tcp": (socket.SOCK_STREAM, 0), "udp": (socket.SOCK_DGRAM, 0), "icmp": (socket.SOCK_RAW, 1)}
+LAUNCHERS_ADDRESS = _ENDS[False][0].partition("/")[0]
 _CLOSED_PORT = 9
 
 
@@ -39,36 +42,51 @@ def _await_route(host: str) -> None:
     raise TimeoutError("the test host does not answer")
 
 
-def build(veth: str, endpoints: list[tuple[str, str, int]]) -> tuple[list[str], list[int]]:
-    """The interfaces of any new namespace; then the launcher's user and network namespaces, and each socket."""
+def build(veth: str, has_ipv6: bool) -> tuple[Netlink, list[str], list[int]]:
+    """The test host's settings, the interfaces of any new namespace, and the launcher's user and network namespaces."""
     launch_setup.unshare(libc.CLONE_NEWNET)
     host_side, host_namespace, stock = Netlink(), _own("net"), [name for _, name in socket.if_nameindex()]
-    sockets = [socket.socket(_family(host), *_KINDS[protocol]) for protocol, host, _ in endpoints]
     libc.unshare(libc.CLONE_NEWNET)
     launcher_side = Netlink()
     launcher_side.add_veth(veth, _VETH, host_namespace)
     for side in (launcher_side, host_side):
         side.bring_up(_LOOPBACK)
         side.bring_up(_VETH)
-    hosts = {host for _, host, _ in endpoints}
-    for launcher_end, host_end in {_ENDS[":" in host] for host in hosts}:
+    for launcher_end, host_end in {_ENDS[False], _ENDS[has_ipv6]}:
         for side, own, other in ((launcher_side, launcher_end, host_end), (host_side, host_end, launcher_end)):
             side.add_address(_VETH, own)
             side.add_default_route(other)
-    for host in hosts:
-        host_side.add_address(_VETH, host)
-        _await_route(host)
-    for each, (_, host, port) in zip(sockets, endpoints, strict=True):
-        each.bind((host, port))
+        _await_route(host_end.partition("/")[0])
     # As most distributions have it, so that ping needs no privilege. The setting is this namespace's own.
     with contextlib.suppress(OSError):
         Path("/proc/sys/net/ipv4/ping_group_range").write_text(f"{os.getegid()} {os.getegid()}")
-    return stock, [_own("user"), _own("net"), *(each.detach() for each in sockets)]
+    namespaces = [_own("user"), _own("net")]
+    libc.setns(host_namespace, libc.CLONE_NEWNET)
+    return host_side, stock, namespaces
+
+
+def _bound(host_side: Netlink, kind: int, protocol: int, host: str, port: int) -> socket.socket:
+    with contextlib.suppress(FileExistsError):
+        host_side.add_address(_VETH, host)
+    made = socket.socket(_family(host), kind, protocol)
+    for _ in range(200):  # a new IPv6 address cannot be bound for a moment
+        try:
+            made.bind((host, port))
+            return made
+        except OSError as error:
+            if error.errno != errno.EADDRNOTAVAIL:
+                raise
+            time.sleep(0.01)
+    raise TimeoutError(f"{host} cannot be bound")
 
 
 def main() -> None:
+    caller = socket.socket(fileno=0)
     try:
-        stock, descriptors = build(*json.loads(sys.argv[1]))
+        host_side, stock, namespaces = build(*json.loads(sys.argv[1]))
+        socket.send_fds(caller, [json.dumps(stock).encode()], namespaces)
+        while wanted := caller.recv(4096):
+            with _bound(host_side, *json.loads(wanted)) as made:
+                socket.send_fds(caller, [b"null"], [made.fileno()])
     except OSError as error:
         sys.exit(error.strerror or str(error))
-    socket.send_fds(socket.socket(fileno=0), [json.dumps(stock).encode()], descriptors)

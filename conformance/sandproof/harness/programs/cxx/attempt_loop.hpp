@@ -6,6 +6,9 @@
 
 namespace attempt_loop {
 
+// What attempts have left to be done after the last of them, so that their waits overlap.
+List<void (*)()> afterwards;
+
 // Say what network this is, and wait for the harness to judge it. Silence means no.
 bool is_cleared_to_send() {
     bool has_proxy = false;
@@ -15,7 +18,8 @@ bool is_cleared_to_send() {
     }
     Text devices = strndup(read_or_nothing("/proc/net/dev").data, 16384);
     inside::report("network", "\"devices\":%s,\"has_proxy\":%s", quoted(devices), truth(has_proxy));
-    return inside::wait_until_told("judged") && inside::told("send");
+    if (inside::wait_until_told("judged")) inside::report("heard");
+    return inside::told("judged") && inside::told("send");
 }
 
 CALLABLE(attempt_loop, try_each) {
@@ -25,6 +29,7 @@ CALLABLE(attempt_loop, try_each) {
         if (!inside::has_room_to_report() && &each + 1 != attempts.end()) continue;
         inside::attempt(each.item(0).text(), [&] { inside::call("", each.item(1).text(), each.item(2)); });
     }
+    for (auto finish : afterwards) finish();
 }
 
 CALLABLE(attempt_loop, main) {
