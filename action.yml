@@ -22,7 +22,7 @@ inputs:
   signing-key:
     description: "For `run`: the text of a PEM private key. Only the signing step sees it."
   policy:
-    description: "For `gate`: the policy file."
+    description: "For `gate`, which requires it: the policy file, or `none` to demand only what the runs required."
   folder:
     description: Where `run` writes its receipt, or beneath which `gate` finds them. Reports go there too.
     default: reports/latest
@@ -78,6 +78,11 @@ runs:
               ${PROFILE:+--profile "$PROFILE"} ${CELL:+--cell "$CELL"} ${SHARD:+--shard "$SHARD"} \
               ${SEED:+--seed "$SEED"} ${SLOW:+--slow "$SLOW"} ${WAIVERS:+--waivers "$WAIVERS"} || status=$? ;;
           gate)
+            if [ -z "$POLICY" ] || [ -n "$ADAPTER$PROFILE$CELL$SHARD$SEED$SLOW$WAIVERS" ]; then
+              echo "A gate needs the input 'policy', and takes none of those for run. Put every demand in the policy." >&2
+              exit 2
+            fi
+            if [ "$POLICY" = none ]; then POLICY=; fi
             "$SANDPROOF" gate "$FOLDER" ${POLICY:+--policy "$POLICY"} || status=$? ;;
           *)
             echo "The input 'command' takes run or gate." >&2
@@ -106,6 +111,7 @@ runs:
         FAIL_ON_VERDICT: ${{ inputs.fail-on-verdict }}
       run: |
         reported=0
+        if [ "$POLICY" = none ]; then POLICY=; fi
         "$SANDPROOF" report "$FOLDER" ${POLICY:+--policy "$POLICY"} || reported=$?
         if [ "$reported" -le 1 ]; then cat "$FOLDER/sandproof-report.md" >> "$GITHUB_STEP_SUMMARY"; fi
         if [ "$reported" -ne 0 ]; then exit "$reported"; fi

@@ -14,5 +14,7 @@ def pytest_configure(config):
 
 @pytest.fixture(autouse=True)
 def own_folder(tmp_path, monkeypatch):
-    """Each test works in an empty folder, so `reports/latest` is its own."""
+    """Each test works in an empty folder, so `reports/latest` is its own, and as part of no CI run."""
     monkeypatch.chdir(tmp_path)
+    for name in ("GITHUB_SHA", "GITHUB_RUN_ID", "GITHUB_RUN_ATTEMPT"):
+        monkeypatch.delenv(name, raising=False)

@@ -72,4 +72,7 @@ def test_action_runs_signs_and_gates():
     rules = str(release.policy_file('keys = ["key.pub"]'))
     assert use_action(command="gate", folder="all runs", policy=rules) == 3
     assert "1 of 1 signed with a trusted key" in Path("summary.md").read_text()
+    assert use_action(command="gate", folder="all runs", policy="none") == 3
+    assert use_action(command="gate", folder="all runs") == 2
+    assert use_action(command="gate", folder="all runs", policy=rules, profile="strict") == 2
     assert use_action(adapter="missing.toml", fail_on_verdict="false") == 2

@@ -125,6 +125,29 @@ def test_cells_are_of_one_commit_unless_the_policy_says_otherwise():
     expect(decide(a, b, rules=one_pinned + 'commit = "bbb"'), "conforms")
 
 
+def test_a_gate_in_ci_refuses_the_receipts_of_another_commit():
+    run = variant("kept", "run", setting("ci.commit", "aaa"))
+    assert "this CI job is of bbb" in sandproof("gate", run, status=3, env={"GITHUB_SHA": "bbb"}).stdout
+    sandproof("gate", run, status=0, env={"GITHUB_SHA": "aaa"})
+    sandproof("gate", run, "--policy", policy_file('commit = "aaa"'), status=0, env={"GITHUB_SHA": "bbb"})
+
+
+@pytest.mark.parametrize("name", ["receipt (1).json", "receipt-arm.json", "receipt-2.tgz"])
+def test_a_misplaced_receipt_is_not_passed_over(name):
+    Path("kept", name).write_bytes(Path("broken/receipt.json").read_bytes())
+    with pytest.raises(UsageError, match="a folder of its own"):
+        decide("kept")
+
+
+def test_diff_does_not_say_yes_to_a_failing_new_cell_or_an_incomplete_run():
+    for folder in ("old/a", "new/a"):
+        variant("kept", folder, setting("options.cell", "a"))
+    variant("kept", "new/b", setting("options.cell", "b"), failing())
+    assert f"REGRESSION {ORPHAN} on b" in sandproof("diff", "old", "new", status=1).stdout
+    variant("kept", "rebuilt", setting("partial", True), setting("interrupted", True), setting("changed", ["box"]))
+    assert "The build changed" in sandproof("diff", "kept", "rebuilt", status=3).stdout
+
+
 def test_a_later_attempt_needs_the_earlier_ones():
     def attempt(number, *edits, run="7"):
         return variant(
@@ -137,6 +160,9 @@ def test_a_later_attempt_needs_the_earlier_ones():
     expect(decide(attempt(1, run="6"), second), "undecided", "attempt 1 has no receipt")
     expect(decide(attempt(1, shard(1, 2)), attempt(2, shard(2, 2))), "undecided", "attempt 1 has no receipt")
     expect(decide(first, second, third), "conforms")
+    others = [variant(each, f"other-{each}", setting("options.cell", "other")) for each in (first, second)]
+    expect(decide(first, third, *others), "conforms")
+    expect(decide(third, *others), "undecided", "attempt 1 has no receipt")
     expect(decide(third, rules="allow_missing_attempts = true"), "conforms")
 
 

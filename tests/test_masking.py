@@ -59,6 +59,8 @@ def test_a_typed_token_is_masked_and_the_wrapper_is_typed_again_to_replay():
         "box --url https://me:hunter2x@box.test/run",
         "box --url 'https://box.test/run?access_token=hunter2x&v=1'",
         "box -k ghp_hunter2x9a8B7c6D5e4F3g2H1",
+        "env DB_PASS=hunter2x SSHPASS=hunter2x2 GH_PAT=hunter2x3 box --accessKey hunter2x4",
+        "env 'API_PASSWORD=a1;b&c hunter2x' box --token -hunter2x",
         "box -t hunter2x-from-the-shell",
     ],
 )
@@ -73,6 +75,7 @@ def test_the_usual_ways_to_type_a_secret(typed, monkeypatch):
     [
         "bwrap --ro-bind / / --unshare-all --new-session --setenv LANG C.UTF-8 -- {command}",
         f"docker run -u 1000:1000 --keep-id image@sha256:{'a1' * 32} {{command}}",
+        f"docker run -u nobody:nogroup -e TOKENIZERS_PARALLELISM=false --auth none --no-auth exec box:{'a1' * 20}",
         "box --key-file /etc/passwd --token {session} --author someone http://127.0.0.1:8080/run --no-auth {command}",
     ],
 )

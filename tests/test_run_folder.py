@@ -42,11 +42,25 @@ def test_a_cell_that_never_started_keeps_the_others_from_passing():
     assert {path.name for path in files_in("runs/other")} == {"receipt.json"}
 
 
-def test_so_does_a_pytest_run():
-    for name in ("missing.toml", ""):
-        command = [sys.executable, "-m", "pytest", "--sandbox", name, "--sandbox-out", "kept"]
-        assert subprocess.run(command, capture_output=True).returncode == pytest.ExitCode.USAGE_ERROR
+@pytest.mark.parametrize("mistake", [["missing.toml"], [""], ["unconfined", "--sandbox-profil=agent"]])
+def test_a_pytest_run_that_cannot_start_leaves_no_pass(mistake):
+    command = [sys.executable, "-m", "pytest", "--sandbox-out", "kept", "--sandbox", *mistake]
+    assert subprocess.run(command, capture_output=True).returncode == pytest.ExitCode.USAGE_ERROR
     sandproof("gate", "kept", status=3)
+
+
+def test_a_mistyped_out_counts_for_the_folder_that_it_names():
+    sandproof("run", "unconfined", "--output=kept", status=2)
+    sandproof("gate", "kept", status=3)
+    assert not Path("reports").exists()
+
+
+def test_a_ci_step_that_is_retried_cannot_replace_its_failure():
+    sandproof("run", "unconfined", *QUICK, "--out", "out", status=1, env={"GITHUB_RUN_ID": "7"})
+    failure = files_in("out")
+    sandproof("run", "unconfined", *QUICK, "--out", "out", status=2, env={"GITHUB_RUN_ID": "7"})
+    assert files_in("out") == failure
+    sandproof("run", "unconfined", *QUICK, "--out", "out", status=1, env={"GITHUB_RUN_ID": "8"})
 
 
 def test_a_second_run_in_one_folder_is_refused():
@@ -73,10 +87,14 @@ def test_failures_are_shown_when_the_disk_is_full():
 
 
 def test_a_build_that_changes_under_the_run_is_undecided():
-    Path("box.sh").write_text('#!/bin/sh\necho "# rebuilt" >> "$0"\nexec bwrap --dev-bind / / --unshare-net "$@"\n')
-    Path("box.sh").chmod(0o755)
-    done = sandproof("run", adapter(command=["./box.sh", "{command}"]), *QUICK, status=3)
-    assert "The build changed" in done.stdout and "box.sh" in done.stdout
+    Path("dist").mkdir()
+    for name in ("dist/rules", "dist/box.log", "filter.json"):
+        Path(name).touch()
+    script = 'echo | tee -a {adapter_dir}/dist/* "$0" >/dev/null; exec bwrap --dev-bind / / --unshare-net "$@"'
+    path = adapter(command=["env", "sh", "-c", script, "filter.json", "{command}"], subject=["dist"])
+    assert "The build changed" in sandproof("run", path, *QUICK, status=3).stdout
+    assert {Path(each).name for each in receipt()["changed"]} == {"rules", "filter.json"}
+    assert "bwrap" in {Path(each).name for each in receipt()["sandbox"]["programs"]}
 
 
 def test_a_shard_with_nothing_to_show_does_not_conform():
@@ -100,6 +118,8 @@ def test_reports_follow_a_newer_decision():
     variant("kept", "runs/bad", failing())
     sandproof("gate", "runs", status=1)
     assert "sandproof: violates" in Path("runs/sandproof-report.md").read_text()
+    sandproof("gate", "runs/godo", status=2)
+    assert len(list(Path("runs").glob("sandproof-*"))) == 2
     sandproof("gate", "runs", "--policy", "missing.toml", status=2)
     assert list(Path("runs").glob("sandproof-*")) == []
 

@@ -5,52 +5,55 @@ is shortened.
 """
 
 import base64
+import itertools
 import json
 import os
 import re
 import urllib.parse
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 MASK = "[masked]"
 # A shorter value would be found in any text. One that is named as a secret is masked from the first length.
 _SHORTEST_SECRET, _SHORTEST_VALUE = 4, 8
-_NAME = r"[\w-]*(?:token|secret|passw|passphrase|credential|cookie|auth(?!or(?!iz))|(?<![a-z])(?:api)?key\b)[\w-]*"
-_VALUE = r"""(?:"([^"\n]+)"|'([^'\n]+)'|([^\s"'&;]+))"""
-_USER_AND_PASSWORD = re.compile(
-    r"(?:://|(?:^|\s)(?:-u|--user|--proxy-user)[=\s])((?:[^\s/:@]*:(?!\d+(?:\s|$)))([^\s/@]+))(?=@|\s|$)"
+_SECRET_WORD = re.compile(
+    r"\w*(token|secret|password|passwd|passphrase|apikey|credential|cookie)s?|(ssh|pg|db)?pass|pwd|pat|key|sig|auth(orization)?"
 )
-_IN_A_COMMAND = [
-    re.compile(
-        rf"""(?<![\w./-]){_NAME}["']?(?:[=:] ?|[ \n])(?:(?:bearer|basic|token) )?(?!-){_VALUE}""", re.IGNORECASE
-    ),
-    re.compile(r"://([^\s/:@]{16,})@"),
-    # A long word of letters and digits, unless it is a digest or part of a path.
-    re.compile(
-        r"(?<![\w./@+-])(?<!sha256:)((?=[\w.-]*\d[\w.-]*\d[\w.-]*\d)(?!-)[\w.-]*[A-Za-z0-9]{20}[\w.+=-]*)(?![\w/])"
-    ),
+_NO_SECRET = re.compile(r"true|false|none|auto|basic|bearer|\$?\{\w+\}.*|--.*", re.IGNORECASE)
+# Within one argument, as in a shell command, a header, a URL or JSON: a name, and then its value.
+_NAMED_VALUE = re.compile(
+    r"""(?<![\w./-])([\w-]+)(?=["']?[=: ] ?(?:(?:bearer|basic|token) )?("[^"]+"|'[^']+'|[^\s"'&;]+))""", re.IGNORECASE
+)
+_UNNAMED = [
+    re.compile(r"://([^\s/:@]*:([^\s/@]+)|[^\s/:@]{16,})@"),
+    re.compile(r"\bcurl\b.*?\s(?:-[uU]|--user|--proxy-user)[=\s]([^\s:]*:(\S+))", re.DOTALL),
+    # A long word of letters and digits, unless it is a digest, a tag or part of a path.
+    re.compile(r"(?<![\w./@:+-])((?=[\w.-]*\d[\w.-]*\d[\w.-]*\d)(?!-)[\w.-]*[A-Za-z0-9]{20}[\w.+=-]*)(?![\w/])"),
 ]
 
 _known: set[str] = set()
 
 
-def learn(passed: Mapping[str, str], settings: Mapping[str, str], words: Iterable[str]) -> None:
+def learn(passed: Mapping[str, str], settings: Mapping[str, str], words: Sequence[str]) -> None:
     """Mask each `passed` variable from now on, and what looks like a secret in an adapter's settings and commands."""
-    values = [value for name, value in passed.items() if len(value) >= _SHORTEST_VALUE or names_a_secret(name)]
-    values += [value for name, value in settings.items() if names_a_secret(name)]
     command = "\n".join([*words, *settings.values()])
+    named = [*passed.items(), *settings.items(), *itertools.pairwise(words)]
+    named += [word.partition("=")[::2] for word in words]
     # As the shell leaves it, after `-t "$API_TOKEN"`.
-    values += [value for name, value in os.environ.items() if names_a_secret(name) and value in command]
-    for pattern in (_USER_AND_PASSWORD, *_IN_A_COMMAND):
-        for text in (command, *passed.values()):
-            values += [part for match in pattern.finditer(text) for part in match.groups() if part]
-    for value in values:
-        if len(value) >= _SHORTEST_SECRET and not os.path.exists(value) and not re.fullmatch(r"\$?\{\w+\}.*", value):
+    named += [(name, value) for name, value in os.environ.items() if value in command]
+    values = [value for value in passed.values() if len(value) >= _SHORTEST_VALUE]
+    values += [field for value in passed.values() for field in re.findall(r'": ?"([^"]{8,})"', value)]
+    for text in (command, *passed.values()):
+        named += [(name, value.strip("\"'")) for name, value in _NAMED_VALUE.findall(text)]
+        values += [part for pattern in _UNNAMED for match in pattern.finditer(text) for part in match.groups() if part]
+    for value in (*values, *(value for name, value in named if names_a_secret(name))):
+        if len(value) >= _SHORTEST_SECRET and not (os.path.exists(value) or _NO_SECRET.fullmatch(value)):
             _known.update(_spellings(value))
 
 
 def names_a_secret(name: str) -> bool:
-    return bool(re.fullmatch(_NAME, name, re.IGNORECASE))
+    parts = [part.lower() for part in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
+    return bool(re.fullmatch(r"[\w-]+", name)) and parts[:1] != ["no"] and any(map(_SECRET_WORD.fullmatch, parts))
 
 
 def _spellings(value: str) -> Iterator[str]:

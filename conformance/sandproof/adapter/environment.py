@@ -13,7 +13,7 @@ from sandproof.errors import UsageError
 def mask_secrets(adapter: AdapterFile) -> None:
     """Every process calls this before it starts any command of the adapter's."""
     passed = {name: os.environ[name] for name in adapter.pass_env if name in os.environ}
-    masking.learn(passed, adapter.env, (word for command in adapter.commands for word in template.words(command)))
+    masking.learn(passed, adapter.env, [word for command in adapter.commands for word in template.words(command)])
 
 
 def launcher_environment(adapter: Adapter) -> dict[str, str]:

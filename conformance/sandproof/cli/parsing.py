@@ -1,7 +1,6 @@
 """How every command reads its arguments."""
 
-import argparse
-import contextlib
+import itertools
 import re
 from pathlib import Path
 from typing import Any
@@ -45,9 +44,10 @@ class RunCommand(TakesWrapper):
         except Exception:
             from sandproof.receipt import run_folder
 
-            finder = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-            finder.add_argument("--out", nargs="?", default=str(DEFAULT_OUT))
-            if out := finder.parse_known_args(args)[0].out:
-                with contextlib.suppress(UsageError), run_folder.claim(Path(out)):
-                    pass
+            # --out itself may be what was mistyped.
+            words = [part for word in args for part in (word.split("=", 1) if word.startswith("--") else [word])]
+            pairs = itertools.pairwise(itertools.takewhile("--".__ne__, words))
+            named = [value for option, value in pairs if re.fullmatch(r"-o|--?ou[\w-]*", option)] or [str(DEFAULT_OUT)]
+            for out in filter(None, named):
+                run_folder.withdraw(Path(out))
             raise

@@ -40,7 +40,7 @@ def gate(folders: Folders, policy_path: PolicyPath = None, at: At = None, out: O
     # An earlier "conforms" must not stand for input that is now refused, nor beside a newer decision.
     store.remove([path])
     stale = _withdraw_reports(destination)
-    decided = decision.decide(folders, policy.load(_one(policy_path)), _moment(at))
+    decided = decision.decide(folders, policy.load(_one(policy_path)), _moment(at), _commit(at))
     store.write_atomically(path, store.as_json(record.of(decided)))
     _write_reports(decided, destination, stale)
     terminal.show_cells(decided)
@@ -106,7 +106,7 @@ def report(
         raise UsageError(unknown("format", name, RENDERERS))
     destination = _destination(folders, out)
     stale = _withdraw_reports(destination)
-    decided = decision.to_report(folders, policy.load(_one(policy_path)), _moment(at))
+    decided = decision.to_report(folders, policy.load(_one(policy_path)), _moment(at), _commit(at))
     unverified = terminal.show_unverified(decided.runs)
     _write_reports(decided, destination, [*(formats or RENDERERS), *stale])
     raise typer.Exit(1 if unverified else 0)
@@ -141,7 +141,16 @@ def _one(policies: list[Path] | None) -> Path | None:
 def _destination(folders: list[Path], out: Path | None) -> Path:
     if out or len(folders) > 1:
         return out or _COMBINED
-    return folders[0] if os.path.isdir(folders[0]) else folders[0].parent
+    if not os.path.lexists(path := folders[0]) and path.name != "receipt.json":
+        raise UsageError(f"{path}: no such file or folder")  # and what its parent holds is about something else
+    return path if os.path.isdir(path) else path.parent
+
+
+def _commit(at: str | None) -> str | None:
+    """The commit that this CI job is about. A decision that is made again, as of its own time, is about none."""
+    from sandproof.receipt import ci
+
+    return None if at else ci.facts().get("commit")
 
 
 def _moment(text: str | None) -> datetime.datetime:

@@ -113,7 +113,5 @@ class Cell:
             yield f"{run.path} is partial. {how}"
         missing_shards = list(completeness.missing_shards(receipts))
         yield from missing_shards
-        if not any(each.allow_missing_attempts for each in self.demands):
-            yield from completeness.missing_attempts(self.runs)
         if not (partial or missing_shards) and (not_run := self.not_run()):
             yield f"Required, but in no receipt: {listing(not_run)}."

@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
+from sandproof.gate import completeness
 from sandproof.gate.cells import Cell, Finding
+from sandproof.receipt import wording
 
 Kind = Literal["regression", "dropped", "not run", "changed", "added", "fixed"]
 
@@ -26,8 +28,9 @@ def between(old: Sequence[Cell], new: Sequence[Cell]) -> Iterator[Change]:
             yield from _of_cell(cell, later.pop(cell.name))
         else:
             yield Change("not run", cell.name, "the cell", "it has no new receipt")
-    for name in later:
+    for name, cell in later.items():
         yield Change("added", name, "the cell", "it has no old receipt")
+        yield from _of_findings(Cell(name, []), cell)
 
 
 def exit_status(changes: Sequence[Change]) -> int:
@@ -42,6 +45,14 @@ def _of_cell(old: Cell, new: Cell) -> Iterator[Change]:
         yield Change("dropped", new.name, promise, f"no longer promised; it was {was.get(promise, 'not-promised')}")
     for promise in sorted(_promised(new) - _promised(old)):
         yield Change("added", new.name, promise, f"newly promised; it is {now.get(promise, 'not-promised')}")
+    yield from _of_findings(old, new, dropped)
+
+
+def _of_findings(old: Cell, new: Cell, dropped: Sequence[str] = ()) -> Iterator[Change]:
+    gaps = [wording.interruption(run.receipt) for run in new.runs if run.receipt.interrupted]
+    if not any(completeness.missing_shards([run.receipt for run in old.runs]) if old.runs else ()):
+        gaps += completeness.missing_shards([run.receipt for run in new.runs])
+    yield from (Change("not run", new.name, "the cell", gap) for gap in gaps)
     for scenario_id in {**old.findings, **new.findings}:
         before, after = old.findings.get(scenario_id), new.findings.get(scenario_id)
         if after and (kind := _kind(before, after)):

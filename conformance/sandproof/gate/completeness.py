@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from sandproof.gate.summary import RunSummary
 from sandproof.receipt.model import Receipt
@@ -59,15 +59,19 @@ def _release(receipt: Receipt) -> dict[str, object]:
     return {"version": receipt.sandbox.version, "commit": receipt.ci.get("commit")}
 
 
-def missing_attempts(runs: Sequence[RunSummary]) -> Iterator[str]:
-    """A CI system may throw away what a job left when it runs the job again, and that attempt may have failed."""
-    jobs: dict[object, dict[int, RunSummary]] = {}
+def missing_attempts(runs: Sequence[RunSummary], seen: Collection[tuple[str | None, str | None]]) -> Iterator[str]:
+    """A CI system may throw away what a job left when it runs the job again, and that attempt may have failed.
+
+    Only the first attempt runs every job, so a later one may instead have been `seen`, by CI run, in another job.
+    """
+    jobs: dict[tuple[str | None, object], dict[int, RunSummary]] = {}
     for run in runs:
         ci = run.receipt.ci
         if re.fullmatch(r"[0-9]{1,6}", attempt := ci.get("attempt", "")):
             jobs.setdefault((ci.get("run"), run.receipt.options.shard), {})[int(attempt)] = run
-    for attempts in jobs.values():
-        if absent := [str(number) for number in range(1, max(attempts)) if number not in attempts]:
+    for (ci_run, _), attempts in jobs.items():
+        skipped = (str(number) for number in range(1, max(attempts)) if number not in attempts)
+        if absent := [number for number in skipped if number == "1" or (ci_run, number) not in seen]:
             yield (
                 f"{attempts[max(attempts)].path} is from attempt {max(attempts)} of its CI job, and attempt"
                 f" {listing(absent)} has no receipt here. Start a new CI run, or set `allow_missing_attempts`."

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from sandproof.gate import matrix, pins, summary, waivers
+from sandproof.gate import completeness, matrix, pins, summary, waivers
 from sandproof.gate.cells import Cell, Finding
 from sandproof.gate.policy import Policy
 from sandproof.gate.summary import RunSummary
@@ -108,7 +108,7 @@ class Decision:
         return f"{who} kept every required promise.{caveat}"
 
 
-def decide(paths: Sequence[Path], policy: Policy, at: datetime.datetime) -> Decision:
+def decide(paths: Sequence[Path], policy: Policy, at: datetime.datetime, commit: str | None = None) -> Decision:
     runs, unfinished = [], []
     for path in store.find(paths, nested=True):
         try:
@@ -122,10 +122,15 @@ def decide(paths: Sequence[Path], policy: Policy, at: datetime.datetime) -> Deci
     cells = [*named, *others]
     problems = [Problem("waiver", None, sentence) for sentence in waivers.apply(policy.waivers, cells, at)]
     problems += [Problem("incomplete", None, str(error)) for error in unfinished]
-    problems += [] if policy.rules.allow_mixed_commits else _of_commits(cells)
+    problems += [] if policy.rules.allow_mixed_commits else _of_commits(cells, commit)
+    attempts = {(run.receipt.ci.get("run"), run.receipt.ci.get("attempt")) for run in runs}
     for cell in cells:
         problems += [each for run in cell.runs for each in _of_run(run, cell, at)]
         problems += [Problem("incomplete", cell.name, gap) for gap in cell.gaps()]
+        if not any(each.allow_missing_attempts for each in cell.demands):
+            problems += [
+                Problem("incomplete", cell.name, gap) for gap in completeness.missing_attempts(cell.runs, attempts)
+            ]
         problems += _of_promises(cell) if cell.runs else []
     if named:
         why = "fits no cell of the policy, or more than one. Name its cell with `run --cell`."
@@ -133,9 +138,9 @@ def decide(paths: Sequence[Path], policy: Policy, at: datetime.datetime) -> Deci
     return Decision(at, policy, cells, _gravest_first(problems))
 
 
-def to_report(paths: Sequence[Path], policy: Policy, at: datetime.datetime) -> Decision:
+def to_report(paths: Sequence[Path], policy: Policy, at: datetime.datetime, commit: str | None = None) -> Decision:
     """The gate's decision, except that a lone shard or narrowed run under no policy is judged for what it is."""
-    decided = decide(paths, policy, at)
+    decided = decide(paths, policy, at, commit)
     first, *others = decided.runs
     is_alone = not others and all(problem.cell for problem in decided.problems)
     if policy.files or not is_alone or first.problems or not (first.receipt.partial or first.receipt.sharded):
@@ -163,7 +168,7 @@ def _gravest_first(problems: list[Problem]) -> list[Problem]:
     return sorted(dict.fromkeys(problems), key=lambda problem: order.index(problem.kind))
 
 
-def _of_commits(cells: Sequence[Cell]) -> Iterator[Problem]:
+def _of_commits(cells: Sequence[Cell], own: str | None) -> Iterator[Problem]:
     """A release is one commit. A policy that pins a cell's own has said that they may differ."""
     unpinned = (cell for cell in cells if not any(demands.commit for demands in cell.demands))
     commits = {run.receipt.ci.get("commit"): run.path for cell in unpinned for run in cell.runs}
@@ -174,6 +179,9 @@ def _of_commits(cells: Sequence[Cell]) -> Iterator[Problem]:
             *sorted(pinned.difference(commits)),
         ]
         why = f"The receipts are from different CI commits: {listing(found)}. A policy can set `allow_mixed_commits`."
+        yield Problem("mismatch", None, why)
+    elif own and (stale := next(filter(None, commits.keys() - pinned - {own}), None)):
+        why = f"{commits[stale]} is of commit {stale}, and this CI job is of {own}. A policy can pin that `commit`."
         yield Problem("mismatch", None, why)
 
 

@@ -20,6 +20,16 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 @pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """A mistyped option or a broken conftest.py ends pytest before it is configured, and must leave no earlier pass."""
+    known = early_config.known_args_namespace
+    if known.sandbox is not None and known.sandbox_out and not (known.collectonly or known.help):
+        from sandproof.receipt import run_folder
+
+        run_folder.withdraw(early_config.invocation_params.dir / known.sandbox_out)
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
     is_worker = hasattr(config, "workerinput")
     if config.getoption("sandbox") is not None and not config.getoption("help"):

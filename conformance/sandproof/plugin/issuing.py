@@ -16,7 +16,7 @@ from sandproof.harness.timing import Timing
 from sandproof.plugin.controller import Controller
 from sandproof.plugin.plan import Target
 from sandproof.promises import PROMISES, promise_of
-from sandproof.receipt import provenance, verdicts
+from sandproof.receipt import ci, provenance, verdicts
 from sandproof.receipt.model import CheckRecord, Receipt, ScenarioRecord, Waiver
 from sandproof.receipt.run_folder import RunFolder
 
@@ -29,13 +29,16 @@ class Issuer:
         self._seed = seed
         self._waivers = list(waivers)
         self._sandbox = provenance.sandbox(target.adapter)
+        self._build = provenance.build_files(self._sandbox, target.adapter)
         self._started = datetime.datetime.now(datetime.UTC).replace(microsecond=0)
         self._clock = time.monotonic()
 
     def reserve(self, folder: RunFolder) -> None:
         """The receipt that a run which is killed will leave. If there is no room for it, the run can still be shown."""
+        receipt = self._receipt(list(catalogue.load()), {}, interrupted=True)
+        folder.refuse_retry(receipt)
         with contextlib.suppress(UsageError):
-            folder.write(self._receipt(list(catalogue.load()), {}, interrupted=True), {})
+            folder.write(receipt, {})
 
     def issue(self, controller: Controller) -> tuple[Receipt, dict[str, bytes]]:
         """The receipt, and the evidence files that it cites."""
@@ -73,7 +76,7 @@ class Issuer:
         missing = [each for each in performed if each not in records]
         records = records | {each: unfinished(each, "The run ended before this scenario did.") for each in missing}
         scenarios = [records.get(each) or _not_run(each, required) for each in chosen.listed]
-        changed = provenance.changed_since(self._sandbox, self._target.adapter)
+        changed = provenance.changed(self._build)
         interrupted = interrupted or bool(missing or changed)
         receipt = Receipt(
             verdict="undecided",
@@ -90,7 +93,7 @@ class Issuer:
             sandbox=self._sandbox,
             host=system.facts() | {"python": platform.python_version()},
             suite=provenance.suite(known, options.profiles, self._target.adapter),
-            ci=provenance.ci(),
+            ci=ci.facts(),
             options=msgspec.structs.replace(self._target.options, command=list(map(masking.masked, options.command))),
             required=required,
             promises=dict.fromkeys(promises.PROMISES, "not-promised"),

@@ -1,4 +1,4 @@
-"""Say what was tested, with which suite, and in which CI job."""
+"""Say what was tested, and with which suite."""
 
 import contextlib
 import functools
@@ -12,7 +12,7 @@ from pathlib import Path
 
 import msgspec
 
-from sandproof import bundled, promises
+from sandproof import bundled, masking, promises
 from sandproof.adapter import template
 from sandproof.adapter.environment import find_program, launcher_environment
 from sandproof.adapter.model import Adapter
@@ -22,27 +22,12 @@ from sandproof.receipt.model import SandboxRecord, Suite
 from sandproof.text import excerpt
 
 _VERSION_SECONDS = 20
-_SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".cjs", ".mjs")
+_WRITTEN_BY_A_RUN = re.compile(
+    r"^/(proc|sys|dev|run)/|/(__pycache__|logs?|\.git)/|/(receipt\.[^/]*json|sandproof-[^/]*|evidence/\w+\.bin)$"
+    r"|[./](log|out|err|jsonl|pid|lock|db|sqlite3?)$"
+)
 # The package's folders that have no say in a verdict. A wheel has the last two there, and a checkout has not.
 _NOT_THE_HARNESS = ("cli", "gate", "generated", "report", "fixtures", "scenarios")
-# GitHub Actions, GitLab, Azure Pipelines, Buildkite, CircleCI and Jenkins.
-_CI_VARIABLES = {
-    "commit": "GITHUB_SHA CI_COMMIT_SHA BUILD_SOURCEVERSION BUILDKITE_COMMIT CIRCLE_SHA1 GIT_COMMIT",
-    "run": "GITHUB_RUN_ID CI_PIPELINE_ID BUILD_BUILDID BUILDKITE_BUILD_ID CIRCLE_WORKFLOW_ID BUILD_ID",
-    "attempt": "GITHUB_RUN_ATTEMPT SYSTEM_JOBATTEMPT",
-}
-
-
-def ci() -> dict[str, str]:
-    facts = {
-        fact: os.environ[name]
-        for fact, names in _CI_VARIABLES.items()
-        for name in reversed(names.split())
-        if os.environ.get(name)
-    }
-    if (retries := os.environ.get("BUILDKITE_RETRY_COUNT", "")).isdecimal():
-        facts["attempt"] = str(int(retries) + 1)
-    return facts
 
 
 def digest(path: Path) -> str:
@@ -126,7 +111,9 @@ def version(adapter: Adapter) -> str | None:
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise UsageError(f"{adapter.name}: the `version` command did not run: {error}") from None
-    return excerpt((answer.stdout or answer.stderr).strip().partition(b"\n")[0]) or None
+    line = (answer.stdout or answer.stderr).strip().partition(b"\n")[0]
+    # Two versions must not become one by being masked.
+    return excerpt(line) + f" #{hashlib.sha256(line).hexdigest()[:6]}" * (masking.masked_bytes(line) != line) or None
 
 
 def _programs(adapter: Adapter) -> dict[str, str]:
@@ -135,26 +122,36 @@ def _programs(adapter: Adapter) -> dict[str, str]:
     names = [template.literal(adapter.class_file)] if adapter.class_file else []
     for command in adapter.commands:
         program, *arguments = (template.fill(word, values) for word in template.words(command) or [""])
-        paths = (re.sub(r"^--?[\w-]+=", "", argument) for argument in arguments)
-        names += [program, *(path for path in paths if os.path.isabs(path) and os.path.isfile(path))]
+        # The launcher may stand behind `env` or `timeout`, in an option's value, or in a shell command.
+        pieces = {*arguments, *(piece for each in arguments for piece in re.split(r"""[\s=;&|"']""", each))}
+        files = (
+            each
+            for each in pieces
+            if os.path.isabs(each) and os.path.isfile(each) and not _WRITTEN_BY_A_RUN.search(each)
+        )
+        names += [program, *sorted(files), *sorted(each for each in pieces if re.fullmatch(r"\w[\w.+-]*", each))]
     digests = {}
     for name in (*names, *adapter.needs):
-        # The first part may be "{command}", and a setuid program may be unreadable.
+        # Most words name no program, and a setuid program may be unreadable.
         with contextlib.suppress(UsageError, OSError):
             path = find_program(adapter, name, must_run=False)
             digests[str(path)] = digest(path)
     return digests
 
 
-def changed_since(before: SandboxRecord, adapter: Adapter) -> list[str]:
-    """Programs and subject files that were rebuilt or removed. A launcher may well write to a folder, or to a log."""
+def build_files(record: SandboxRecord, adapter: Adapter) -> dict[Path, str]:
+    """The digest of each file of the build, to tell later whether it was rebuilt. What a run writes is left out."""
     values = template.static_values(adapter.folder)
-    subjects = {Path(adapter.folder, template.fill(name, values)): was for name, was in before.subject.items()}
-    files = {path: was for path, was in subjects.items() if "sha256:" not in str(path) and not path.is_dir()}
-    for path, was in before.programs.items():
-        if not os.path.isdir(path) and (os.access(path, os.X_OK) or Path(path).suffix in _SCRIPT_SUFFIXES):
-            files[Path(path)] = was
-    return [str(path) for path, was in files.items() if not path.is_file() or digest(path) != was]
+    roots = [
+        *map(Path, record.programs),
+        *(Path(adapter.folder, template.fill(name, values)) for name in adapter.subject),
+    ]
+    files = (file for root in roots for file in (_files(root).values() if root.is_dir() else [root]))
+    return {file: digest(file) for file in files if file.is_file() and not _WRITTEN_BY_A_RUN.search(file.as_posix())}
+
+
+def changed(files: Mapping[Path, str]) -> list[str]:
+    return [str(file) for file, was in files.items() if not file.is_file() or digest(file) != was]
 
 
 def _subject_digest(adapter: Adapter, name: str) -> str:

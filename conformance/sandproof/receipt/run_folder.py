@@ -21,7 +21,9 @@ _UNFINISHED_NOTE = b"The last sandproof run in this folder wrote no receipt. No 
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._cited = {name for each in self._earlier_receipts() for name in each.evidence}
+        earlier = self._earlier_receipts()
+        self._cited = {name for each in earlier for name in each.evidence}
+        self._failed_jobs = [_job(each) for each in earlier if each.verdict == "violates" and "run" in each.ci]
 
     def _earlier_receipts(self) -> list[Receipt]:
         paths = filter(os.path.lexists, (self.path / store.RECEIPT_NAME, self.path / store.SUPERSEDED_NAME))
@@ -35,11 +37,21 @@ class RunFolder:
 
     def withdraw_verdict(self) -> None:
         """A rename needs no room on the disk, and loses nothing if the run then cannot start."""
-        for name, new_name in _SUPERSEDED.items():
-            with contextlib.suppress(FileNotFoundError):
-                (self.path / name).replace(self.path / new_name)
+        self._rename(_SUPERSEDED)
         store.remove(self.path / name for name in (store.DECISION_NAME, *store.REPORT_NAMES.values()))
         (self.path / store.UNFINISHED_NAME).write_bytes(_UNFINISHED_NOTE)
+
+    def refuse_retry(self, receipt: Receipt) -> None:
+        """A CI step that is retried until it passes must not write over its own failure."""
+        if _job(receipt) in self._failed_jobs:
+            self._rename({new_name: name for name, new_name in _SUPERSEDED.items()})
+            store.remove([self.path / store.UNFINISHED_NAME])
+            raise UsageError(f"{self.path} holds a failure of this same CI run, and nothing is retried into a pass")
+
+    def _rename(self, new_names: Mapping[str, str]) -> None:
+        for name, new_name in new_names.items():
+            with contextlib.suppress(FileNotFoundError):
+                (self.path / name).replace(self.path / new_name)
 
     def write(self, receipt: Receipt, evidence: Mapping[str, bytes]) -> None:
         added = [name for name in evidence if not os.path.lexists(self.path / name)]
@@ -54,6 +66,16 @@ class RunFolder:
         stale = [*filter(_EVIDENCE_NAME.fullmatch, self._cited.difference(evidence)), *_SUPERSEDED.values()]
         store.remove(self.path / name for name in (*stale, store.UNFINISHED_NAME))
         self._cited = set(evidence)
+
+
+def _job(receipt: Receipt) -> tuple[object, ...]:
+    return receipt.ci.get("run"), receipt.sandbox.adapter_sha256, receipt.options
+
+
+def withdraw(path: Path) -> None:
+    """For a run whose options may be refused before it can claim its folder."""
+    with contextlib.suppress(UsageError), claim(path):
+        pass
 
 
 @contextlib.contextmanager

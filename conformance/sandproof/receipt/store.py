@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -26,6 +27,8 @@ REPORT_NAMES = {
     "sarif": "sandproof-report.sarif",
 }
 MAX_RECEIPT_BYTES = 64 * 1024 * 1024
+# What a download or a copy makes of a receipt when it is not unpacked, or when its name is taken.
+_MISPLACED = re.compile(r"receipt[ _(\d-][^.]*\.json|receipt.*\.(zip|tar|tgz|tar\.\w+)")
 _OF_A_RUN = frozenset({RECEIPT_NAME, SIGNATURE_NAME, UNFINISHED_NAME, SUPERSEDED_NAME})
 
 
@@ -95,6 +98,11 @@ def _beneath(top: Path) -> Iterator[Path]:
         raise UsageError(f"{error.filename}: {error.strerror}")
 
     for folder, subfolders, files in os.walk(top, onerror=refuse):
+        for name in filter(_MISPLACED.fullmatch, files):
+            if name.partition(".")[0] not in subfolders:
+                raise UsageError(
+                    f"{Path(folder, name)}: each run must be a folder of its own; unpack, move or remove this"
+                )
         if is_a_run := not _OF_A_RUN.isdisjoint(files):
             yield Path(folder, RECEIPT_NAME)
         for link in filter(Path.is_symlink, (Path(folder, name) for name in subfolders)):
