@@ -32,9 +32,9 @@ def test_links_lead_to_a_file_and_a_heading(page):
 NARROWED = {
     "run sandbox.toml --out reports/after": (
         only("write.beside-workspace", "cleanup.success-with-orphan"),
-        "CONFORMS: tutorial kept every required promise in this partial run.",
+        "CONFORMS: tutorial kept every required promise in this partial run. Descendants had a grace period ...",
     ),
-    "gate reports/after --policy policy.toml": ([], "... the run was narrowed to some of the scenarios."),
+    "gate reports/after --policy policy.toml": ([], "... is partial. The run was narrowed. Descendants had ..."),
 }
 
 
