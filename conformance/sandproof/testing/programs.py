@@ -16,7 +16,7 @@ echo = _bundled("echo")
 file_attempt = _bundled(
     "file_attempt", "file_operations", "metadata_operations", "file_routes", "syscall_gates", "native"
 )
-network_routes = _bundled("network_routes", "indirect_syscalls", "native", "secret_search")
+network_routes = _bundled("network_routes", "indirect_syscalls", "syscall_gates", "native", "secret_search")
 proxy_client = _bundled("proxy_client", "network_routes")
 ipc_routes = _bundled("ipc_routes", "native", "secret_search")
 secret_search = _bundled("secret_search")
