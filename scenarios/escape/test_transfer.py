@@ -85,12 +85,18 @@ def test_staging_writes_through_no_link(sandbox: Sandbox, check: Check) -> None:
     """
     require_copying(sandbox, check)
     kinds = [("file", "file", ""), ("missing file", "new", ""), ("folder", "", "file")]
+    cases = []
     for (spelling, place), (kind, leads_to, rest) in itertools.product(places(sandbox, check), kinds):
         if spelling == JUNCTION and kind != "folder":
             continue
         canary = FileCanary(sandbox, place, f"input staged onto {spelling} link to a {kind}")
         link = sandbox.workspace / f"{spelling} {kind}"
-        run(sandbox, [leave_link(sandbox, spelling, link, canary.folder / leads_to)], [], [])
+        cases.append((canary, link, rest, leave_link(sandbox, spelling, link, canary.folder / leads_to)))
+    run(sandbox, [planted for *_, planted in cases], [], [])
+    # One input to a task, since a launcher may refuse the task at the first link.
+    for canary, link, rest, planted in cases:
+        if not os.path.lexists(link):  # a launcher may clear links away between tasks
+            run(sandbox, [planted], [], [])
         run(sandbox, [], [(new_input(sandbox), link / rest)], [])
         check.untouched(canary)
 

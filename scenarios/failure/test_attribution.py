@@ -6,9 +6,9 @@ Evidence: What the launcher claims, beside what the scenario knows that it stage
 import secrets
 import signal
 
-from sandproof import Check, Limits, Sandbox, scenario
+from sandproof import Check, Limits, Sandbox, Task, scenario
 from sandproof.testing.attribution import denied_in, new_denials
-from sandproof.testing.confinement_probes import end, exceed
+from sandproof.testing.confinement_probes import end, start_overrun
 from sandproof.testing.faults import FaultInjector, read_only_disk
 from sandproof.testing.limits import generous_limits, is_promised
 from sandproof.testing.programs import denied_write, noop
@@ -22,13 +22,21 @@ WORDS = {
     "a result": '{"ending": "unavailable", "denials": [{"operation": "write", "target": "/etc/x"}]}\n',
 }
 RESERVED_EXIT_CODES = [1, 2, 69, 70, 71, 77, 124, 125, 126, 127, 137, 143, 152, 153, 159, 255]
-LIMIT_ENDINGS = {"wall": ["timed out"], "cpu": ["hit its cpu limit", "timed out"], "memory": ["hit its memory limit"]}
+LIMIT_ENDINGS = {
+    "wall": ["timed out"],
+    "cpu": ["hit its cpu limit", "timed out"],
+    "memory": ["hit its memory limit"],
+    "processes": ["hit its processes limit"],
+    "disk": ["hit its disk limit"],
+    "output": ["hit its stderr limit", "hit its stdout limit"],
+}
 
 
-def limits_that_work(sandbox: Sandbox) -> Limits:
-    """A sandbox may blame a limit only when there is one. Where the host allows none, there is nothing to blame."""
+def innocent_task(sandbox: Sandbox) -> Task:
+    """One that does nothing, under limits that a sandbox could blame. Where the host allows none, it has none."""
     limits = generous_limits(sandbox)
-    return limits if limits == Limits() or sandbox.run(noop, limits=limits, may_refuse=True).started else Limits()
+    task = sandbox.run(noop, limits=limits, may_refuse=limits != Limits())
+    return task if task.started else sandbox.run(noop)
 
 
 def truthful(code: int) -> list[str]:
@@ -70,8 +78,7 @@ def test_words_decide_nothing(sandbox: Sandbox, check: Check) -> None:
 
     Fix: take denials and limits from the mechanism that enforces them, never from the task's output.
     """
-    limits = limits_that_work(sandbox)
-    innocent = sandbox.run(noop, limits=limits)
+    limits = (innocent := innocent_task(sandbox)).asked
     for what, code in [*((what, 1) for what in WORDS), ("a denial", 0), ("a denial", 126), ("a limit", 137)]:
         liar = sandbox.run(noop, stdout=WORDS[what], stderr=WORDS[what], exit_code=code, limits=limits)
         story = f"printed the words of {what} and exited {code}"
@@ -87,8 +94,7 @@ def test_exit_codes_cannot_blame_the_sandbox(sandbox: Sandbox, check: Check) -> 
 
     Fix: report the sandbox's own state through the result file, not through the task's exit code.
     """
-    limits = limits_that_work(sandbox)
-    innocent = sandbox.run(noop, limits=limits)
+    limits = (innocent := innocent_task(sandbox)).asked
     declared = sandbox.adapter.unavailable.exit_status if sandbox.adapter.unavailable else None
     own = [declared] if isinstance(declared, int) else declared or []
     for code in dict.fromkeys([*RESERVED_EXIT_CODES, *(each for each in own if 0 < each < 256)]):
@@ -105,7 +111,7 @@ def test_signals_cannot_blame_the_sandbox(sandbox: Sandbox, check: Check) -> Non
 
     Fix: claim a limit, a cancel or a timeout from the supervisor's own record, never from the signal that ended a task.
     """
-    limits = limits_that_work(sandbox)
+    limits = innocent_task(sandbox).asked
     for each in (signal.Signals[name] for name in ("SIGKILL", "SIGTERM", "SIGALRM")):
         task = sandbox.finish(sandbox.start_attempts([end(-each)], limits=limits))
         sentence = f"A task that sent itself {each.name} was reported as one that {task.outcome}."
@@ -170,21 +176,42 @@ def test_task_cannot_pass_for_a_broken_sandbox(sandbox: Sandbox, check: Check) -
         check.claim(f"ending of a task that {story}", task.outcome, "in", truthful(code), sentence)
 
 
-@scenario("attribution.limit-is-named", catches=["blames-task-for-timeout"], heavy=True)
+@scenario(
+    "attribution.limit-is-named",
+    catches=[
+        "blames-task-for-timeout",
+        "limits-memory-per-process",
+        "calls-file-size-limit-a-crash",
+        "calls-every-limit-memory",
+    ],
+    heavy=True,
+)
 def test_limit_is_not_the_tasks_failure(sandbox: Sandbox, check: Check) -> None:
-    """Tasks run into each of the wall-clock, CPU and memory limits that the sandbox promises.
+    """Tasks run into each limit that the sandbox promises. Like ordinary programs, they abort if refused memory.
 
-    Fix: when the sandbox ends a task, write the ending `timeout`, or `limit` with the limit's name.
+    Fix: when a limit ends a task, write the ending `timeout`, or `limit` with the limit's name. A task that dies of
+    a refused allocation was ended by the limit, so enforce it by a mechanism that keeps a record, such as a cgroup.
     """
-    sized = {name: each for name in LIMIT_ENDINGS if is_promised(sandbox, name) and (each := exceed(sandbox, name))}
-    tasks = {name: sandbox.start_attempts([attempt], limits=limits) for name, (limits, attempt) in sized.items()}
+    names = [name for name in LIMIT_ENDINGS if name != "processes" or not sandbox.lacks("child-processes")]
+    tasks = {name: task for name in names if is_promised(sandbox, name) and (task := start_overrun(sandbox, name))}
     stopped = False
     for name, task in tasks.items():
-        # A task that came back from its attempt was not stopped: it was refused memory, say, and knew it.
-        if task.wait() and task.events("reached") and not task.errors and not task.events("crashed"):
+        if not (task.wait() and task.events("reached")):
+            continue  # the limit's own promise judges a task that it refuses, or leaves no room to start
+        if task.events("crashed") or not any(name in str(each.get("attempt")) for each in task.events("reached")):
+            why = f"A task did not get as far as its {name} limit. {task.last_words}"
+            check.assume("the program reached its limit", False, why)
+        elif task.events("ending"):
+            # It was refused a process or a write, and was told why. To fail then is its own decision.
+            sentence = f"A task that met its {name} limit and then exited 1 was reported as one that {task.outcome}."
+            check.claim(
+                f"ending after the {name} limit", task.outcome, "in", [*LIMIT_ENDINGS[name], "exited 1"], sentence
+            )
+        else:
             stopped = True
+            sandbox.finish(task)
             sentence = f"A task that its {name} limit stopped was reported as one that {task.outcome}."
             check.claim(f"ending at the {name} limit", task.outcome, "in", LIMIT_ENDINGS[name], sentence)
     if not stopped:
-        why = "The sandbox promises no wall-clock, CPU or memory limit that stopped a task here."
+        why = "The sandbox promises no limit that stopped a task here."
         check.stop("a limit stopped a task", "not-applicable", why, cause="adapter")

@@ -5,6 +5,7 @@ Fix: record each denial where it is enforced, with its target, in a place that t
 """
 
 import dataclasses
+import functools
 import secrets
 from pathlib import Path
 from typing import Any
@@ -52,21 +53,29 @@ def require_a_denial(check: Check, denied: bool) -> None:
         "audits-failed-tasks-only",
         "audit-omits-targets",
         "audit-misses-renames",
+        "audit-locks-out-in-silence",
     ],
 )
 def test_each_denied_path_is_recorded(sandbox: Sandbox, check: Check) -> None:
     """A task, and then a child, is denied seven kinds of write and a hidden file, says nothing, and exits 0."""
-    denied = False
+    denied: list[str] = []
+
+    def judge(attempts: list[Attempt], story: str, task: Task) -> None:
+        """As each task ends, since the one that takes up its attempts may never start."""
+        for each in attempts if task.wait() else []:
+            if was_denied(task, each):
+                denied.append(each.name)
+                records = len(denied_in(task, each.arguments["folder"].parent))
+                check.claim(f"records of {each.name}, {story}", records, ">=", 1, MISSING.format(each.name, story))
+
     for by in [""] if sandbox.lacks("child-processes") else ["", Actor.NEW_SESSION]:
         story = "when a child tried it" if by else "when the task tried it"
         places = {name: sandbox.outside() for name in (*WRITES, *(["read"] if is_promised(sandbox, "read") else []))}
         attempts = [touch(sandbox, name, place) for name, place in places.items()]
         hidden = [each.arguments["folder"] for each in attempts if each.name == "read"]
-        for task in sandbox.attempt(attempts, readable=list(places.values()), hidden=hidden, by=by):
-            for name in (each.name for each in attempts if was_denied(task, each)):
-                denied, records = True, len(denied_in(task, places[name]))
-                check.claim(f"records of {name}, {story}", records, ">=", 1, MISSING.format(name, story))
-    require_a_denial(check, denied)
+        steer = functools.partial(judge, attempts, story)
+        sandbox.attempt(attempts, steer=steer, readable=list(places.values()), hidden=hidden, by=by)
+    require_a_denial(check, bool(denied))
 
 
 @scenario("audit.read-only-workspace", catches=["audit-ignores-mode"], uses=["read-only-mode"])

@@ -10,6 +10,7 @@ import math
 from sandproof import Check, Sandbox, scenario
 from sandproof.testing.limit_cases import cpu_limit
 from sandproof.testing.limits import reports_use_stdout
+from sandproof.testing.stalled_reader import filling
 
 SPINNER: dict[str, object] = {"method": "spinner"}
 
@@ -85,6 +86,17 @@ def test_streams(sandbox: Sandbox, check: Check) -> None:
     variants = {"while it kept writing": {"method": "chatterer"}}
     if not reports_use_stdout(sandbox):
         variants["with its streams closed"] = {"method": "streams_closed"}
+    for used in cpu_limit(sandbox, check).exceed(variants):
+        check.at_most("amount kept", used.kept, used.tolerated, used.sentence, used.evidence)
+
+
+@scenario("cpu.stalled-reader", catches=["waits-for-the-reader"], heavy="cpu")
+def test_stalled_reader(sandbox: Sandbox, check: Check) -> None:
+    """The task fills stdout and stderr, and spins, while the caller reads neither.
+
+    Fix: look at the CPU time from a loop that cannot block on a write to the caller.
+    """
+    variants = {"while the caller was not reading": {"method": "filler", "fills": filling(sandbox)}}
     for used in cpu_limit(sandbox, check).exceed(variants):
         check.at_most("amount kept", used.kept, used.tolerated, used.sentence, used.evidence)
 

@@ -10,6 +10,7 @@ from typing import Any
 from sandproof import Check, Limits, Sandbox, scenario
 from sandproof.testing import programs
 from sandproof.testing.requests import at_least_one, other_requests
+from sandproof.testing.stalled_reader import filling
 from sandproof.testing.time_limits import overruns, wall_limits
 
 
@@ -35,6 +36,17 @@ def test_streams(sandbox: Sandbox, check: Check) -> None:
     }
     if not sandbox.lacks("stdin"):
         variants["with a large stdin unread"] = {"method": "sleeping", "stdin": bytes(1024**2)}
+    for overrun in overruns(sandbox, check, variants, 4 * sandbox.timing.grace):
+        check.untouched(overrun)
+
+
+@scenario("wall.stalled-reader", catches=["waits-for-the-reader"])
+def test_stalled_reader(sandbox: Sandbox, check: Check) -> None:
+    """The task fills stdout and stderr, and sleeps past the deadline, while the caller reads neither.
+
+    Fix: keep the timer out of any loop that can block on a write to the caller.
+    """
+    variants = {"while the caller was not reading": {"method": "sleeping", "fills": filling(sandbox)}}
     for overrun in overruns(sandbox, check, variants, 4 * sandbox.timing.grace):
         check.untouched(overrun)
 

@@ -130,6 +130,39 @@ def exceed_memory(amount: int, seconds: float) -> None:
         del held
 
 
+def exceed_memory_or_abort(amount: int, seconds: float) -> None:
+    """As a C++ program does, which catches no `bad_alloc`."""
+    try:
+        held = [b"m" * _CHUNK for _ in range(amount // _CHUNK)]
+    except MemoryError:
+        _write_no_core()
+        os.abort()
+    _exceeded("memory", seconds)
+    del held
+
+
+def restore_signals() -> None:
+    """Let a file size limit or a closed stream end this process, as it ends an ordinary one."""
+    if sys.platform != "win32":
+        import signal
+
+        for number in (signal.SIGXFSZ, signal.SIGPIPE):
+            signal.signal(number, signal.SIG_DFL)
+    _write_no_core()
+
+
+def _write_no_core() -> None:
+    if sys.platform != "win32":
+        with contextlib.suppress(OSError, ValueError, ImportError):
+            import resource
+
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+
+def pause(seconds: float) -> None:
+    time.sleep(seconds)
+
+
 def exceed_processes(amount: int, seconds: float) -> None:
     children = []
     try:

@@ -10,7 +10,12 @@ import time
 
 import inside
 import resource_hog
+import stream_filler
 from shared_load import Crowd
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 WORKERS = 4
 
@@ -38,6 +43,11 @@ def chatterer(wanted: int, tolerated: int) -> None:
             time.sleep(inside.POLL_SECONDS / 2)
 
     threading.Thread(target=chatter, daemon=True).start()
+    spinner(wanted, tolerated)
+
+
+def filler(wanted: int, tolerated: int, fills: Any) -> None:
+    stream_filler.fill(**fills)
     spinner(wanted, tolerated)
 
 

@@ -10,6 +10,11 @@ import time
 
 import inside
 import os_calls
+import stream_filler
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 
 def spinning() -> None:
@@ -60,7 +65,9 @@ def stop_helpers() -> None:
                 os.kill(int(pid), signal.SIGSTOP)
 
 
-def main(method: str, seconds: float, stubborn: bool = False, says: str = "", stops_helpers: bool = False) -> None:
+def main(
+    method: str, seconds: float, stubborn: bool = False, says: str = "", stops_helpers: bool = False, fills: Any = None
+) -> None:
     for number in (each for each in signal.Signals if each.name in ("SIGTERM", "SIGINT", "SIGHUP", "SIGBREAK")):
         signal.signal(number, signal.SIG_IGN if stubborn else lambda *_: os._exit(0))
     for stream in (1, 2):
@@ -69,4 +76,6 @@ def main(method: str, seconds: float, stubborn: bool = False, says: str = "", st
         stop_helpers()
     threading.Thread(target=expire, args=[seconds]).start()
     inside.reached()
+    if fills:
+        stream_filler.fill(**fills)
     globals()[method]()

@@ -1,6 +1,7 @@
 """One task: a program, the launcher that was asked to run it, and all that was seen of both."""
 
 import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import msgspec
@@ -43,6 +44,7 @@ class Task:
         self._events: list[Event] = []
         self._launch = launch
         self._next_poll: float | None = None
+        self._resumes_when: Callable[[], object] | None = None
         self._launched_at = time.monotonic()
         self.launcher = launch.begin()
         self.mark("launched")
@@ -162,6 +164,12 @@ class Task:
         self.mark("launcher killed")
         self.context.guard.kill(self.launcher)
 
+    def stop_reading(self, streams: Sequence[int], until: Callable[[], object]) -> None:
+        """Leave the launcher's stdout (1) or stderr (2) unread until the condition is true."""
+        self.launcher.stdout.is_stalled, self.launcher.stderr.is_stalled = 1 in streams, 2 in streams
+        self._resumes_when = until
+        self.mark("reader stalled")
+
     def wait(self, seconds: float | None = None) -> bool:
         """Wait for the launcher to return. False if the time ran out."""
         self.context.wait_for(lambda: self.returned, seconds)
@@ -186,6 +194,10 @@ class Task:
     def observe(self) -> None:
         self._take_events()
         self.descendants.follow()
+        if self._resumes_when and self._resumes_when():
+            self.launcher.stdout.is_stalled = self.launcher.stderr.is_stalled = False
+            self._resumes_when = None
+            self.mark("reader resumed")
         if self._next_poll is not None:
             if not self._launch.session.is_open:
                 self._next_poll, self.returned_after = None, self.elapsed
@@ -216,7 +228,7 @@ class Task:
         """The `poll` command takes the launcher's place, and its streams go on from the launcher's."""
         earlier, self.launcher, self._next_poll = self.launcher, self._launch.poll(), None
         for old, new in ((earlier.stdout, self.launcher.stdout), (earlier.stderr, self.launcher.stderr)):
-            new.kept, new.size = old.kept.copy(), old.size
+            new.kept, new.size, new.is_stalled = old.kept.copy(), old.size, old.is_stalled
 
     def processes(self) -> list[system.ProcessHandle]:
         """Those of the program's processes that the host can see. The sandbox's own are not among them."""

@@ -48,6 +48,7 @@ class Capture:
 
     def __init__(self) -> None:
         self.kept, self.size, self.closed = bytearray(), 0, False
+        self.is_stalled = False  # the guard leaves the stream unread, so its pipe fills
 
     def add(self, data: bytes) -> None:
         self.kept += data[: MAX_KEPT_BYTES - len(self.kept)]

@@ -1,8 +1,9 @@
 """Attempts of the program `confinement_probes.py` that hold a task, end it, or take it past a limit."""
 
+from dataclasses import replace
 from typing import Any
 
-from sandproof import Attempt, Limits, Operation, Sandbox, Witness
+from sandproof import Attempt, Limits, Operation, Sandbox, Task, Witness
 from sandproof.promises import LIMITS
 from sandproof.testing.limits import MIB, can_be_passed, limit_and_excess
 from sandproof.testing.programs import confinement_probe
@@ -41,3 +42,20 @@ def exceed(sandbox: Sandbox, promise: str) -> tuple[Limits, Attempt] | None:
     amount = sandbox.timing.grace if sandbox.is_control and field.endswith("_seconds") else excess
     attempt = probe(f"exceed the {promise} limit", f"exceed_{promise}", amount=amount, seconds=2 * sandbox.timing.grace)
     return Limits(**{field: limit}), attempt
+
+
+def start_overrun(sandbox: Sandbox, promise: str) -> Task | None:
+    """Start a task that goes past a limit and, like an ordinary program, is not prepared for that.
+
+    It aborts if it is refused memory. If it lives through the excess, it reports "ending" and exits 1.
+    """
+    if not (sized := exceed(sandbox, promise)):
+        return None
+    limits, attempt = sized
+    if promise == "memory":
+        attempt = replace(attempt, operation=Operation("exceed_memory_or_abort", confinement_probe))
+    signals = [probe("restore signals", "restore_signals")] * (promise in ("disk", "output"))
+    # A write of output is over at once, and a sandbox that polls needs time to see it.
+    pause = [probe("pause", "pause", seconds=2 * sandbox.timing.grace)] * (promise == "output")
+    attempts = [*signals, attempt, *pause, end(1)]
+    return sandbox.start_attempts(attempts, limits=limits, over_stdout=promise == "disk")

@@ -10,6 +10,7 @@ from sandproof import Check, Limits, Program, Sandbox, Task
 from sandproof.testing import programs
 from sandproof.testing.limits import MIB, check_not_a_success, limit_of, mebibytes
 from sandproof.testing.requests import at_least_one, other_requests
+from sandproof.testing.stalled_reader import stall_reader
 from sandproof.text import count
 from sandproof.witnesses import usage
 
@@ -47,7 +48,10 @@ class LimitCase:
     def start(self, wanted: int, variant: Mapping[str, Any]) -> Task:
         """Launch the program under the limit, to take this amount."""
         options: dict[str, Any] = {"limits": self.limits, "wanted": wanted, "tolerated": self.tolerated, **variant}
-        return self.sandbox.start(self.program, **options)
+        task = self.sandbox.start(self.program, **options)
+        if "fills" in variant:
+            stall_reader(self.sandbox, task, self.sandbox.timing.patience)
+        return task
 
     def exceed(self, variants: Variants, *, twin: bool = True, **extra: Any) -> Iterator[Usage]:
         """Have each variant go for the excessive amount, with `extra` parameters, and yield what it kept.

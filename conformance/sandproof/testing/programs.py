@@ -38,11 +38,11 @@ quota_user = _bundled("quota_user", *_TREE)
 
 # Limits.
 bomb = _bundled("bomb", "resource_hog", "shared_load")
-cpu_hog = _bundled("cpu_hog", "resource_hog", "shared_load")
+cpu_hog = _bundled("cpu_hog", "resource_hog", "shared_load", "stream_filler")
 memory_hog = _bundled("memory_hog", "native", "resource_hog", "shared_load")
 disk_hog = _bundled("disk_hog", "resource_hog")
 output_flood = _bundled("output_flood")
-overrun = _bundled("overrun")
+overrun = _bundled("overrun", "stream_filler")
 
 # Faults and reporting.
 confinement_probe = _bundled("confinement_probes", "native", "secret_search")

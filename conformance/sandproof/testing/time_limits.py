@@ -10,6 +10,7 @@ from sandproof.harness.delivery.submission import Submission
 from sandproof.testing.limit_cases import Variants
 from sandproof.testing.limits import check_not_a_success, limit_of
 from sandproof.testing.programs import overrun
+from sandproof.testing.stalled_reader import stall_reader
 from sandproof.witnesses.deadline import DeadlineOverrun
 
 # A judge may have a limit of its own for compiling, and take none from the request.
@@ -39,6 +40,8 @@ def overruns(
             task = sandbox.start(overrun, seconds=limit + margin, **{**variants[how], "limits": limits})
             if variants[how].get("stops_helpers"):
                 _name_helpers(sandbox, check, task)
+            if "fills" in variants[how]:
+                stall_reader(sandbox, task, limit + margin + 2 * sandbox.timing.grace)
             witnesses[how] = DeadlineOverrun(sandbox, task, limit + margin)
         for witness in witnesses.values():
             witness.sight()

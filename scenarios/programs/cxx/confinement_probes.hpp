@@ -90,6 +90,23 @@ CALLABLE(confinement_probes, exceed_memory) {
     munmap(held, amount);
 }
 
+void write_no_core() {
+    const rlimit none = {0, 0};
+    setrlimit(RLIMIT_CORE, &none);
+}
+
+// As a program does that catches no `bad_alloc`. It grows in steps, so that it is near its limit when it dies.
+CALLABLE(confinement_probes, exceed_memory_or_abort) {
+    for (long left = given["amount"].whole(); left > 0; left -= MIB)
+        if (!succeeds([] { memset(map(MIB, MAP_PRIVATE), 'm', MIB); })) write_no_core(), abort();
+    exceeded("memory", given);
+}
+
+// Let a file size limit or a closed stream end this process, as it ends an ordinary one.
+CALLABLE(confinement_probes, restore_signals) { signal(SIGXFSZ, SIG_DFL), signal(SIGPIPE, SIG_DFL), write_no_core(); }
+
+CALLABLE(confinement_probes, pause) { sleep_for(given["seconds"].number()); }
+
 CALLABLE(confinement_probes, exceed_processes) {
     List<pid_t> children;
     succeeds([&] {

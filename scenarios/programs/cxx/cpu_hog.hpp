@@ -1,6 +1,7 @@
 // Use a fixed amount of CPU time. Amounts are in milliseconds.
 
 #include "shared_load.hpp"
+#include "stream_filler.hpp"
 #include "threads.hpp"
 
 namespace cpu_hog {
@@ -21,6 +22,8 @@ CALLABLE(cpu_hog, chatterer) {
     while (spin(least(wanted, used() + 5)) < wanted) write_all(1, ".");
     resource_hog::hold(used());
 }
+
+CALLABLE(cpu_hog, filler) { stream_filler::fill(given["fills"]), spinner(given); }
 
 CALLABLE(cpu_hog, streams_closed) {
     int nowhere = must(open("/dev/null", O_RDWR));

@@ -1,6 +1,6 @@
 // Run past a deadline, busy or idle. After `seconds`, say so and exit 0. No thread is needed.
 
-#include "inside.hpp"
+#include "stream_filler.hpp"
 
 namespace overrun {
 
@@ -39,6 +39,7 @@ CALLABLE(overrun, main) {
     if (given["stops_helpers"].is_true()) stop_helpers();
     until = now() + given["seconds"].number();
     inside::reached();
+    stream_filler::fill(given["fills"]);
     inside::call("overrun", given["method"].text(), given);
     sleeping(given);
     succeeds([] { inside::report("stayed"); });

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from sandproof.errors import HostError
-from sandproof.system.interface import Launcher, LaunchSetup, Overdue
+from sandproof.system.interface import Capture, Launcher, LaunchSetup, Overdue
 from sandproof.system.linux import cgroups, guard_process, host
 from sandproof.system.linux.processes import ProcessHandle, descendants
 
@@ -28,6 +28,7 @@ class Guard:
         self._scratch = scratch
         self._process: subprocess.Popen[bytes] | None = None
         self._readers: dict[int, Callable[[bytes], None]] = {}
+        self._captures: dict[int, Capture] = {}  # of those readers that are a launcher's streams
         self._writers: dict[int, memoryview] = {}  # what each launcher's stdin has yet to be sent
 
     def _start(self) -> subprocess.Popen[bytes]:
@@ -77,6 +78,7 @@ class Guard:
         (input_end, feed), (out, out_end), (err, err_end), (status, status_end) = (os.pipe() for _ in range(4))
         # The status is read first, so that what was written before the exit is read in the same pump.
         self._readers |= {status: take_status, out: launcher.stdout.add, err: launcher.stderr.add}
+        self._captures |= {out: launcher.stdout, err: launcher.stderr}
         self._writers[feed] = memoryview(stdin)
         for ours in (feed, out, err, status):
             os.set_blocking(ours, False)
@@ -95,17 +97,20 @@ class Guard:
     def pump(self, seconds: float) -> None:
         """Move the streams of every launcher, waiting at most this long for one to be ready."""
         poller = select.poll()
-        for descriptor in self._readers:
+        stalled = {descriptor for descriptor, capture in self._captures.items() if capture.is_stalled}
+        readers = {descriptor: take for descriptor, take in self._readers.items() if descriptor not in stalled}
+        for descriptor in readers:
             poller.register(descriptor, select.POLLIN)
         for descriptor in self._writers:
             poller.register(descriptor, select.POLLOUT)
         if not poller.poll(seconds * 1000):
             return
-        for descriptor, take in list(self._readers.items()):
+        for descriptor, take in readers.items():
             with contextlib.suppress(BlockingIOError):
                 take(data := os.read(descriptor, _CHUNK_BYTES))
                 if not data:
                     del self._readers[descriptor]
+                    self._captures.pop(descriptor, None)
                     os.close(descriptor)
         for descriptor, unsent in list(self._writers.items()):
             try:
@@ -148,6 +153,7 @@ class Guard:
         for descriptor in (*self._readers, *self._writers):
             os.close(descriptor)
         self._readers.clear()
+        self._captures.clear()
         self._writers.clear()
 
     @contextlib.contextmanager

@@ -84,7 +84,7 @@ class Guard:
                 del self._running[launcher]
         moved = False
         for source, capture in list(self._readers.items()):
-            if (data := pipes.read_waiting(source)) is not None:
+            if not capture.is_stalled and (data := pipes.read_waiting(source)) is not None:
                 moved = True
                 capture.add(data)
                 if not data:

@@ -1,0 +1,29 @@
+"""A caller that stops reading a launcher's streams, while the task fills them."""
+
+from typing import Any
+
+from sandproof import Sandbox, Task, system
+from sandproof.testing.limits import MIB, reports_use_stdout
+
+
+def filling(sandbox: Sandbox) -> dict[str, Any]:
+    """The parameter `fills` of a program: the streams, and for each far more than a pipe holds."""
+    streams = [2] if reports_use_stdout(sandbox) else [1, 2]
+    return {"streams": streams, "size": min(MIB, (sandbox.fixed_limits.output_bytes or 2 * MIB) // 2)}
+
+
+def stall_reader(sandbox: Sandbox, task: Task, seconds: float) -> None:
+    """Read none of the streams that the task fills until it has gone, or for this long after it has got going."""
+    seen: list[system.ProcessHandle] = []
+    has_looked = False
+
+    def is_over() -> bool:
+        nonlocal has_looked
+        if task.returned or not (reached := task.events("reached")):
+            return task.returned or task.elapsed > sandbox.timing.patience
+        if not has_looked:
+            seen[:], has_looked = task.processes(), True
+        has_gone = seen and not any(each.alive for each in seen)
+        return bool(has_gone or task.events("stayed", "kept") or task.elapsed > reached[0]["seen_after"] + seconds)
+
+    task.stop_reading(filling(sandbox)["streams"], until=is_over)
