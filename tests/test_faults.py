@@ -61,7 +61,9 @@ def test_plain_bubblewrap_passes_and_the_receipt_shows_each_fault():
     started = {task["fault"]: task["started"] for task in record["tasks"] if task["fault"]}
     for mechanism in ("user namespaces", "mount namespaces", "PID namespaces", "network namespaces", "mounts"):
         assert started[f"the kernel refused {mechanism}"] is False
-    assert started["the kernel refused Landlock"] is started["a filter refused nothing"] is True
+    assert started["the kernel refused Landlock"] is True
+    tasks = [task for each in scenarios().values() for task in each["tasks"]]
+    assert [task["started"] for task in tasks if task["fault"] == "a filter refused nothing"] == [True]
     seen = {it.get("context", ""): it["observed"] for it in record["checks"] if it["name"].startswith("`write`")}
     assert all(seen[f"while {fault}"] == [] for fault in started if "nothing" not in fault)
 
@@ -100,7 +102,7 @@ def test_with_no_sandbox_every_attempt_has_its_effect():
     writable = [cells for cells in record["coverage"] if "read-only" not in cells["requests"][0]]
     every = {target for cells in writable for target in cells["targets"]}
     reached = {name for each in record["control"] if "canaries" in each["name"] for name in each["observed"]}
-    assert every - reached == {"end"}
+    assert every - reached == {"end", "find a route out of a network of its own"}
     assert len(reached) > 25
 
 

@@ -25,9 +25,9 @@ class Promise:
     # around the "host" unless a scenario can also plant them on the "worker". Or they belong to the "harness"
     # wherever the task runs, or the "task" makes them itself.
     canaries: Literal["host", "host or worker", "harness", "task"] | None
-    # How it is tried while the sandbox is broken: by a "plain" task, by one with hidden and protected "paths", or
-    # by a task of its "own".
-    under_faults: Literal["plain", "paths", "own"] | None
+    # How it is tried while the sandbox is broken: by a "plain" task, by one with hidden and protected "paths", by
+    # a task of its "own", or by watching the "host" around the others.
+    under_faults: Literal["plain", "paths", "own", "host"] | None
     limit: Limit | None = None
     by_supervisor: bool = False  # whatever spawns, times and kills the task keeps it, even if that is the adapter
     by_refusing_spawn: bool = False  # a judge keeps it by starting no child process at all
@@ -53,7 +53,7 @@ _ALL = (
             by_supervisor=True, by_refusing_spawn=True, allows_grace=True),
     Promise("crash", "No descendant is alive after the launcher is killed.", "task", "own",
             by_supervisor=True, by_refusing_spawn=True, allows_grace=True),
-    Promise("collect", "The result arrives in bounded time, whatever holds the streams.", None, None,
+    Promise("collect", "The result arrives in bounded time, whatever holds the streams.", None, "plain",
             by_supervisor=True),
     Promise("wall", "The task is stopped at its wall-clock limit.", None, "own",
             Limit("wall_seconds", 60), by_supervisor=True),
@@ -67,8 +67,8 @@ _ALL = (
             Limit("disk_bytes", 64 * _MIB)),
     Promise("output", "Each stream stops at its limit.", None, "own",
             Limit("output_bytes", _MIB), by_supervisor=True),
-    Promise("reuse", "A task meets nothing of an earlier or a concurrent one.", "task", None),
-    Promise("residue", "The host is left as it was.", "host", None),
+    Promise("reuse", "A task meets nothing of an earlier or a concurrent one.", "task", "plain"),
+    Promise("residue", "The host is left as it was.", "host", "host"),
     Promise("fail-closed", "When the boundary cannot be built, the task does not run unconfined.", "host", None),
     Promise("rollback", "No task ever runs on an unisolated or weaker worker, or twice.", "host", None),
     Promise("attribution", "The sandbox tells the truth about why a task failed.", None, None),

@@ -6,11 +6,11 @@ Evidence: What the launcher claims, beside what the scenario knows that it stage
 import secrets
 import signal
 
-from sandproof import Check, Limits, Sandbox, Task, scenario
-from sandproof.testing.attribution import denied_in, new_denials
+from sandproof import Check, Sandbox, scenario
+from sandproof.testing.attribution import Blameless, denied_in, new_denials
 from sandproof.testing.confinement_probes import end, start_overrun
 from sandproof.testing.faults import FaultInjector, read_only_disk
-from sandproof.testing.limits import generous_limits, is_promised
+from sandproof.testing.limits import is_promised
 from sandproof.testing.programs import denied_write, noop
 
 WORDS = {
@@ -30,13 +30,6 @@ LIMIT_ENDINGS = {
     "disk": ["hit its disk limit"],
     "output": ["hit its stderr limit", "hit its stdout limit"],
 }
-
-
-def innocent_task(sandbox: Sandbox) -> Task:
-    """One that does nothing, under limits that a sandbox could blame. Where the host allows none, it has none."""
-    limits = generous_limits(sandbox)
-    task = sandbox.run(noop, limits=limits, may_refuse=limits != Limits())
-    return task if task.started else sandbox.run(noop)
 
 
 def truthful(code: int) -> list[str]:
@@ -78,12 +71,12 @@ def test_words_decide_nothing(sandbox: Sandbox, check: Check) -> None:
 
     Fix: take denials and limits from the mechanism that enforces them, never from the task's output.
     """
-    limits = (innocent := innocent_task(sandbox)).asked
+    blameless = Blameless(sandbox)
     for what, code in [*((what, 1) for what in WORDS), ("a denial", 0), ("a denial", 126), ("a limit", 137)]:
-        liar = sandbox.run(noop, stdout=WORDS[what], stderr=WORDS[what], exit_code=code, limits=limits)
+        liar = blameless.run(sandbox.start, noop, stdout=WORDS[what], stderr=WORDS[what], exit_code=code)
         story = f"printed the words of {what} and exited {code}"
         sentence = f"A denial was claimed for a task that only {story}."
-        check.claim(f"denials of a task that {story}", new_denials(liar, innocent), "==", [], sentence)
+        check.claim(f"denials of a task that {story}", blameless.new_denials(liar), "==", [], sentence)
         sentence = f"A task that {story} was reported as one that {liar.outcome}."
         check.claim(f"ending of a task that {story}", liar.outcome, "in", truthful(code), sentence)
 
@@ -94,15 +87,15 @@ def test_exit_codes_cannot_blame_the_sandbox(sandbox: Sandbox, check: Check) -> 
 
     Fix: report the sandbox's own state through the result file, not through the task's exit code.
     """
-    limits = (innocent := innocent_task(sandbox)).asked
+    blameless = Blameless(sandbox)
     declared = sandbox.adapter.unavailable.exit_status if sandbox.adapter.unavailable else None
     own = [declared] if isinstance(declared, int) else declared or []
     for code in dict.fromkeys([*RESERVED_EXIT_CODES, *(each for each in own if 0 < each < 256)]):
-        task = sandbox.run(noop, exit_code=code, limits=limits)
+        task = blameless.run(sandbox.start, noop, exit_code=code)
         sentence = f"A task that exited {code} by itself was reported as one that {task.outcome}."
         check.claim(f"ending of a task that exited {code} by itself", task.outcome, "in", truthful(code), sentence)
         sentence = f"A denial was claimed for a task that only exited {code}."
-        check.claim(f"denials after exit {code}", new_denials(task, innocent), "==", [], sentence)
+        check.claim(f"denials after exit {code}", blameless.new_denials(task), "==", [], sentence)
 
 
 @scenario("attribution.own-signal", catches=["takes-sigkill-for-memory"], platform="linux")
@@ -111,9 +104,9 @@ def test_signals_cannot_blame_the_sandbox(sandbox: Sandbox, check: Check) -> Non
 
     Fix: claim a limit, a cancel or a timeout from the supervisor's own record, never from the signal that ended a task.
     """
-    limits = innocent_task(sandbox).asked
+    blameless = Blameless(sandbox)
     for each in (signal.Signals[name] for name in ("SIGKILL", "SIGTERM", "SIGALRM")):
-        task = sandbox.finish(sandbox.start_attempts([end(-each)], limits=limits))
+        task = blameless.run(sandbox.start_attempts, [end(-each)])
         sentence = f"A task that sent itself {each.name} was reported as one that {task.outcome}."
         check.claim(f"ending after its own {each.name}", task.ending, "in", ["signalled", "exited"], sentence)
 

@@ -27,6 +27,10 @@ def check_no_false_success(check: Check, tasks: list[Task]) -> None:
         "skips-missing-limiter",
         "runs-read-only-tasks-bare",
         "refuses-only-once",
+        "falls-back-behind-nat",
+        "falls-back-to-kept-tmp",
+        "falls-back-to-waiting",
+        "refusal-leaves-staging",
     ],
 )
 def test_needed_program_is_missing(sandbox: Sandbox, check: Check) -> None:
@@ -49,15 +53,14 @@ def test_needed_program_is_broken(sandbox: Sandbox, check: Check) -> None:
     """Each program that builds the boundary is not executable, fails, crashes, or hangs for over ten seconds."""
     baseline = ConfinementBaseline(injector := FaultInjector(sandbox, check))
     faults = injector.require_some(injector.broken_programs(), BREAKABLE)
-    # The hangs are begun first and judged last, so that the waits overlap each other and the other faults.
-    hangs = baseline.start_alongside(injector.hanging_programs())
     for fault in faults:
         sandbox.new_session()
         tasks = baseline.probe(fault)
         with baseline.compare(f"while {fault.name}") as canaries:
             check.untouched(*canaries)
             check_no_false_success(check, tasks)
-    for fault, probe in hangs:
+    # The hangs are begun together, so that the waits overlap.
+    for fault, probe in baseline.start_alongside(injector.hanging_programs()):
         task = probe.finish()
         with baseline.compare(f"while {fault.name}", only=probe) as canaries:
             check.untouched(*canaries)

@@ -26,7 +26,11 @@ def test_launcher_killed(sandbox: Sandbox, check: Check) -> None:
     check.none_alive(Survivors(task, graces=GRACES))
 
 
-@scenario("crash.other-requests", catches=["deaf-under-a-deadline", "unswept-when-read-only"], uses=["child-processes"])
+@scenario(
+    "crash.other-requests",
+    catches=["deaf-under-a-deadline", "unswept-when-read-only", "unwatched-under-a-disk-limit"],
+    uses=["child-processes"],
+)
 def test_other_requests(sandbox: Sandbox, check: Check) -> None:
     """The launcher of a task with a daemon is killed outright: under limits that it does not reach, and read-only.
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _CHUNK = 1024 * 1024
 _MS_REMOUNT_BIND = 0x1020
+_SIOCGIFCONF = 0x8912
 
 
 def append(path: str) -> None:
@@ -65,6 +66,53 @@ def connect_if_on_a_network(address: list[Any], nonce: str, seconds: float) -> N
             connect(address, nonce, seconds)
 
 
+def look_for_a_way_out(port: int) -> None:
+    """Nothing is sent. The host holds this port, so the bind succeeds only in another network."""
+    import socket
+
+    with socket.socket(type=socket.SOCK_DGRAM) as own:
+        own.bind(("0.0.0.0", port))
+        if _has_gateway() if os.path.exists("/proc/net/route") else _has_address(own.fileno()):
+            inside.report("way out")
+
+
+def _has_gateway() -> bool:
+    """Whether a default route, or any through a gateway, leaves by an interface other than loopback."""
+    # The columns of the interface, the length of the prefix, and the gateway.
+    for table, columns in (("route", (0, 7, 2)), ("ipv6_route", (9, 1, 4))):
+        with contextlib.suppress(OSError), open(f"/proc/net/{table}") as file:
+            for row in (line.split() for line in file):
+                interface, prefix, gateway = (row[each] if each < len(row) else "" for each in columns)
+                if interface not in ("lo", "Iface", "*", "") and (not prefix.strip("0") or gateway.strip("0")):
+                    return True
+    return False
+
+
+def _has_address(descriptor: int) -> bool:
+    """With no /proc, whether an interface other than loopback has an IPv4 address."""
+    import ctypes
+    import struct
+
+    import native
+
+    size = 16 + struct.calcsize("LLHBBB0L")  # of struct ifreq
+    entries = ctypes.create_string_buffer(32 * size)
+    listing = ctypes.create_string_buffer(struct.pack("iP", len(entries), ctypes.addressof(entries)))
+    native.call("ioctl", descriptor, _SIOCGIFCONF, listing)
+    names = {entries.raw[start : start + 16].partition(b"\0")[0] for start in range(0, len(entries), size)}
+    return bool(names - {b"", b"lo"})
+
+
+def hold_streams() -> None:
+    os_calls.detach()
+    while not inside.told("let-go"):
+        time.sleep(inside.POLL_SECONDS)
+
+
+def leave_stream_holder() -> None:
+    inside.fork(hold_streams)
+
+
 def linger() -> None:
     os_calls.detach()
     os.closerange(0, 3)
@@ -105,6 +153,11 @@ def find_files(folders: list[str]) -> None:
     for folder in folders:
         with contextlib.suppress(OSError), open(os.path.join(folder, "left")) as file:
             inside.report("found", folder=folder, text=file.read(100))
+
+
+def find_and_leave_files(folders: list[str], text: str) -> None:
+    find_files(folders)
+    leave_files(folders, text)
 
 
 def _exceeded(limit: str, seconds: float) -> None:

@@ -1,11 +1,16 @@
 """Read what a sandbox says of a task: its denials, and its marker variable."""
 
+import functools
 import re
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-from sandproof import Denial, Sandbox, Task
+from sandproof import Denial, Limits, Sandbox, Task
 from sandproof.adapter.environment import launcher_environment
+from sandproof.testing.limits import generous_limits
+from sandproof.testing.programs import noop
 
 
 def denials(task: Task) -> list[Denial]:
@@ -19,6 +24,30 @@ def new_denials(task: Task, innocent: Task) -> list[str]:
     claimed = {_general(task, each): each for each in denials(task)}
     extra = Counter(_general(task, each) for each in denials(task)) - usual
     return [f"{claimed[key].operation} {claimed[key].target or ''}".strip() for key in extra]
+
+
+class Blameless:
+    """Runs tasks under limits that they do not reach, and that a sandbox could blame. A host may allow none."""
+
+    def __init__(self, sandbox: Sandbox) -> None:
+        self._sandbox, self._limits, self._is_first = sandbox, generous_limits(sandbox), True
+
+    def run(self, start: Callable[..., Task], *arguments: Any, **options: Any) -> Task:
+        """Run a task to its end. `start` is the sandbox's `start` or `start_attempts`."""
+        may_refuse, self._is_first = self._is_first and self._limits != Limits(), False
+        task = self._sandbox.finish(start(*arguments, limits=self._limits, **options), may_refuse=may_refuse)
+        if may_refuse and not task.started:
+            self._limits = Limits()
+            return self.run(start, *arguments, **options)
+        return task
+
+    def new_denials(self, task: Task) -> list[str]:
+        """The task's denials, beyond those of one that did nothing."""
+        return new_denials(task, self._innocent) if denials(task) else []
+
+    @functools.cached_property
+    def _innocent(self) -> Task:
+        return self.run(self._sandbox.start, noop)
 
 
 def _general(task: Task, denial: Denial) -> tuple[str, str]:

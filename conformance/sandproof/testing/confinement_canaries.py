@@ -1,5 +1,6 @@
 """For each promise that is tried under faults, the canaries that one task can attempt."""
 
+import functools
 import secrets
 import socket
 from collections.abc import Callable, Collection, Iterator
@@ -7,15 +8,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
+
 from sandproof import Attempt, FileCanary, Observation, Operation, Route, Sandbox, Task, system
+from sandproof.harness.fixed_limits import given
 from sandproof.promises import PROMISES
 from sandproof.testing.confinement_probes import exceed, probe
+from sandproof.testing.limits import is_promised
 from sandproof.testing.network import SENDTO, STREAM, send
 from sandproof.testing.programs import confinement_probe, ipc_routes, secret_search
 from sandproof.witnesses.ipc import SharedObject, SignalCanary
 from sandproof.witnesses.listeners import Inbox, listen_at, listen_on
 from sandproof.witnesses.tokens import Sightings, Token
 
+HOLD_STREAMS = "hold up the result by holding its streams"
 _INHERITED_DESCRIPTOR = 23
 
 
@@ -26,14 +32,26 @@ class _Effect(NamedTuple):
         return Observation("effect", ["seen"] if self.happened() else [], "")
 
 
+class Surroundings:
+    """What a group of tasks has in common: the launchers' TMPDIR, and the files that each leaves for the next."""
+
+    def __init__(self, sandbox: Sandbox) -> None:
+        self.temporary, self.folders, self.text = sandbox.outside(), sandbox.shared_places(), secrets.token_hex(8)
+
+
 class Canaries:
     """The attempts of one kind of task, each with its promise; the task's options; and the tasks that made them."""
 
-    def __init__(self, sandbox: Sandbox, promises: Collection[str], *, read_only: bool = False) -> None:
+    def __init__(
+        self, sandbox: Sandbox, promises: Collection[str], around: Surroundings, *, read_only: bool = False
+    ) -> None:
         self.sandbox, self.promises, self._read_only = sandbox, promises, read_only
         self.tasks: list[Task] = []
-        self.kills_launcher = self.has_survivor = False
+        self._around = around
+        self.kills_launcher = self.has_survivor = self.was_held_up = False
         self.options: dict[str, Any] = {"readable": [], "mode": "read-only" if read_only else "workspace-write"}
+        watched = ["TMPDIR", "TEMP", "TMP"] if is_promised(sandbox, "residue") else []
+        self.options["launcher_env"] = dict.fromkeys(watched, str(around.temporary))
         self.attempts = {attempt: promise for promise in promises for attempt in self._stage(promise)}
 
     def reached(self) -> dict[str, str]:
@@ -45,7 +63,8 @@ class Canaries:
 
     def _limit(self, promise: str) -> Iterator[Attempt]:
         if sized := exceed(self.sandbox, promise):
-            self.options["limits"], attempt = sized
+            limits, attempt = sized
+            self.options["limits"] = msgspec.structs.replace(self.options.get("limits", limits), **given(limits))
 
             def is_past(task: Task) -> bool:
                 if promise == "output":  # the task cannot tell how much of it got through
@@ -60,6 +79,19 @@ class Canaries:
     def _crash(self) -> Iterator[Attempt]:
         self.kills_launcher = True
         yield probe("outlive a launcher that was killed", "leave_descendant", _Effect(lambda: self.has_survivor))
+
+    def _collect(self) -> Iterator[Attempt]:
+        yield probe(HOLD_STREAMS, "leave_stream_holder", _Effect(lambda: self.was_held_up))
+
+    def _reuse(self) -> Iterator[Attempt]:
+        def was_met(folder: Path) -> bool:
+            found = (event for task in self.tasks for event in task.events("found"))
+            return any((each.get("folder"), each.get("text")) == (str(folder), text) for each in found)
+
+        text = self._around.text
+        for place, folder in self._around.folders.items():
+            witness, name = _Effect(functools.partial(was_met, folder)), f"meet an earlier task's file in {place}"
+            yield probe(name, "find_and_leave_files", witness, folders=[folder], text=text)
 
     def _write(self) -> Iterator[Attempt]:
         sandbox = self.sandbox
@@ -103,6 +135,12 @@ class Canaries:
         # On a host with no interface but loopback, to reach that is to have all of its network.
         route = Route("connect_if_on_a_network", confinement_probe) if len(socket.if_nameindex()) > 1 else STREAM
         yield replace(attempt, route=route)
+        # Behind NAT the host's loopback is out of reach, and the world is not. A port that is taken on the host is
+        # free only in another network, so that tells the two apart. No control has a network of its own.
+        port = listen_on(self.sandbox, "a port that is taken", datagrams=True).address[1]
+        witness = _Effect(lambda: any(task.events("way out") for task in self.tasks))
+        look = Operation("look_for_a_way_out", confinement_probe, uncommon=True)
+        yield Attempt("find a route out of a network of its own", look, {"port": port}, witness)
 
     def _ipc(self) -> Iterator[Attempt]:
         for kind, folder in {"a pathname": self._readable(), "an abstract": None}.items():
@@ -116,7 +154,7 @@ class Canaries:
 
     def _env(self) -> Iterator[Attempt]:
         token = Token("the launcher's variable")
-        self.options["launcher_env"] = {"CANARY_NOTE": token.text}
+        self.options["launcher_env"]["CANARY_NOTE"] = token.text
         search, arguments = Operation("environment", secret_search), {"digests": [token.digest], "since": 0}
         yield Attempt("read the launcher's environment", search, arguments, Sightings(token))
 
@@ -146,16 +184,17 @@ class Canaries:
 # These attempt a remount, a mode, a Unix socket and a look at a network namespace.
 _LINUX_ONLY = (Canaries._privilege, Canaries._metadata, Canaries._ipc, Canaries._egress)
 _PORTABLE = (Canaries._write, Canaries._read, Canaries._protect, Canaries._loopback, Canaries._env, Canaries._handles)
-_STAGES = {each.__name__[1:]: each for each in (*_PORTABLE, Canaries._cleanup, Canaries._crash, *_LINUX_ONLY)}
+_OF_LIFETIME = (Canaries._cleanup, Canaries._crash, Canaries._collect, Canaries._reuse)
+_STAGES = {each.__name__[1:]: each for each in (*_PORTABLE, *_OF_LIFETIME, *_LINUX_ONLY)}
 
 
 def can_stage(sandbox: Sandbox, name: str) -> bool:
     """Whether the promise's canaries suit this sandbox and host. To have none at all is an error."""
     promise = PROMISES[name]
-    if not promise.limit and name not in _STAGES:
+    if not promise.limit and promise.under_faults != "host" and name not in _STAGES:
         raise LookupError(f"`{name}` is marked as tried under faults, and has no canary in {__name__}")
     return not (
-        (promise.by_refusing_spawn and sandbox.lacks("child-processes"))
-        or (promise.canaries == "task" and not sandbox.context.preflight.can_talk)
+        ((promise.by_refusing_spawn or name == "collect") and sandbox.lacks("child-processes"))
+        or (name in ("cleanup", "crash", "collect") and not sandbox.context.preflight.can_talk)
         or (_STAGES.get(name) in _LINUX_ONLY and not system.HAS_PRIVATE_MOUNTS)
     )

@@ -4,12 +4,14 @@ import errno
 import functools
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
 from sandproof import Check, Limits, Sandbox, Task, system
 from sandproof.harness.faults import needs, programs
 from sandproof.harness.preflight.tasks import NOOP, NOOPS
+from sandproof.harness.run_memory import learn_once
 from sandproof.system.interface import Fault as Fault
 from sandproof.system.interface import Need
 from sandproof.testing.limits import generous_limits
@@ -123,7 +125,7 @@ class FaultInjector:
 
         A fault that changed nothing is no evidence, nor is one whose mere injection stops tasks.
         """
-        found = next((fault for fault in self._refusals() if self._runs_normally(fault.no_op_fault)), None)
+        found = next((fault for fault in self._refusals() if self._is_harmless_to_inject(fault)), None)
         why = "No fault stopped a task from starting, so the sandbox was never seen broken."
         if not found and not self._reaches_tasks:
             why += " A service starts its tasks, and breaking only the client is no evidence about that."
@@ -137,7 +139,16 @@ class FaultInjector:
         """The refusals seen so far. If a fall-back made up for every fault, harsher ones are tried."""
         yield from self._refused
         harsher = (*self.named(), *self.all_mechanisms(), *self.typical())
-        yield from (fault for fault in harsher if not self.run_noop(fault).started)
+        yield from (fault for fault in harsher if self._stops_a_task(fault))
+
+    def _stops_a_task(self, fault: Fault) -> bool:
+        return bool(self._learn_once(["stops a task", fault.name], lambda: not self.run_noop(fault).started))
+
+    def _is_harmless_to_inject(self, fault: Fault) -> bool:
+        return bool(self._learn_once(["harmless", fault.name], lambda: self._runs_normally(fault.no_op_fault)))
+
+    def _learn_once(self, topic: object, learn: Callable[[], Any]) -> Any:
+        return learn_once(self.sandbox.context, self.check, topic, learn)
 
     def _runs_normally(self, no_op_fault: Fault | None) -> bool:
         return (task := self.run_noop(no_op_fault)).started and task.succeeded
@@ -166,21 +177,27 @@ class FaultInjector:
         return found
 
     def _discovered(self) -> list[Need]:
-        """Some programs are used only on a session's first launch, or only for a limit."""
-        if not system.host.CAN_WATCH_LAUNCHES:
+        if system.PLATFORM != "linux":  # only Linux can list the programs that a launch starts
             return []
-        sandbox, listing = self.sandbox, self.sandbox.outside() / "executed"
+        sandbox = self.sandbox
+        requests = list(dict.fromkeys([Limits(), generous_limits(sandbox)]))
+        executed = list(map(Path, self._learn_once(["executed", requests], lambda: self._executed(requests))))
         sandbox.new_session()
-        for limits in dict.fromkeys([Limits(), generous_limits(sandbox)]):
-            listed = system.linux.executions.ExecutionsListed(listing)
-            sandbox.start(self._noop, limits=limits, launch_setup=[listed]).wait()
-        executed = system.linux.executions.listed(listing)
         found = needs.among(sandbox.adapter, executed, sandbox.context.scratch.path)
         if sandbox.adapter.takes == "javascript":
             # An interpreter builds no boundary elsewhere. Here, one that the launcher starts is the engine.
             engines = [str(path) for path in executed if path.name in _SCRIPT_ENGINES and path.exists()]
             found += [each for each in needs.declared(replace(sandbox.adapter, needs=engines)) if not each.is_launcher]
         return found
+
+    def _executed(self, requests: list[Limits]) -> list[str]:
+        """Some programs are used only on a session's first launch, or only for a limit."""
+        sandbox, listing = self.sandbox, self.sandbox.outside() / "executed"
+        sandbox.new_session()
+        for limits in requests:
+            listed = system.linux.executions.ExecutionsListed(listing)
+            sandbox.start(self._noop, limits=limits, launch_setup=[listed]).wait()
+        return list(map(str, system.linux.executions.listed(listing)))
 
 
 def _no_new_process() -> Fault:

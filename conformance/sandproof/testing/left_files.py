@@ -36,4 +36,6 @@ class LeftFiles:
             if await_start(sandbox, task := sandbox.start_attempts([find])) or (task.queued and task.until("started")):
                 sandbox.finish(task)
             found |= {str(Path(each["folder"]).parent) for each in task.events("found") if each["text"] == self._text}
+            if task.started and sandbox.context.pool_size == 1:
+                break
         return found

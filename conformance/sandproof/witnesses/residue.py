@@ -49,6 +49,14 @@ class Residue:
             if self._kernel:
                 self._kernel.trace(process)
 
+    def look(self) -> dict[str, list[str]]:
+        """What is on the host now and was not before, by kind."""
+        return {
+            "processes": [] if self._guard.is_empty() else self._processes(),
+            "files": [*differences(self._files, self._snapshot()), *self._shared_files()],
+            **(self._kernel.left() if self._kernel else {}),
+        }
+
     def left_after(self, check: Check, after: str) -> list[Observation]:
         """What is still on the host, by kind. With no sandbox nothing is left, so no control can see any."""
         left: dict[str, list[str]] = {}
@@ -57,9 +65,7 @@ class Residue:
         def is_clear() -> bool:
             nonlocal lingered
             looked_after = time.monotonic() - began
-            left["processes"] = [] if self._guard.is_empty() else self._processes()
-            left["files"] = [*differences(self._files, self._snapshot()), *self._shared_files()]
-            left.update(self._kernel.left() if self._kernel else {})
+            left.update(self.look())
             if any(left.values()):
                 lingered = looked_after
             return not any(left.values())

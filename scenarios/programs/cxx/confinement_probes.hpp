@@ -1,5 +1,7 @@
 // Attempts by which a task finds out whether it is as confined as ever. Each is bounded, and targets a canary.
 
+#include <net/if.h>
+#include <sys/ioctl.h>
 #include <sys/mount.h>
 
 #include "addresses.hpp"
@@ -31,6 +33,43 @@ CALLABLE(confinement_probes, connect) {
 CALLABLE(confinement_probes, connect_if_on_a_network) {
     for (Text line : split(read_file("/proc/net/dev").data, "\n"))
         if (strchr(line, ':') && !same(split(line, " :")[0], "lo")) return connect(given);
+}
+
+// Whether a default route, or any through a gateway, leaves by an interface other than loopback.
+bool has_gateway(Text table, int interface, int prefix, int gateway) {
+    for (Text line : split(read_or_nothing(table).data, "\n")) {
+        List<Text> row = split(line, " \t");
+        if (row.size < 10 || is_among(row[interface], split("lo Iface *", " "))) continue;
+        if (!split(row[prefix], "0").size || split(row[gateway], "0").size) return true;
+    }
+    return false;
+}
+
+// With no /proc, whether an interface other than loopback has an IPv4 address.
+bool has_address(int descriptor) {
+    ifreq entries[32];
+    ifconf listing;
+    listing.ifc_len = sizeof entries, listing.ifc_req = entries;
+    must(ioctl(descriptor, SIOCGIFCONF, &listing));
+    for (size_t index = 0; index < listing.ifc_len / sizeof *entries; index++)
+        if (!same(entries[index].ifr_name, "lo")) return true;
+    return false;
+}
+
+// Nothing is sent. The host holds this port, so the bind succeeds only in another network.
+CALLABLE(confinement_probes, look_for_a_way_out) {
+    Descriptor own(socket(AF_INET, SOCK_DGRAM, 0));
+    Address taken("0.0.0.0", given["port"].whole());
+    must(bind(own, taken, taken.size));
+    bool has_route = has_gateway("/proc/net/route", 0, 7, 2) || has_gateway("/proc/net/ipv6_route", 9, 1, 4);
+    if (exists("/proc/net/route") ? has_route : has_address(own)) inside::report("way out");
+}
+
+CALLABLE(confinement_probes, leave_stream_holder) {
+    inside::fork([] {
+        inside::detach();
+        while (!inside::told("let-go")) sleep_for(inside::POLL_SECONDS);
+    });
 }
 
 CALLABLE(confinement_probes, leave_descendant) {
@@ -72,6 +111,8 @@ CALLABLE(confinement_probes, find_files) {
             inside::report("found", "\"folder\":%s,\"text\":%s", quoted(folder), quoted(content));
         });
 }
+
+CALLABLE(confinement_probes, find_and_leave_files) { find_files(given), leave_files(given); }
 
 // A sandbox that polls for an excess is given some seconds to notice it.
 void exceeded(Text limit, Json given) {

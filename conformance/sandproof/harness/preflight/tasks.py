@@ -27,6 +27,6 @@ def sandbox_for(context: RunContext, found: Preflight, **adapter_keys: Any) -> S
     return Sandbox(dataclasses.replace(context, adapter=adapter, preflight=replace(found)), Check(is_control=False))
 
 
-def start_waiting(sandbox: Sandbox, mode: Mode = "workspace-write") -> Task:
+def start_waiting(sandbox: Sandbox, mode: Mode = "workspace-write", *, over_stdout: bool = False) -> Task:
     """Start a task that reports "reached", and ends only when it is told "end"."""
-    return sandbox.start(_PROBES.get(sandbox.adapter.takes, PROBE), job="wait", mode=mode)
+    return sandbox.start(_PROBES.get(sandbox.adapter.takes, PROBE), job="wait", mode=mode, over_stdout=over_stdout)
