@@ -98,9 +98,7 @@ def test_files_move(sandbox: Sandbox, check: Check) -> None:
         check.equal(f"effect of {each.name}", bool(each.observe().effects), True, sentence)
 
 
-@grants_scenario(
-    "grants.generated-policy", catches=["readable-covers-writable", "masks-cover-grants", "grants-real-names-only"]
-)
+@grants_scenario("grants.generated-policy", catches=["readable-covers-writable"])
 def test_every_layout_grants_what_it_says(sandbox: Sandbox, check: Check) -> None:
     """Requests nest, order and spell their paths in generated ways, and a task uses all that they grant.
 

@@ -36,7 +36,7 @@ _HOSTILE = [[each] for each in (*LEFT_LINKS, UNSEARCHABLE)]
 _QUIRKS: dict[str, list[tuple[str, str, list[list[str]]]]] = {
     "write": [
         ("writable", "", _ORDINARY + _HOSTILE + _ABSENT),
-        ("readable", "", [["trailing slash"], ["link"], ["left link"]]),
+        ("readable", "", [*_ORDINARY, ["left link"]]),
         ("hidden", "readable", _ABSENT),
         ("protected", "", [["left link"], ["left link", MISSING]]),
     ],
