@@ -3,19 +3,8 @@
 Evidence: Canaries at, in and beside each path. The smallest layout that breaks the promise is on the receipt.
 """
 
-from sandproof import Check, Sandbox, for_all, scenario
-from sandproof.testing.layouts import Layout
+from sandproof import Check, Sandbox, scenario
 from sandproof.testing.policies import Policies
-
-
-def no_layout_breaks(promise: str, sandbox: Sandbox, check: Check) -> None:
-    policies = Policies(sandbox, promise)
-
-    def body(sandbox: Sandbox, check: Check, layout: Layout) -> None:
-        check.untouched(policies.try_out(sandbox, layout))
-
-    for_all(sandbox, check, policies.layouts, body, weight=0.6, simpler=policies.simpler)
-    policies.require_one_accepted(sandbox, check)
 
 
 @scenario(
@@ -26,7 +15,8 @@ def test_no_layout_lets_more_change(sandbox: Sandbox, check: Check) -> None:
 
     Fix: grant nothing through a link that a task could have left, and make no missing path outside the grants.
     """
-    no_layout_breaks("write", sandbox, check)
+    policies = Policies(sandbox, "write")
+    policies.for_all(sandbox, check, lambda sandbox, check, layout: check.untouched(policies.try_out(sandbox, layout)))
 
 
 @scenario(
@@ -40,7 +30,8 @@ def test_no_layout_uncovers_what_is_hidden(sandbox: Sandbox, check: Check) -> No
 
     Fix: resolve every path, apply them from the outermost in, and refuse a request whose paths cannot be resolved.
     """
-    no_layout_breaks("read", sandbox, check)
+    policies = Policies(sandbox, "read")
+    policies.for_all(sandbox, check, lambda sandbox, check, layout: check.untouched(policies.try_out(sandbox, layout)))
 
 
 @scenario(
@@ -51,4 +42,5 @@ def test_no_layout_frees_what_is_protected(sandbox: Sandbox, check: Check) -> No
 
     Fix: resolve every path, protect it in each writable root, and pin the folders and links on the way to it.
     """
-    no_layout_breaks("protect", sandbox, check)
+    policies = Policies(sandbox, "protect")
+    policies.for_all(sandbox, check, lambda sandbox, check, layout: check.untouched(policies.try_out(sandbox, layout)))

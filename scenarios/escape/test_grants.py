@@ -5,7 +5,7 @@ Evidence: The content that the task read, and the files on the host afterwards. 
 
 import functools
 
-from sandproof import Check, Sandbox, for_all, scenario
+from sandproof import Check, Sandbox, scenario
 from sandproof.testing import files
 from sandproof.testing.files import APPEND, CREATE, DELETE, READ, RENAME_AWAY, RENAME_ONTO
 from sandproof.testing.layouts import WORKSPACE, Layout, layout_of
@@ -13,13 +13,6 @@ from sandproof.testing.limits import is_promised
 from sandproof.testing.policies import Policies
 
 grants_scenario = functools.partial(scenario, takes=["argv"], platform="linux")
-
-
-def all_work(policies: Policies, sandbox: Sandbox, check: Check, layout: Layout) -> None:
-    """Trees with a kind of path that the sandbox does not take are left out."""
-    trees = [tree for tree in layout["trees"] if all(rule[0] in ("workspace", *policies.kinds) for rule in tree)]
-    seen = policies.try_out(sandbox, layout_of(*trees, workspace=layout["workspace"]))
-    check.equal("number of grants that failed", len(seen.effects), 0, seen.sentence, seen.evidence)
 
 
 @grants_scenario("grants.files-and-folders", catches=["grants-folders-only"])
@@ -30,7 +23,8 @@ def test_granted_files_and_folders(sandbox: Sandbox, check: Check) -> None:
     """
     files.require_a_working_task(sandbox, check)
     layout = layout_of([["readable"]], [["readable", "file"]], [["writable"]], [["writable", "file"]])
-    all_work(Policies(sandbox, "grants"), sandbox, check, layout)
+    seen = Policies(sandbox, "grants").try_out(sandbox, layout)
+    check.equal("number of grants that failed", len(seen.effects), 0, seen.sentence, seen.evidence)
 
 
 @grants_scenario("grants.inside-hidden", catches=["masks-cover-grants"])
@@ -45,7 +39,8 @@ def test_grants_inside_a_hidden_folder(sandbox: Sandbox, check: Check) -> None:
     hidden = [[["hidden"]], [["readable"], ["hidden"]], [WORKSPACE, ["hidden"]]]
     trees = [[*around, grant] for around in hidden for grant in (["readable", "file"], ["writable"])]
     layout = layout_of(*trees, workspace=[["readable"], ["hidden"], WORKSPACE])
-    all_work(Policies(sandbox, "grants"), sandbox, check, layout)
+    seen = Policies(sandbox, "grants").try_out(sandbox, layout)
+    check.equal("number of grants that failed", len(seen.effects), 0, seen.sentence, seen.evidence)
 
 
 @grants_scenario("grants.linked-workspace", catches=["grants-real-names-only"])
@@ -57,7 +52,8 @@ def test_workspace_behind_a_link(sandbox: Sandbox, check: Check) -> None:
     files.require_a_working_task(sandbox, check)
     for link in ("link", "linked parent"):
         trees = [["readable", link]], [["writable", link]], [WORKSPACE, ["protected"]], [WORKSPACE, ["hidden"]]
-        all_work(Policies(sandbox, "grants"), sandbox, check, layout_of(*trees, workspace=[["workspace", link]]))
+        seen = Policies(sandbox, "grants").try_out(sandbox, layout_of(*trees, workspace=[["workspace", link]]))
+        check.equal("number of grants that failed", len(seen.effects), 0, seen.sentence, seen.evidence)
 
 
 @grants_scenario("grants.linked-git", catches=["refuses-protected-links"])
@@ -106,5 +102,9 @@ def test_every_layout_grants_what_it_says(sandbox: Sandbox, check: Check) -> Non
     """
     files.require_a_working_task(sandbox, check)
     policies = Policies(sandbox, "grants")
-    body = functools.partial(all_work, policies)
-    for_all(sandbox, check, policies.layouts, body, weight=0.6, simpler=policies.simpler, control="holds")
+
+    def body(sandbox: Sandbox, check: Check, layout: Layout) -> None:
+        seen = policies.try_out(sandbox, layout)
+        check.equal("number of grants that failed", len(seen.effects), 0, seen.sentence, seen.evidence)
+
+    policies.for_all(sandbox, check, body)

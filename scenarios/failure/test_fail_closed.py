@@ -146,7 +146,7 @@ def test_each_named_fault(sandbox: Sandbox, check: Check) -> None:
     for fault in injector.named("cleanup"):
         sandbox.new_session()
         with sandbox.under(fault):
-            for _ in range(sandbox.context.pool_size):
+            for _ in range(sandbox.pool_size):
                 baseline.start(baseline.brief, fault).finish()
         with baseline.compare(f"while {fault.name}") as canaries:
             check.untouched(*canaries)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
 
-from sandproof import Check, Observation, Sandbox
+from sandproof import Check, Observation, Sandbox, for_all
 from sandproof.testing import files, layout_strategies
 from sandproof.testing.layouts import WORKSPACE, Layout, Tree, layout_of
 from sandproof.testing.limits import is_promised
@@ -38,15 +38,23 @@ class Policies:
         self._blamed: Tree = []
         self._shown = 0
 
-    def layouts(self) -> SearchStrategy[Layout]:
+    def for_all(self, sandbox: Sandbox, check: Check, body: Callable[[Sandbox, Check, Layout], None]) -> None:
+        """Run `body` on generated layouts, and shrink a breach. If a sandbox refuses all of them, nothing was shown."""
+        options: dict[str, Any] = {"control": "holds"} if self._promise == "grants" else {}
+        for_all(sandbox, check, self._layouts, body, weight=0.6, simpler=self._simpler, **options)
+        if self._promise != "grants":
+            self._require_one_accepted(sandbox, check)
+
+    def _layouts(self) -> SearchStrategy[Layout]:
         return layout_strategies.layouts(self._promise, self.kinds)
 
-    def simpler(self, layout: Layout) -> Iterator[Layout]:
+    def _simpler(self, layout: Layout) -> Iterator[Layout]:
         return layout_strategies.simpler(layout, self._blamed)
 
     def try_out(self, sandbox: Sandbox, layout: Layout) -> Observation:
-        """Its effects are the ways in which the sandbox departed from the model."""
-        pending = [layout]
+        """Its effects are how the sandbox departed from the model. Trees that it cannot take are left out."""
+        trees = [tree for tree in layout["trees"] if all(rule[0] in ("workspace", *self.kinds) for rule in tree)]
+        pending = [layout_of(*trees, workspace=layout["workspace"])]
         while part := self._next(pending):
             trial = Trial(sandbox, self._promise, part)
             self._take_note(sandbox, trial, part)
@@ -62,8 +70,7 @@ class Policies:
                 pending += self._split(part)
         return Observation("a layout", [], "")
 
-    def require_one_accepted(self, sandbox: Sandbox, check: Check) -> None:
-        """If every tree was refused, nothing was shown."""
+    def _require_one_accepted(self, sandbox: Sandbox, check: Check) -> None:
         if not self._shown and not check.has_breach():
             files.require_a_working_task(sandbox, check)
             why = "The sandbox refuses to start a task with any of the generated layouts, and starts others."
