@@ -19,7 +19,7 @@ Text = Annotated[str, msgspec.Meta(min_length=1)]
 ShardNumber = Annotated[int, msgspec.Meta(ge=1, le=999_999)]
 
 
-class CheckRecord(msgspec.Struct, kw_only=True, omit_defaults=True):
+class CheckRecord(msgspec.Struct, kw_only=True):
     """It holds if `observed relation expected`. If it does not, the scenario's verdict is `otherwise`."""
 
     name: str
