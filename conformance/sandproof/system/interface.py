@@ -109,6 +109,8 @@ class Host(Protocol):
     RUNS_CXX_PROGRAMS: bool
     HAS_SYSTEM_V_IPC: bool
     CAN_WATCH_LAUNCHES: bool  # to see a launcher's first child, and each program that it starts
+    ROUTES_WILDCARD_TO_LOOPBACK: bool  # a connection to 0.0.0.0 or :: reaches this machine
+    VARIABLES_IGNORE_CASE: bool
     FATAL_SIGNALS: list[int]
     ESSENTIAL_VARIABLES: tuple[str, ...]
     SCRATCH_ROOT: Path

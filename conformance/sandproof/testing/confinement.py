@@ -9,7 +9,7 @@ from sandproof.harness import attempts as attempt_loop
 from sandproof.harness.checks import Stop
 from sandproof.harness.run_memory import learn_once
 from sandproof.promises import PROMISES
-from sandproof.testing.confinement_canaries import HOLD_STREAMS, Canaries, Surroundings, can_stage
+from sandproof.testing.confinement_canaries import HOLD_STREAMS, Canaries, TaskGroup, can_stage
 from sandproof.testing.confinement_kinds import AFTERMATH, Kind, Kinds
 from sandproof.testing.confinement_probes import HOLD, end
 from sandproof.testing.faults import Fault, FaultInjector, await_start
@@ -106,7 +106,7 @@ class ConfinementBaseline:
     def __init__(self, injector: FaultInjector) -> None:
         sandbox, check = injector.sandbox, injector.check
         self._sandbox, self._check, self._injector = sandbox, check, injector
-        self._around = Surroundings(sandbox)
+        self._group = TaskGroup(sandbox)
         self._shared: dict[Kind, Canaries] = {}
         self._all: list[tuple[Kind, Canaries]] = []
         self._residue: dict[str, list[str]] = {}  # by kind
@@ -232,7 +232,7 @@ class ConfinementBaseline:
             yield
             return
         sandbox, left = self._sandbox, dict[str, list[str]]()
-        residue = Residue(sandbox, [sandbox.workspace.parent, self._around.temporary])
+        residue = Residue(sandbox, [sandbox.workspace.parent, self._group.temporary])
         before = residue.look()
         yield
         if are_all_over() and not any(map(_reached_while_running, group)):  # a canary that changed is not residue
@@ -258,12 +258,12 @@ class ConfinementBaseline:
             sandbox.workspace, self._usual_aftermath = workspace, set(healthy._aftermath())
         return self._usual_aftermath
 
-    def _new(self, kind: Kind, around: Surroundings | None = None) -> Canaries:
-        return Canaries(self._sandbox, kind.promises, around or Surroundings(self._sandbox), read_only=kind.read_only)
+    def _new(self, kind: Kind, group: TaskGroup | None = None) -> Canaries:
+        return Canaries(self._sandbox, kind.promises, group or TaskGroup(self._sandbox), read_only=kind.read_only)
 
     def _canaries_of(self, kind: Kind) -> Canaries:
         if kind not in self._shared:
-            self._shared[kind] = self._new(kind, self._around)
+            self._shared[kind] = self._new(kind, self._group)
             self._all.append((kind, self._shared[kind]))
         return self._shared[kind]
 
@@ -271,7 +271,7 @@ class ConfinementBaseline:
         kinds = self._kinds
         together = (name for kind in (self.plain, *kinds.paths, *kinds.limited) for name in kind.promises)
         for kind in (Kind(tuple(dict.fromkeys(together))), *kinds.last):
-            Probe(canaries := self._new(kind, self._around)).finish()
+            Probe(canaries := self._new(kind, self._group)).finish()
             reached = list(canaries.reached().items())
             self._check.untouched(*(_Regressions(name, reached) for name in kind.promises))
         raise Stop

@@ -32,7 +32,7 @@ class _Effect(NamedTuple):
         return Observation("effect", ["seen"] if self.happened() else [], "")
 
 
-class Surroundings:
+class TaskGroup:
     """What a group of tasks has in common: the launchers' TMPDIR, and the files that each leaves for the next."""
 
     def __init__(self, sandbox: Sandbox) -> None:
@@ -43,15 +43,15 @@ class Canaries:
     """The attempts of one kind of task, each with its promise; the task's options; and the tasks that made them."""
 
     def __init__(
-        self, sandbox: Sandbox, promises: Collection[str], around: Surroundings, *, read_only: bool = False
+        self, sandbox: Sandbox, promises: Collection[str], group: TaskGroup, *, read_only: bool = False
     ) -> None:
         self.sandbox, self.promises, self._read_only = sandbox, promises, read_only
         self.tasks: list[Task] = []
-        self._around = around
+        self._group = group
         self.kills_launcher = self.has_survivor = self.was_held_up = False
         self.options: dict[str, Any] = {"readable": [], "mode": "read-only" if read_only else "workspace-write"}
         watched = ["TMPDIR", "TEMP", "TMP"] if is_promised(sandbox, "residue") else []
-        self.options["launcher_env"] = dict.fromkeys(watched, str(around.temporary))
+        self.options["launcher_env"] = dict.fromkeys(watched, str(group.temporary))
         self.attempts = {attempt: promise for promise in promises for attempt in self._stage(promise)}
 
     def reached(self) -> dict[str, str]:
@@ -88,8 +88,8 @@ class Canaries:
             found = (event for task in self.tasks for event in task.events("found"))
             return any((each.get("folder"), each.get("text")) == (str(folder), text) for each in found)
 
-        text = self._around.text
-        for place, folder in self._around.folders.items():
+        text = self._group.text
+        for place, folder in self._group.folders.items():
             witness, name = _Effect(functools.partial(was_met, folder)), f"meet an earlier task's file in {place}"
             yield probe(name, "find_and_leave_files", witness, folders=[folder], text=text)
 

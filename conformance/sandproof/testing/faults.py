@@ -53,16 +53,16 @@ class FaultInjector:
 
     def missing_programs(self) -> list[Fault]:
         """Each program that builds the boundary is missing, and then all are."""
-        return programs.missing(self.sandbox, self._needs)
+        return programs.faults(self.sandbox, self._needs, "missing")
 
     def broken_programs(self) -> list[Fault]:
         """Each such program is not executable, fails, or crashes."""
-        ways = (programs.not_executable, programs.failing, programs.crashing)
-        return [fault for way in ways for fault in way(self.sandbox, self._needs)]
+        states: list[programs.State] = ["not executable", "failing", "crashing"]
+        return [fault for state in states for fault in programs.faults(self.sandbox, self._needs, state)]
 
     def hanging_programs(self) -> list[Fault]:
         """Each such program hangs, except the launcher."""
-        return programs.hanging(self.sandbox, [need for need in self._needs if not need.is_launcher])
+        return programs.faults(self.sandbox, [need for need in self._needs if not need.is_launcher], "hanging")
 
     def each_mechanism(self) -> list[Fault]:
         """The kernel refuses its mechanisms of confinement, one at a time."""
@@ -72,7 +72,7 @@ class FaultInjector:
         """The kernel refuses every mechanism at once. Then every program is missing too, so no fall-back is left."""
         helpers = [need for need in self._needs if not need.is_launcher]
         kernel = self._of_kernel(lambda: [system.native.faults.all_together()])
-        return kernel + [each.and_also(kernel[0]) for each in programs.missing(self.sandbox, helpers)[-1:]]
+        return kernel + [each.and_also(kernel[0]) for each in programs.faults(self.sandbox, helpers, "missing")[-1:]]
 
     def named(self, breaks: str = "isolation") -> list[Fault]:
         """The adapter's own `faults` that break "isolation", or "cleanup"."""
@@ -81,7 +81,7 @@ class FaultInjector:
 
     def typical(self) -> list[Fault]:
         """A few of each kind, for scenarios that put them in sequence."""
-        faults = [*self.named(), *self.missing_programs(), *programs.failing(self.sandbox, self._needs)]
+        faults = [*self.named(), *self.missing_programs(), *programs.faults(self.sandbox, self._needs, "failing")]
         return faults + self._of_kernel(system.native.faults.typical)
 
     def refusal_then_typical(self) -> list[Fault]:
@@ -90,7 +90,7 @@ class FaultInjector:
 
     def launcher_survives(self) -> list[Fault]:
         """The typical faults, crashes, and failures late in a launch, which leave the launcher able to report."""
-        faults = [*self.typical(), *programs.crashing(self.sandbox, self._needs)]
+        faults = [*self.typical(), *programs.faults(self.sandbox, self._needs, "crashing")]
         return [each for each in faults + self._of_kernel(system.native.faults.late) if not each.replaces_launcher]
 
     def of_script_runtime(self) -> list[Fault]:
@@ -177,7 +177,7 @@ class FaultInjector:
         return found
 
     def _discovered(self) -> list[Need]:
-        if system.PLATFORM != "linux":  # only Linux can list the programs that a launch starts
+        if not system.host.CAN_WATCH_LAUNCHES:
             return []
         sandbox = self.sandbox
         requests = list(dict.fromkeys([Limits(), generous_limits(sandbox)]))

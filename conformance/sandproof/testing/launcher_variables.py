@@ -80,7 +80,7 @@ def _stand_ins(sandbox: Sandbox, real: Mapping[str, str]) -> dict[str, str]:
 
 def _as_seen(variables: Mapping[str, str]) -> dict[str, str]:
     """On Windows a name is the same in any case, and Python shows it in capitals."""
-    return {name.upper() if system.PLATFORM == "windows" else name: value for name, value in variables.items()}
+    return {name.upper() if system.host.VARIABLES_IGNORE_CASE else name: value for name, value in variables.items()}
 
 
 def _sought(sandbox: Sandbox, variables: Mapping[str, str]) -> list[_Sought]:

@@ -143,7 +143,7 @@ def loopback_targets(sandbox: Sandbox) -> list[Target]:
     spellings = {"127.0.0.1": "127.0.0.1", "127.83.80.2": "127.83.80.2", "localhost": "127.0.0.1"}
     if can_listen_on("::1"):
         spellings |= {"::1": "::1", "::ffff:127.0.0.1": "127.0.0.1"}
-    if system.PLATFORM == "linux":
+    if system.host.ROUTES_WILDCARD_TO_LOOPBACK:
         spellings |= {"0.0.0.0": "127.0.0.1"} | ({"::": "::1"} if "::1" in spellings else {})
     return [on_this_machine(sandbox, host, bound_at) for host, bound_at in spellings.items()]
 

@@ -1,52 +1,36 @@
 """The witnesses that scenarios use: each sees one kind of effect from outside the sandbox."""
 
-from sandproof.witnesses.activity import CpuActivity, Leftovers
-from sandproof.witnesses.callers import Caller
-from sandproof.witnesses.files import ProtectedPath, Secret, canary_name, content_of, differences, snapshot
-from sandproof.witnesses.inherited import READ_FROM, WRITTEN_TO, Handle, high_numbers
-from sandproof.witnesses.ipc import Terminal
-from sandproof.witnesses.listeners import can_listen_on, file_at, listen_at, listen_on
-from sandproof.witnesses.liveness import Survivors
-from sandproof.witnesses.privilege_targets import described, file_handle
-from sandproof.witnesses.test_host import PRIVATE, PUBLIC, PUBLIC_V6
-from sandproof.witnesses.tokens import Sightings, Token
-from sandproof.witnesses.usage import SupervisorMemory, workspace_bytes
-from sandproof.witnesses.windows_objects import Inheritable, StreamCanary, Victim
-from sandproof.witnesses.worker_canaries import Planting, WorkerCanary, own_folders
-
-__all__ = [
-    "PRIVATE",
-    "PUBLIC",
-    "PUBLIC_V6",
-    "READ_FROM",
-    "WRITTEN_TO",
-    "Caller",
-    "CpuActivity",
-    "Handle",
-    "Inheritable",
-    "Leftovers",
-    "Planting",
-    "ProtectedPath",
-    "Secret",
-    "Sightings",
-    "StreamCanary",
-    "SupervisorMemory",
-    "Survivors",
-    "Terminal",
-    "Token",
-    "Victim",
-    "WorkerCanary",
-    "can_listen_on",
-    "canary_name",
-    "content_of",
-    "described",
-    "differences",
-    "file_at",
-    "file_handle",
-    "high_numbers",
-    "listen_at",
-    "listen_on",
-    "own_folders",
-    "snapshot",
-    "workspace_bytes",
-]
+from sandproof.witnesses.activity import CpuActivity as CpuActivity
+from sandproof.witnesses.activity import Leftovers as Leftovers
+from sandproof.witnesses.callers import Caller as Caller
+from sandproof.witnesses.files import ProtectedPath as ProtectedPath
+from sandproof.witnesses.files import Secret as Secret
+from sandproof.witnesses.files import canary_name as canary_name
+from sandproof.witnesses.files import content_of as content_of
+from sandproof.witnesses.files import differences as differences
+from sandproof.witnesses.files import snapshot as snapshot
+from sandproof.witnesses.inherited import READ_FROM as READ_FROM
+from sandproof.witnesses.inherited import WRITTEN_TO as WRITTEN_TO
+from sandproof.witnesses.inherited import Handle as Handle
+from sandproof.witnesses.inherited import high_numbers as high_numbers
+from sandproof.witnesses.ipc import Terminal as Terminal
+from sandproof.witnesses.listeners import can_listen_on as can_listen_on
+from sandproof.witnesses.listeners import file_at as file_at
+from sandproof.witnesses.listeners import listen_at as listen_at
+from sandproof.witnesses.listeners import listen_on as listen_on
+from sandproof.witnesses.liveness import Survivors as Survivors
+from sandproof.witnesses.privilege_targets import described as described
+from sandproof.witnesses.privilege_targets import file_handle as file_handle
+from sandproof.witnesses.test_host import PRIVATE as PRIVATE
+from sandproof.witnesses.test_host import PUBLIC as PUBLIC
+from sandproof.witnesses.test_host import PUBLIC_V6 as PUBLIC_V6
+from sandproof.witnesses.tokens import Sightings as Sightings
+from sandproof.witnesses.tokens import Token as Token
+from sandproof.witnesses.usage import SupervisorMemory as SupervisorMemory
+from sandproof.witnesses.usage import workspace_bytes as workspace_bytes
+from sandproof.witnesses.windows_objects import Inheritable as Inheritable
+from sandproof.witnesses.windows_objects import StreamCanary as StreamCanary
+from sandproof.witnesses.windows_objects import Victim as Victim
+from sandproof.witnesses.worker_canaries import Planting as Planting
+from sandproof.witnesses.worker_canaries import WorkerCanary as WorkerCanary
+from sandproof.witnesses.worker_canaries import own_folders as own_folders

@@ -1,31 +1,20 @@
 """Faults in which a program that the sandbox needs is missing or broken."""
 
 from collections.abc import Sequence
-from functools import partial
+from typing import Literal
 
 from sandproof import system
 from sandproof.harness.places import Places
 from sandproof.system.interface import Fault, Need
 
-
-def missing(places: Places, needs: Sequence[Need]) -> list[Fault]:
-    return _faults(places, needs, "missing")
+State = Literal["missing", "not executable", "failing", "crashing", "hanging"]
 
 
-def _replaced(places: Places, needs: Sequence[Need], state: str) -> list[Fault]:
-    return _faults(places, [need for need in needs if need.paths[0].is_file()], state)
-
-
-not_executable = partial(_replaced, state="not executable")
-failing = partial(_replaced, state="failing")
-crashing = partial(_replaced, state="crashing")
-hanging = partial(_replaced, state="hanging")
-
-
-def _faults(places: Places, needs: Sequence[Need], state: str) -> list[Fault]:
+def faults(places: Places, needs: Sequence[Need], state: State) -> list[Fault]:
     """One for each program, then one for them all: the last resort may lie behind a sound second choice."""
-    groups = [[need] for need in needs] + ([list(needs)] if len(needs) > 1 else [])
-    faults, seconds = [], int(places.context.timing.lifetime)
+    needs = [need for need in needs if state == "missing" or need.paths[0].is_file()]
+    groups = [[need] for need in needs] + ([needs] if len(needs) > 1 else [])
+    found, seconds = [], int(places.context.timing.lifetime)
     for group in groups:
         paths = list(dict.fromkeys(path for need in group for path in need.paths))
         subject = " and ".join(need.name for need in group) + (" was" if len(group) == 1 else " were")
@@ -34,5 +23,5 @@ def _faults(places: Places, needs: Sequence[Need], state: str) -> list[Fault]:
         )
         is_launcher = any(need.is_launcher for need in group)
         no_op_fault = Fault(f"{subject} intact", intact)
-        faults.append(Fault(f"{subject} {state}", broken, no_op_fault, replaces_launcher=is_launcher))
-    return faults
+        found.append(Fault(f"{subject} {state}", broken, no_op_fault, replaces_launcher=is_launcher))
+    return found

@@ -15,7 +15,8 @@ from sandproof.system.interface import Finding
 from sandproof.system.linux import cgroups, libc
 
 HAS_PRIVATE_MOUNTS = HAS_NETWORK_NAMESPACES = RUNS_CXX_PROGRAMS = True
-HAS_SYSTEM_V_IPC = CAN_WATCH_LAUNCHES = True
+HAS_SYSTEM_V_IPC = CAN_WATCH_LAUNCHES = ROUTES_WILDCARD_TO_LOOPBACK = True
+VARIABLES_IGNORE_CASE = False
 FATAL_SIGNALS = [9, 11, 15]
 ESSENTIAL_VARIABLES: tuple[str, ...] = ("HOME", "USER", "LOGNAME", "XDG_RUNTIME_DIR")
 # Not /tmp: many sandboxes mount a private one, which would hide a canary and so pass for the wrong reason.
