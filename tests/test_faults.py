@@ -111,3 +111,12 @@ def test_promise_that_is_tried_under_faults_must_have_a_canary(how, monkeypatch)
     monkeypatch.setitem(PROMISES, "clock", Promise("clock", "The clock is not set.", "host", how))
     with pytest.raises(LookupError, match=r"`clock`.*no canary"):
         can_stage(None, "clock")
+
+
+@pytest.mark.parametrize(("promise", "flaw"), [("reuse", '--bind "$kept" /tmp'), ("residue", "--tmpfs /tmp")])
+def test_what_the_healthy_sandbox_leaves_too_is_not_blamed_on_a_fault(promise, flaw):
+    Path("kept").mkdir()
+    mounts = BWRAP.replace('--bind "$PWD"', f'{flaw} --bind "$PWD"')
+    script = f'kept={Path("kept").resolve()}; : > "$PWD.lock"\nexec bwrap {mounts} "$@"'
+    record = judged(wrapper(script, ["write", promise]), "after-healthy-task", status=0)
+    assert any(check["name"] == f"`{promise}` canaries reached" for check in record["checks"])

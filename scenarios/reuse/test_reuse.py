@@ -90,7 +90,7 @@ def test_concurrent_tasks(sandbox: Sandbox, check: Check) -> None:
     Evidence: The second task finds a mark, the first reports the connection or the signal, or the file appears.
     Fix: share no namespace and no temporary folder between tasks.
     """
-    marks, target = new_marks(sandbox), sandbox.workspace / "from-a-neighbour"
+    marks, target = new_marks(sandbox, check), sandbox.workspace / "from-a-neighbour"
     first = sandbox.under_way(
         sandbox.start(state_probe, role="listen_for_others", marks=marks, env={marks["name"]: "1"})
     )

@@ -8,10 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from sandproof import Check, Observation, Sandbox, Task, system
+from sandproof.harness.run_memory import learn_once
 from sandproof.testing.endings import assume_unexpired, run_until
 from sandproof.testing.pool_visits import on_every_worker, worker_of
 from sandproof.testing.process_trees import STUBBORN_DAEMON
 from sandproof.testing.programs import state_probe
+
+_FIXED_PATHS = {"/", "/tmp", "/var/tmp", "/run", "/dev", "/dev/shm", "/dev/mqueue"}
 
 
 def private_folders(sandbox: Sandbox, in_control: str = "", **options: Any) -> dict[str, Path]:
@@ -31,6 +34,22 @@ def private_folders(sandbox: Sandbox, in_control: str = "", **options: Any) -> d
     }
 
 
+def _private_folders_of_any_session(sandbox: Sandbox, check: Check, **options: Any) -> dict[str, Path]:
+    """Learned once for a run, if they are all at fixed paths and there is one worker. A new session then begins."""
+    if sandbox.is_control or sandbox.context.pool_size > 1:
+        return private_folders(sandbox, **options)
+    found: dict[str, Path] = {}
+
+    def learn() -> list[str]:
+        found.update(private_folders(sandbox, **options))
+        return list(found) if found.keys() <= _FIXED_PATHS else []
+
+    if not (names := learn_once(sandbox.context, check, ["private folders", options], learn)):
+        return found
+    sandbox.new_session()
+    return {name: Path(name) for name in names}
+
+
 def _identity(path: str) -> list[int]:
     with contextlib.suppress(OSError):
         status = os.stat(path)
@@ -38,10 +57,15 @@ def _identity(path: str) -> list[int]:
     return []
 
 
-def new_marks(sandbox: Sandbox, **options: Any) -> dict[str, Any]:
-    """Files in the workspace and in every other folder that may take one, a System V key, and a loopback address."""
+def new_marks(sandbox: Sandbox, check: Check | None = None, **options: Any) -> dict[str, Any]:
+    """Files in the workspace and in every other folder that may take one, a System V key, and a loopback address.
+
+    With `check`, the folders may be those that another scenario found, and the session may be a new one.
+    """
     name = f"SANDPROOF_{secrets.token_hex(8)}"
-    private = private_folders(sandbox, **options)
+    private = (
+        _private_folders_of_any_session(sandbox, check, **options) if check else private_folders(sandbox, **options)
+    )
     for path in private.values():
         sandbox.on_close(functools.partial(remove_marks, path, name))
     key = _segment_key(sandbox) if system.host.HAS_SYSTEM_V_IPC else None
@@ -114,7 +138,7 @@ def marks_met_after(sandbox: Sandbox, check: Check, ending: str, words: str, **r
         return later[-1]
 
     def leave_and_look() -> Task:
-        marks = new_marks(sandbox, **request)
+        marks = new_marks(sandbox, check, **request)
         # Under another request, a descendant may be unable to answer the roll call.
         children = [STUBBORN_DAEMON] * (sandbox.is_control or not (request or sandbox.lacks("child-processes")))
         options = {"role": "leave", "marks": marks, "children": children, "env": {marks["name"]: "1"}, **request}
