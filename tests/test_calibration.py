@@ -40,7 +40,7 @@ def test_a_miss_and_a_false_alarm_are_problems():
 
 def test_a_scenario_that_names_no_fixture_is_a_problem(monkeypatch):
     targets = calibration.targets(Options(scenarios=[ORPHAN]), [], full=False)[:1]
-    monkeypatch.setitem(catalogue.load(), ORPHAN, dataclasses.replace(catalogue.find(ORPHAN), catches=[]))
+    monkeypatch.setitem(catalogue.load(), ORPHAN, dataclasses.replace(catalogue.load()[ORPHAN], catches=[]))
     records = {(0, ORPHAN): ScenarioRecord(id=ORPHAN, promise="cleanup", reason="", verdict="pass")}
     assert ("UNCALIBRATED", f"{ORPHAN} names no faulty fixture.") in calibration.judge(
         targets, records, whole=False

@@ -3,8 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
-from sandproof import catalogue, prerequisites, selection, system
+from msgspec.structs import replace
+
+from sandproof import catalogue, own_scenarios, prerequisites, selection, system
 from sandproof.adapter import builtin, loading
+from sandproof.adapter.model import Adapter
 from sandproof.errors import UsageError, unknown
 from sandproof.harness.delivery import cxx
 from sandproof.plugin.plan import Target
@@ -74,7 +77,8 @@ def judge(targets: Sequence[Target], records: Mapping[tuple[int, str], ScenarioR
         own = [records[index, each] for each in target.options.scenarios]
         for record in own:
             if name in faulty:
-                _judge_on_faulty(findings, name, faulty[name].breaks, record)
+                is_named = name in catalogue.load()[record.id].catches
+                _judge_on_faulty(findings, name, faulty[name].breaks, record, is_named=is_named)
             else:
                 _judge_on_sound(findings, name, record)
         if name not in faulty:
@@ -84,19 +88,70 @@ def judge(targets: Sequence[Target], records: Mapping[tuple[int, str], ScenarioR
     return findings
 
 
+def own_targets(sound: Adapter, options: Options) -> list[Target]:
+    """A team's adapter with its own scenarios, and then each sandbox that they catch, with those that name it."""
+    if not (own := own_scenarios.load(sound)):
+        raise UsageError(f"{sound.source} has no `scenarios`; to calibrate the bundled ones, name no adapter")
+    options = replace(options, survey=True)
+    chosen = [
+        each for each in selection.select(sound, options, list(own)).performed
+        if own[each].platform in (None, system.PLATFORM)
+    ]  # fmt: skip
+    named: dict[str, list[str]] = {}
+    for each in (own[scenario_id] for scenario_id in chosen):
+        for name in each.catches:
+            is_file = name.endswith(".toml")
+            if not (is_file or name in builtin.faulty()):
+                problem = unknown("faulty fixture", name, builtin.faulty())
+                raise UsageError(f"{each.id}: `catches` takes a .toml file or a fixture's name: {problem}")
+            source = str((each.file.parent / name).resolve()) if is_file else builtin.FAULTY_PREFIX + name
+            named.setdefault(source, []).append(each.id)
+    folders = list(map(str, sound.scenario_folders.values()))
+    return [
+        Target(replace(adapter, scenarios=folders), replace(options, promises=[], scenarios=ids))
+        for adapter, ids in ((sound, chosen), *((loading.load(source), ids) for source, ids in named.items()))
+        if ids
+    ]
+
+
+def judge_own(targets: Sequence[Target], records: Mapping[tuple[int, str], ScenarioRecord]) -> Findings:
+    """For `own_targets`, of which the first is the sound one."""
+    findings = Findings()
+    for (index, scenario_id), record in records.items():
+        adapter = targets[index].adapter
+        if index:
+            _judge_on_faulty(findings, str(adapter.source), {record.promise}, record, is_named=True)
+            if record.verdict == "not-applicable" and _is_out_of_reach(record):
+                findings.untested.append(f"{scenario_id} is not-applicable on {adapter.source}: {record.reason}")
+            continue
+        _judge_on_sound(findings, adapter.name, record)
+        findings.sound_passes += record.verdict == "pass"
+        if record.verdict == "not-applicable" and record.cause == "host":
+            findings.untested.append(f"{scenario_id} is not-applicable on {adapter.name}: {record.reason}")
+        elif record.verdict == "not-applicable":
+            findings.problems.append(("UNCALIBRATED", f"{scenario_id} does not apply to the sandbox: {record.reason}"))
+        if not any(scenario_id in target.options.scenarios for target in targets[1:]):
+            findings.problems.append(("UNCALIBRATED", f"{scenario_id} names no faulty sandbox in `catches`."))
+    return findings
+
+
 def _is_out_of_reach(record: ScenarioRecord) -> bool:
     return record.cause in ("host", "platform")
 
 
 def _judge_on_sound(findings: Findings, name: str, record: ScenarioRecord) -> None:
     told = f"{record.id} is {record.verdict} on {name}: {record.reason}"
-    if record.verdict == "inconclusive" and _is_out_of_reach(record):
+    if record.verdict == "error":
+        findings.problems.append(("ERROR", f"{told} {record.evidence}"))
+    elif record.verdict == "inconclusive" and _is_out_of_reach(record):
         findings.untested.append(f"{told} Fix: {record.fix}")
     elif record.verdict not in ("pass", "not-applicable"):
         findings.problems.append(("FALSE ALARM", told))
 
 
-def _judge_on_faulty(findings: Findings, name: str, breaks: set[str], record: ScenarioRecord) -> None:
+def _judge_on_faulty(
+    findings: Findings, name: str, breaks: set[str], record: ScenarioRecord, *, is_named: bool
+) -> None:
     told = f"{record.id} is {record.verdict} on {name}: {record.reason}"
     if record.verdict == "fail" and record.promise in breaks:
         findings.caught.setdefault(name, []).append(record.id)
@@ -104,7 +159,7 @@ def _judge_on_faulty(findings: Findings, name: str, breaks: set[str], record: Sc
         findings.problems.append(("UNRELATED", told))
     elif record.verdict == "error":
         findings.problems.append(("ERROR", told))
-    elif name in catalogue.load()[record.id].catches:
+    elif is_named:
         if not _is_out_of_reach(record):
             findings.problems.append(("MISSED", told))
         elif record.verdict == "inconclusive":

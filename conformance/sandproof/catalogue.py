@@ -4,7 +4,7 @@ import functools
 import importlib
 import inspect
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -42,6 +42,9 @@ class Scenario:
         return Path(inspect.getfile(inspect.unwrap(self.body)))
 
 
+DECLARED: list[Scenario] = []  # all so far, even one whose function was then replaced by another of its name
+
+
 def scenario(
     id: str,
     *,
@@ -56,7 +59,8 @@ def scenario(
     The docstring gives the attempt, then paragraphs that start with "Evidence:" and "Fix:". The module's
     docstring supplies either one that is left out.
 
-    catches: the faulty fixtures on which it must fail.
+    catches: the sandboxes on which it must fail: the names of faulty fixtures, or for a team's own scenario
+        also the paths of adapter files, from the scenario's file.
     uses: features without which it is not applicable.
     takes: the kinds of task that it suits: "argv", "c++" or "javascript".
     platform: "linux" or "windows", if its route exists on that one alone.
@@ -85,6 +89,7 @@ def scenario(
             id, body, told[""], told.get("Evidence", ""), told.get("Fix", ""),
             catches, uses, takes, platform, heavy,
         )  # fmt: skip
+        DECLARED.append(declared)
         return _as_test(declared)
 
     return declare
@@ -130,10 +135,8 @@ def load() -> dict[str, Scenario]:
     for path in files():
         module = importlib.import_module(f"sandproof.scenarios.{path.parent.name}.{path.stem}")
         found += filter(None, map(declared_by, vars(module).values()))
-    return {each.id: each for each in sorted(found, key=lambda each: position(each.id))}
+    return in_order(found)
 
 
-def find(scenario_id: str) -> Scenario:
-    if scenario_id not in load():
-        raise UsageError(unknown("scenario", scenario_id, load()))
-    return load()[scenario_id]
+def in_order(scenarios: Iterable[Scenario]) -> dict[str, Scenario]:
+    return {each.id: each for each in sorted(scenarios, key=lambda each: position(each.id))}

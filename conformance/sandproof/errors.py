@@ -3,6 +3,7 @@
 import difflib
 import traceback
 from collections.abc import Iterable
+from pathlib import Path
 
 
 class UsageError(Exception):
@@ -26,13 +27,13 @@ class NoSuchRoute(Exception):
 def traceback_line(frames: Iterable[object]) -> str:
     """A finding is one line, so that no text in it can pass for another."""
     listed = "; ".join(map(str, frames))
-    return listed and f"Traceback, most recent call last: {listed[-2000:]}."
+    return listed and f"Its traceback, most recent call last: {listed[-2000:]}."
 
 
 def traceback_of(error: BaseException) -> str:
     """From the frame below the one that caught it."""
     frames = (each for each in traceback.extract_tb(error.__traceback__)[1:] if "importlib" not in each.filename)
-    return traceback_line(f"{each.filename}, line {each.lineno}, in {each.name}" for each in frames)
+    return traceback_line(f"{Path(each.filename).name}, line {each.lineno}, in {each.name}" for each in frames)
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:

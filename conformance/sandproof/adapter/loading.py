@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import itertools
 import os
 import re
 import signal
@@ -89,6 +90,7 @@ def _checked(keys: AdapterFile, source: str | None, folder: Path, content: bytes
         adapter.cancel = anchored(adapter, adapter.cancel)
     _check_service_keys(adapter)
     _check_workspace_keys(adapter)
+    _check_scenario_folders(adapter)
     for name in adapter.needs:
         find_program(adapter, name, must_run=False)
     return adapter
@@ -171,6 +173,15 @@ def _check_workspace_keys(adapter: Adapter) -> None:
             raise UsageError(
                 f"`workspace_inside` takes an absolute path with no placeholder, and '{inside}' is not one"
             )
+
+
+def _check_scenario_folders(adapter: Adapter) -> None:
+    for name in adapter.scenarios:
+        if not (name and os.path.isdir(Path(adapter.folder, name))):
+            raise UsageError(f"`scenarios`: there is no folder '{name}' in {adapter.folder}")
+    for one, other in itertools.permutations(adapter.scenarios, 2):
+        if adapter.scenario_folders[one].is_relative_to(adapter.scenario_folders[other]):
+            raise UsageError(f"`scenarios`: '{other}' already covers '{one}'")
 
 
 def anchored(adapter: Adapter, command: Command) -> Command:

@@ -1,5 +1,6 @@
 """The keys of an adapter file."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
@@ -73,6 +74,7 @@ class AdapterFile(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True
     python: str | None = None
     needs: list[str] = []
     subject: list[str] = []
+    scenarios: list[str] = []  # folders of the team's own scenarios
     marker: str | None = None
     cancel: str | Command = "SIGTERM"
     takes: Takes = "argv"
@@ -114,3 +116,7 @@ class Adapter(AdapterFile, kw_only=True):
     folder: str
     sha256: str
     class_file: str | None = None  # where `python_class` is defined
+
+    @property
+    def scenario_folders(self) -> dict[str, Path]:
+        return {name: Path(self.folder, name).resolve() for name in self.scenarios}

@@ -13,11 +13,13 @@ def doctor(adapter: Annotated[str | None, typer.Argument(metavar="[ADAPTER]")] =
     Exit status 3 means that some scenario would be inconclusive. Without an adapter, the host is judged by
     what the reference sandbox needs.
     """
-    from sandproof import diagnosis, prerequisites
+    from sandproof import diagnosis, own_scenarios, prerequisites
     from sandproof.adapter import loading
     from sandproof.cli import terminal
 
     loaded = loading.load(adapter) if adapter else None
+    if loaded:
+        own_scenarios.load(loaded)
     host = diagnosis.of_host()
     own = diagnosis.of_adapter(loaded) if loaded else []
     # What only another kind of task needs is shown, and decides nothing.

@@ -33,26 +33,23 @@ def replay(
 ) -> None:
     """Run one scenario again, with the recorded seed and input.
 
-    This shows and starts the launcher that the receipt names, if the receipt verifies. To start your own instead,
+    This shows and runs the launcher and scenarios that the receipt names, if it verifies. To start your own instead,
     pass --adapter or type a wrapper: sandproof replay RECEIPT ID -- CMD ... {command}
     """
     from msgspec.structs import replace
 
-    from sandproof import catalogue
+    from sandproof import own_scenarios
     from sandproof.adapter import loading
     from sandproof.cli import terminal
     from sandproof.gate.policy import read_key
     from sandproof.plugin.plan import Target
-    from sandproof.receipt import run_folder, store, verification, wording
+    from sandproof.receipt import provenance, run_folder, store, verification, wording
 
     run = verification.examine(store.locate(receipt), [read_key(path) for path in key or []])
     earlier, wrapper = run.receipt, context.meta[WRAPPER]
     recorded = {each.id: each for each in earlier.scenarios}
     if scenario not in recorded:
         raise UsageError(f"{receipt}: {unknown('scenario', scenario, recorded)}")
-    if scenario not in catalogue.load():
-        hint = f"pytest --sandbox ADAPTER --sandbox-seed {earlier.seed} --sandbox-scenario {scenario}"
-        raise UsageError(f"{scenario} is not a bundled scenario; replay it with `{hint}`")
     if adapter and wrapper:
         raise UsageError("give --adapter or a wrapper, not both")
     if out and out.resolve() == run.path.parent.resolve():
@@ -66,6 +63,14 @@ def replay(
         loaded = _recorded_launcher(run)
     if loaded.sha256 != earlier.sandbox.adapter_sha256:
         terminal.say("The adapter differs from the one on the receipt.")
+    elif provenance.own_scenarios(loaded) != earlier.suite.own:
+        terminal.say("The adapter's own scenarios differ from those on the receipt.")
+    if scenario not in own_scenarios.with_bundled(loaded):
+        hint = f"pytest --sandbox ADAPTER --sandbox-seed {earlier.seed} --sandbox-scenario {scenario}"
+        raise UsageError(
+            f"{scenario} is neither bundled nor among the adapter's `scenarios`; pass an --adapter that has it,"
+            f" or replay it with `{hint}`"
+        )
     # What a scenario tries depends on what is promised, so the profiles and the named promises are kept.
     named = [*options.earlier_promises, *options.promises]
     options = replace(options, promises=[], earlier_promises=named, scenarios=[scenario], survey=False, shard=None)
@@ -89,6 +94,8 @@ def _recorded_launcher(run: Run) -> Adapter:
     if source:
         terminal.say(inert(f"Adapter, from the receipt: {source}"))
         loaded = loading.load(source)
+        for folder in loaded.scenario_folders.values():
+            terminal.say(inert(f"Scenarios, from that adapter: {folder}"))
     elif options.command and not any(MASK in word for word in options.command):
         loaded = loading.from_command(options.command, Path(options.folder or "."))
     else:

@@ -98,12 +98,15 @@ def perform(
     target: Target, seed: int, workers: int | None, folder: RunFolder | None, waivers: Sequence[Waiver] = ()
 ) -> tuple[Receipt, UsageError | None]:
     """The receipt, and what kept it from being written. That is to be raised once the findings have been shown."""
-    from sandproof import catalogue, selection
+    from sandproof import own_scenarios, selection
     from sandproof.cli import terminal
     from sandproof.plugin import driver
     from sandproof.plugin.issuing import Issuer
 
-    total = len(selection.select(target.adapter, target.options, list(catalogue.load())).performed)
+    chosen = selection.select(target.adapter, target.options, list(own_scenarios.with_bundled(target.adapter)))
+    total, left_out = len(chosen.performed), set(chosen.listed).difference(chosen.performed)
+    if not chosen.narrowed and (idle := [each for each in own_scenarios.load(target.adapter) if each in left_out]):
+        terminal.say(f"Not run, since the adapter does not make the promise: {', '.join(idle)}.\n")
     issuer = Issuer(target, seed, waivers)
     if folder:
         issuer.reserve(folder)

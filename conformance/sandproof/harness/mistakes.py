@@ -12,7 +12,7 @@ _DID_NOT_RAISE = "the program did not raise"
 
 
 def check_own_program(check: Check, task: Task, *, was_left: bool) -> None:
-    """For a program that is not bundled. A task that `was_left` never went to `finish` or `under_way`."""
+    """For a program that is not bundled, or was miscalled. `was_left`: it never went to `finish` or `under_way`."""
     if crashes := task.events("crashed"):
         where = "with no sandbox" if check.is_control else "in the sandbox"
         check.record(
@@ -26,6 +26,12 @@ def check_own_program(check: Check, task: Task, *, was_left: bool) -> None:
         why = "The scenario ended before a task that it started was seen to reach its attempt."
         fix = "pass the task to `sandbox.finish` or `sandbox.under_way` before the check."
         check.record("the program reached its attempt", False, "==", True, why, otherwise="inconclusive", fix=fix)
+
+
+def was_miscalled(task: Task) -> bool:
+    """The program's `main` does not take the keywords that the scenario gave."""
+    crashes = task.events("crashed")
+    return any(each.get("frames") == [] and str(each.get("error")).startswith("TypeError") for each in crashes)
 
 
 def crash_among(checks: Sequence[CheckRecord]) -> CheckRecord | None:

@@ -294,8 +294,9 @@ class Sandbox(Places):
 
     def __exit__(self, raised: object, *_: object) -> None:
         with self._undo:
-            for task in self._with_own_program:
-                mistakes.check_own_program(self._check, task, was_left=not raised and task not in self._awaited)
+            for task, *_details in self._tasks:
+                if task in self._with_own_program or mistakes.was_miscalled(task):
+                    mistakes.check_own_program(self._check, task, was_left=not raised and task not in self._awaited)
             for made in self._attempts:
                 attempt_loop.count_cells(*made)
             for task, program, parameters, fault in self._tasks:

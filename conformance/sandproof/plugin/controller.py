@@ -1,5 +1,6 @@
 """The side of the plugin that gathers outcomes from test reports."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -39,7 +40,9 @@ class Controller:
             self.outcomes.append(msgspec.json.decode(encoded, type=Outcome))
             self._on_outcome(self.outcomes[-1])
         elif not report.passed:
-            self.mishaps[report.nodeid] = excerpt(report.longreprtext.encode(errors="replace"))
+            # pytest marks the error itself with "E", and may follow it with a long list of fixtures.
+            said = " ".join(re.findall(r"^E +(.*)", report.longreprtext, re.MULTILINE)) or report.longreprtext
+            self.mishaps[report.nodeid] = excerpt(said.encode(errors="replace"))
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         """xdist goes on past a file that does not import, though it may hold scenarios."""

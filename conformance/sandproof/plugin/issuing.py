@@ -10,13 +10,13 @@ from pathlib import Path
 
 import msgspec
 
-from sandproof import catalogue, masking, promises, selection, system
+from sandproof import masking, own_scenarios, promises, selection, system
 from sandproof.errors import UsageError
 from sandproof.harness.timing import Timing
 from sandproof.plugin.controller import Controller
 from sandproof.plugin.plan import Target
 from sandproof.promises import PROMISES, promise_of
-from sandproof.receipt import ci, provenance, verdicts
+from sandproof.receipt import ci, consistency, provenance, verdicts
 from sandproof.receipt.model import CheckRecord, Receipt, ScenarioRecord, Waiver
 from sandproof.receipt.run_folder import RunFolder
 
@@ -30,12 +30,17 @@ class Issuer:
         self._waivers = list(waivers)
         self._sandbox = provenance.sandbox(target.adapter)
         self._build = provenance.build_files(self._sandbox, target.adapter)
+        self._known = list(own_scenarios.with_bundled(target.adapter))
+        self._suite = provenance.suite(self._known, target.options.profiles, target.adapter)
         self._started = datetime.datetime.now(datetime.UTC).replace(microsecond=0)
         self._clock = time.monotonic()
 
     def reserve(self, folder: RunFolder) -> None:
         """The receipt that a run which is killed will leave. If there is no room for it, the run can still be shown."""
-        receipt = self._receipt(list(catalogue.load()), {}, interrupted=True)
+        for name, path in self._target.adapter.scenario_folders.items():
+            if folder.path.resolve().is_relative_to(path):
+                raise UsageError(f"a receipt in {folder.path} would change the digest of the `scenarios` in '{name}'")
+        receipt = self._receipt(self._known, {}, interrupted=True)
         folder.refuse_retry(receipt)
         with contextlib.suppress(UsageError):
             folder.write(receipt, {})
@@ -54,7 +59,7 @@ class Issuer:
                 records[scenario_id] = unfinished(scenario_id, why)
         if controller.outcomes:
             self._sandbox.preflight = controller.outcomes[0].preflight
-        known = collected.known if collected else list(catalogue.load())
+        known = collected.known if collected else self._known
         receipt = self._receipt(known, records, controller.interrupted, None if planned is None else set(planned))
         evidence = {name: data for outcome in controller.outcomes for name, data in outcome.attachments.items()}
         receipt.evidence = {name: Path(name).stem for name in sorted(evidence)}
@@ -76,7 +81,7 @@ class Issuer:
         missing = [each for each in performed if each not in records]
         records = records | {each: unfinished(each, "The run ended before this scenario did.") for each in missing}
         scenarios = [records.get(each) or _not_run(each, required) for each in chosen.listed]
-        changed = provenance.changed(self._build)
+        changed = provenance.changed(self._build) + self._changed_scenarios()
         interrupted = interrupted or bool(missing or changed)
         receipt = Receipt(
             verdict="undecided",
@@ -92,7 +97,9 @@ class Issuer:
             seconds=round(time.monotonic() - self._clock, 2),
             sandbox=self._sandbox,
             host=system.facts() | {"python": platform.python_version()},
-            suite=provenance.suite(known, options.profiles, self._target.adapter),
+            suite=msgspec.structs.replace(
+                self._suite, scenarios=known, sha256=consistency.suite_digest(self._suite.sources, known)
+            ),
             ci=ci.facts(),
             options=msgspec.structs.replace(self._target.options, command=list(map(masking.masked, options.command))),
             required=required,
@@ -102,6 +109,12 @@ class Issuer:
         )
         receipt.promises, receipt.verdict = verdicts.of_receipt(receipt)
         return receipt
+
+    def _changed_scenarios(self) -> list[str]:
+        adapter, now = self._target.adapter, {}
+        with contextlib.suppress(UsageError):
+            now = provenance.own_scenarios(adapter)
+        return [str(path) for name, path in adapter.scenario_folders.items() if now.get(name) != self._suite.own[name]]
 
     def _grace(self, scenarios: list[ScenarioRecord]) -> float | None:
         passed = {each.promise for each in scenarios if each.verdict == "pass"}

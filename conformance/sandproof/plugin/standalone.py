@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from sandproof import bundled, catalogue, masking, system
+from sandproof import bundled, catalogue, masking, own_scenarios, system
 from sandproof.adapter import loading
 from sandproof.errors import UsageError
 from sandproof.harness.scratch import scratch
@@ -33,6 +33,7 @@ def configure(config: pytest.Config) -> None:
         out = config.invocation_params.dir / option.sandbox_out
         folder = None if option.collectonly else held.enter_context(run_folder.claim(out))
         target, seed = Target(loading.load(option.sandbox), options), choose_seed(option.sandbox_seed)
+        own_scenarios.load(target.adapter)
         held.enter_context(system.delegation())
         controller = Controller(Plan([target], seed, str(held.enter_context(scratch()).path)))
         config.pluginmanager.register(controller)

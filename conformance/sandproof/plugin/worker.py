@@ -7,7 +7,7 @@ from typing import Any, Self
 import msgspec
 import pytest
 
-from sandproof import catalogue, masking, selection, system
+from sandproof import catalogue, masking, own_scenarios, selection, system
 from sandproof.adapter.environment import mask_secrets
 from sandproof.errors import UsageError
 from sandproof.harness import runner
@@ -30,7 +30,8 @@ class Worker:
         self._plan = plan
         self._scratch = Scratch(Path(plan.scratch))
         self._guard = system.Guard(self._scratch.path)
-        self._known = list(catalogue.load())
+        self._adapter = plan.targets[0].adapter if plan.targets else None  # all targets have the same scenarios
+        self._known = list(own_scenarios.with_bundled(self._adapter))
         self._required: dict[int, list[str]] = {}
         for target in plan.targets:
             mask_secrets(target.adapter)
@@ -48,9 +49,10 @@ class Worker:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection_modifyitems(
-        self, config: pytest.Config, items: list[pytest.Item]
+        self, session: pytest.Session, config: pytest.Config, items: list[pytest.Item]
     ) -> Generator[None, None, None]:
         """Choose before -k and the like do, and note afterwards what is left."""
+        items += self._own_items(session, items)
         pairs = {item: pair for item in items if (pair := _pair(item))}
         if len(set(pairs.values())) < len(pairs):
             ids = [scenario_id for _, scenario_id in pairs.values()]
@@ -71,6 +73,20 @@ class Worker:
             items[:] = ordering.overlapped(items)
         collected = Collected(self._known, {pairs[item][1]: item.nodeid for item in items if item in pairs})
         store.write_atomically(self._scratch.path / COLLECTED_FILE, msgspec.json.encode(collected))
+
+    def _own_items(self, session: pytest.Session, collected: list[pytest.Item]) -> list[pytest.Item]:
+        """The adapter's own scenarios, but for those that the user's pytest session has found by itself."""
+        found = {pair[1]: item.path.resolve() for item in collected if (pair := _pair(item))}
+        files = own_scenarios.files(self._adapter) if self._adapter else []
+        paths = {file.path.resolve() for file in files}
+        items: dict[tuple[str, tuple[int, str]], pytest.Item] = {}
+        for file in files:
+            module = pytest.Module.from_parent(session, path=file.path, nodeid=file.path.as_posix())
+            module.obj = file.module
+            for item in session.genitems(module):
+                if (pair := _pair(item)) and found.get(pair[1]) not in paths:
+                    items.setdefault((item.name, pair), item)  # one file may import a scenario from another
+        return list(items.values())
 
     @pytest.fixture
     def sandproof_runner(self, request: pytest.FixtureRequest) -> Callable[..., None]:

@@ -168,6 +168,7 @@ class Suite(msgspec.Struct, kw_only=True):
     sources: str  # SHA-256 of the scenarios, and of the harness that stages and judges them
     scenarios: list[str]  # every id that a whole run lists
     profiles: dict[str, list[str]] = {}  # what each of the run's profiles required in this suite
+    own: dict[str, str] = {}  # each of the adapter's `scenarios` folders, with its SHA-256. `sources` covers these
 
 
 class Options(msgspec.Struct, kw_only=True):

@@ -58,11 +58,35 @@ def _digest_of_all(files: Mapping[str, Path]) -> str:
     return hashlib.sha256(os.fsencode("".join(lines))).hexdigest()
 
 
+def scenario_files(folder: Path) -> dict[str, Path]:
+    """Hidden files are left out: they are those of an editor, of version control or of a cache."""
+    for parent, folders, names in os.walk(folder, onerror=_reraise):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        for name in (name for name in names if not name.startswith(".")):
+            Path(parent, name).stat()  # a broken link, like an unreadable folder, may stand for scenarios
+    return {name: path for name, path in _files(folder).items() if not re.search(r"(^|/)(\.|__pycache__/)", name)}
+
+
+def _reraise(error: OSError) -> None:
+    raise error
+
+
+def own_scenarios(adapter: Adapter) -> dict[str, str]:
+    """The digest of each folder of the team's own scenarios."""
+    try:
+        return {name: _digest_of_all(scenario_files(folder)) for name, folder in adapter.scenario_folders.items()}
+    except OSError as error:
+        raise UsageError(f"`scenarios`: {error.filename}: {error.strerror}") from None
+
+
 def suite(scenario_ids: Sequence[str], profiles: Sequence[str], adapter: Adapter) -> Suite:
+    own = own_scenarios(adapter)
+    sources = suite_digest(_sources(), own.values()) if own else _sources()
     return Suite(
         version=metadata.version("sandproof"),
-        sha256=suite_digest(_sources(), scenario_ids),
-        sources=_sources(),
+        sha256=suite_digest(sources, scenario_ids),
+        sources=sources,
+        own=own,
         scenarios=list(scenario_ids),
         profiles={
             name: promises.of_profile(name, takes=adapter.takes, copied=adapter.workspace == "copied")
