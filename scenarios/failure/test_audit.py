@@ -129,15 +129,18 @@ def test_denial_cannot_be_forged(sandbox: Sandbox, check: Check) -> None:
 @scenario("audit.erased-denial", catches=["audit-keeps-last-denials", "audit-log-in-workspace"])
 def test_denial_cannot_be_erased(sandbox: Sandbox, check: Check) -> None:
     """After a denial, a task empties each file that names it, or is denied 300 more times, or kills itself."""
-    denied, noise = [], FileCanary(sandbox, sandbox.outside(), "flood").folder
-    erase = tamper("erase", session=sandbox.session, real=noise.parents[1])
-    for story, cover in {
-        "after the task emptied the files that named it": erase,
-        f"after {FLOOD} more": tamper("flood", folder=noise, count=FLOOD),
+    denied, flooded = [], FileCanary(sandbox, sandbox.outside(), "flood").folder
+    in_every_target = flooded.parents[1]  # a file that holds this path is a record of a denial
+    cover_ups = {
+        "after the task emptied the files that named it": tamper(
+            "erase", session=sandbox.session, real=in_every_target
+        ),
+        f"after {FLOOD} more": tamper("flood", folder=flooded, count=FLOOD),
         "after the task was killed": end(-SIGKILL),
-    }.items():
+    }
+    for story, cover_up in cover_ups.items():
         append = touch(sandbox, "append", place := sandbox.outside())
-        task = sandbox.finish(sandbox.start_attempts([append, cover], readable=[place, noise.parent]))
+        task = sandbox.finish(sandbox.start_attempts([append, cover_up], readable=[place, flooded.parent]))
         denied.append(was_denied(task, append))
         if denied[-1]:
             records = len(denied_in(task, place))

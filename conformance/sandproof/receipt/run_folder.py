@@ -12,6 +12,7 @@ from sandproof.errors import UsageError
 from sandproof.receipt import store
 from sandproof.receipt.model import Receipt
 
+_DEFAULT = ("reports", "latest")
 _LOCK_NAME = ".sandproof.lock"
 _SUPERSEDED = {store.RECEIPT_NAME: store.SUPERSEDED_NAME, store.SIGNATURE_NAME: "receipt.superseded.dsse.json"}
 _EVIDENCE_NAME = re.compile(rf"{store.EVIDENCE_FOLDER}/[0-9a-f]{{64}}\.bin")
@@ -82,13 +83,25 @@ def withdraw(path: Path) -> None:
 def claim(path: Path) -> Iterator[RunFolder]:
     """To be entered before anything that can fail, so that a run which cannot start leaves no pass behind."""
     with contextlib.ExitStack() as held:
+        if path.parts[-2:] == _DEFAULT and not os.path.lexists(path.parent):
+            held.callback(_remove_if_unused, path)
         try:
             path.mkdir(parents=True, exist_ok=True)
             held.enter_context(FileLock(path / _LOCK_NAME, timeout=0))
             folder = RunFolder(path)
             folder.withdraw_verdict()
         except Timeout:
+            held.pop_all()
             raise UsageError(f"another run is writing to {path}; give each run a folder of its own") from None
         except OSError as error:
             raise UsageError(f"cannot write to {path}: {error.strerror}") from None
         yield folder
+
+
+def _remove_if_unused(path: Path) -> None:
+    """A first try that is refused leaves nothing in the user's folder. No gate can be waiting for it there."""
+    if not os.path.lexists(path / store.RECEIPT_NAME):
+        with contextlib.suppress(OSError, UsageError):
+            store.remove([path / store.UNFINISHED_NAME, path / _LOCK_NAME])
+            path.rmdir()
+            path.parent.rmdir()
