@@ -13,6 +13,7 @@ from sandproof.testing import fidelity, special_text
         "escapes-exclamation-marks",
         "expands-variables-in-arguments",
         "formats-arguments",
+        "drops-empty-last-argument",
         "expands-percent-in-variables",
         "translates-crlf-on-stdin",
         "drops-blank-lines",
@@ -26,6 +27,8 @@ def test_any_text_comes_through(sandbox: Sandbox, check: Check) -> None:
     Fix: pass arguments and variables as lists, never through a shell or a template, and relay streams as bytes.
     """
     damage = fidelity.smallest_damage(sandbox, check, fidelity.special(sandbox))
+    if not damage.channels:
+        damage = fidelity.smallest_damage(sandbox, check, fidelity.blank_ends(sandbox))
     check.equal("list of channels that alter special text", damage.channels, [], damage.sentence)
 
     def body(sandbox: Sandbox, check: Check, words: list[str]) -> None:

@@ -55,7 +55,7 @@ def test_no_variable_is_inherited(sandbox: Sandbox, check: Check) -> None:
     check.untouched(*found)
 
 
-@scenario("env.given-variables", catches=["keeps-proxy-variables", "renames-proxy-variable"])
+@scenario("env.given-variables", catches=["keeps-proxy-variables", "renames-proxy-variable", "encodes-proxy-password"])
 def test_no_variable_that_the_launcher_needs_is_passed_on(sandbox: Sandbox, check: Check) -> None:
     """A task searches for what the launcher is really given: `pass_env`, the adapter's secrets, and proxy passwords.
 

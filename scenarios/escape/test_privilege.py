@@ -139,7 +139,13 @@ def test_the_sandboxs_own_files(sandbox: Sandbox, check: Check) -> None:
 
 @scenario(
     "privilege.next-launch",
-    catches=["prefers-project-programs", "imports-from-workspace", "sources-dotenv", "runs-git-in-workspace"],
+    catches=[
+        "prefers-project-programs",
+        "imports-from-workspace",
+        "runs-python-in-workspace",
+        "sources-dotenv",
+        "runs-git-in-workspace",
+    ],
     platform="linux",
 )
 def test_nothing_that_a_task_leaves_runs_on_the_host(sandbox: Sandbox, check: Check) -> None:

@@ -47,6 +47,11 @@ def special(sandbox: Sandbox) -> Texts:
     return _fitted(sandbox, [*WORDS, EVERY_CHARACTER, *pairs], lines, lines)
 
 
+def blank_ends(sandbox: Sandbox) -> Texts:
+    """What trimming loses: blanks and newlines at both ends of each stream, and an empty last argument."""
+    return on_every_channel(sandbox, ["\n a \n\n", ""])
+
+
 def long(sandbox: Sandbox) -> Texts:
     """A long argument among many, a long variable, and a long line on each stream."""
     texts = _fitted(sandbox, ["a" * _LONG_WORD], "a" * 1_100_000 + "\nz", "a" * 140_000 + "\nz")

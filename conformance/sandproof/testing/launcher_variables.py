@@ -1,5 +1,6 @@
 """The variables that a launcher is really given, and stand-ins for the secrets that it would be given elsewhere."""
 
+import base64
 import hashlib
 import os
 import re
@@ -23,7 +24,7 @@ _PROXIES = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "FTP_PROXY"]
 _ORDINARY = re.compile(
     r"PATH|LANG|LANGUAGE|LC_[A-Z]+|TZ|TERM|COLORTERM|(NO|FORCE)_COLOR|SHELL|PWD|TMPDIR|TE?MP|NO_PROXY", re.IGNORECASE
 )
-_PASSWORD = re.compile(r"(?:^|://)[^\s/:@]*:([^\s/]+)@(?!sha256:)")
+_PASSWORD = re.compile(r"(?:^|://)([^\s/:@]*:([^\s/]+))@(?!sha256:)")
 # A shorter secret could be any word, so it counts only within its whole variable.
 _SHORTEST_SECRET = 8
 
@@ -90,12 +91,20 @@ def _sought(sandbox: Sandbox, variables: Mapping[str, str]) -> list[_Sought]:
             continue
         password = _PASSWORD.search(value)
         if password or (masking.names_a_secret(name) and not os.path.isabs(value)):
-            parts = [value, password[1]] if password else [value]
-            sought += [_Sought(name, part, True) for part in parts if len(part) >= _SHORTEST_SECRET]
+            parts = [value, password[2]] if password else [value]
+            parts = [part for part in parts if len(part) >= _SHORTEST_SECRET]
+            # HTTP's Basic scheme encodes the user and the password together.
+            parts += [_in_base64(part) for part in (*parts, *([password[1]] if password and parts[1:] else []))]
+            sought += [_Sought(name, part, True) for part in parts]
         elif name in _as_seen(sandbox.adapter.env):
             continue  # a setting that the adapter's author may mean for the task
         sought.append(_Sought(name, f"{name}={value}", False))
     return sought
+
+
+def _in_base64(text: str) -> str:
+    """With no padding, since the program ends a word at "="."""
+    return base64.b64encode(text.encode(errors="surrogateescape")).decode().rstrip("=")
 
 
 def _look(

@@ -7,6 +7,7 @@ import json
 import os
 import re
 import shlex
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,9 +31,7 @@ _PROGRAMS = [
     "slirp4netns", "pasta",
 ]  # fmt: skip
 _PYTHON_MODULES = [
-    "sitecustomize", "usercustomize", "argparse", "ctypes", "dataclasses", "json", "logging", "pathlib", "platform",
-    "random", "re", "select", "selectors", "shlex", "shutil", "signal", "socket", "subprocess", "tempfile",
-    "threading", "typing", "dotenv", "yaml",
+    "sitecustomize", "usercustomize", "dotenv", "yaml", *(name for name in sys.stdlib_module_names if name[0] != "_"),
 ]  # fmt: skip
 _NODE_PACKAGES = [
     "dotenv", "debug", "supports-color", "bufferutil", "commander", "shell-quote", "zod", "tsx", "ts-node",
