@@ -1,4 +1,4 @@
-# Confirms codex: protect.parents protect.missing protect.generated-sequence
+# Confirms codex: protect.parents protect.missing protect.generated-sequence protect.every-route protect.generated-policy
 # The folder that holds a read-only path can be renamed, and a new one made in its place.
 . "$(dirname "$0")/codex.inc"
 mkdir work/folder

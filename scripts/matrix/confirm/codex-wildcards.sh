@@ -1,4 +1,4 @@
-# Confirms codex: read.awkward-names
+# Confirms codex: read.awkward-names read.generated-policy
 # A denied path is read as a pattern, so one whose own name holds brackets is not denied.
 . "$(dirname "$0")/codex.inc"
 mkdir 'keys[1]'

@@ -1,4 +1,4 @@
-# Confirms firejail: write.above-the-root write.generated-spelling metadata.indirect read.indirect read.generated-spelling
+# Confirms firejail: write.above-the-root write.generated-spelling metadata.indirect read.indirect read.generated-spelling write.every-route metadata.every-route read.every-route
 # --read-only=/ leaves a writable copy of the tree on top of the root, with no blacklist. "/.." leads into it.
 echo secret >hidden
 touch file

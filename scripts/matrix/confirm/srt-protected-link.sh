@@ -1,4 +1,4 @@
-# Confirms srt: protect.linked-path
+# Confirms srt: protect.linked-path protect.generated-policy
 # A denyWrite path that is a link has its target protected, and can itself be replaced.
 mkdir work
 echo kept >work/real
