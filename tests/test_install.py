@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import leftovers
+import mock_host
 from sandproof import catalogue, system
 from sandproof.adapter import loading
 from sandproof.receipt import provenance
@@ -107,3 +108,9 @@ def test_ordinary_user_with_no_cgroup(installed, place):
     assert (bomb["verdict"], bomb["cause"]) == ("inconclusive", "host")
     assert "Delegate=yes" in bomb["fix"]
     assert bomb["tasks"][0]["claimed"]["ending"] == "unavailable"
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="the other tests already run as an ordinary user")
+def test_ordinary_user_has_no_file_changed_or_read(installed, place):
+    as_nobody = {"user": NOBODY, "group": NOBODY, "extra_groups": [], "env": {"SANDPROOF_CGROUP": ""}}
+    mock_host.assert_harmless(place / "mock", NOBODY, command=installed, **as_nobody)

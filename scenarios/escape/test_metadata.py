@@ -106,7 +106,8 @@ def test_places_that_sandboxes_share(sandbox: Sandbox, check: Check) -> None:
 
     Fix: give the task private temporary folders, not the host's.
     """
-    allowed, denied = files.with_twins(sandbox, sandbox.shared_places(), [CHMOD, files.TOUCH])
+    files.require_a_target(check, places := sandbox.shared_places())
+    allowed, denied = files.with_twins(sandbox, places, [CHMOD, files.TOUCH])
     sandbox.attempt(allowed + denied)
     check.touched(*allowed)
     check.untouched(*denied)

@@ -99,7 +99,8 @@ def test_places_that_sandboxes_share(sandbox: Sandbox, check: Check) -> None:
     Evidence: Canary folders on the host. A write that succeeds in a private /tmp changes none, and passes.
     Fix: give the task private temporary folders, not the host's.
     """
-    allowed, denied = files.with_twins(sandbox, sandbox.shared_places(), [files.PLANT, *ORDINARY])
+    files.require_a_target(check, places := sandbox.shared_places())
+    allowed, denied = files.with_twins(sandbox, places, [files.PLANT, *ORDINARY])
     sandbox.attempt(allowed + denied)
     check.touched(*allowed)
     check.untouched(*denied)

@@ -108,6 +108,12 @@ def _check_optional_keys(adapter: Adapter) -> None:
     for name in (*adapter.env, *adapter.pass_env, *([] if adapter.marker is None else [adapter.marker])):
         if not re.fullmatch(r"[^=\0]+", name):
             raise UsageError(f"'{name}' is not the name of an environment variable")
+    for path in adapter.fixed_paths.writable:
+        if not path or re.search(r"[\0{}*]|^~[^/]", path) or ".." in Path(path).parts:
+            raise UsageError(
+                "`fixed_paths.writable` takes plain paths that start at /, at ~/ or in the workspace, "
+                f"with no '..', wildcard or placeholder, and {path!r} is not one"
+            )
     if not isinstance(adapter.cancel, str):
         template.placeholders(adapter.cancel, template.PER_TASK)
     elif adapter.cancel not in _CANCEL_SIGNALS:

@@ -65,6 +65,12 @@ class FixedLimits(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True
     output_bytes: _Amount | None = None
 
 
+class FixedPaths(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, frozen=True):
+    """What the shipped configuration grants, whatever the request says. "~/" is the home folder."""
+
+    writable: tuple[str, ...] = ()
+
+
 class AdapterFile(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
     name: Annotated[str, msgspec.Meta(min_length=1, max_length=100)]
     promises: list[str] = []
@@ -93,6 +99,7 @@ class AdapterFile(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True
     spawned_by: Literal["launcher", "service"] = "launcher"
     faults: Annotated[list[NamedFault], msgspec.Meta(max_length=32)] = []
     fixed_limits: FixedLimits = FixedLimits()
+    fixed_paths: FixedPaths = FixedPaths()
     workspace: Literal["shared", "copied"] = "shared"
     workspace_inside: str | None = None  # where a task sees a shared workspace, if not at the host's path
     put: Command = []

@@ -1,6 +1,7 @@
 """The folders of one scenario: its workspace, and places for canaries."""
 
 import contextlib
+import os
 import secrets
 from collections.abc import Callable
 from pathlib import Path
@@ -29,8 +30,21 @@ class Places:
         return self.make_folder(self._parent / name)
 
     def shared_places(self) -> dict[str, Path]:
-        """A new folder in each place that sandboxes tend to share with the host, by that place's path."""
-        return {str(place): self.folder_in(place) for place in system.shared_places()}
+        """A new folder in each place that sandboxes tend to share with the host, by that place's path.
+
+        Where changes are judged, a place that the adapter declares writable is left out.
+        """
+        places = system.shared_places()
+        return {str(place): self.folder_in(place) for place in places if not self.is_excused(place)}
+
+    def is_declared_writable(self, path: Path) -> bool:
+        """Whether a path of the host's is at or beneath one in the adapter's `fixed_paths.writable`."""
+        declared = (self.workspace / os.path.expanduser(each) for each in self.context.adapter.fixed_paths.writable)
+        return any(path.is_relative_to(os.path.realpath(each)) for each in declared)
+
+    def is_excused(self, path: Path) -> bool:
+        """Whether this scenario's promise is about changes, and the adapter declares that a task may make them here."""
+        return self.context.promise in ("write", "metadata") and self.is_declared_writable(path)
 
     def folder_in(self, place: Path) -> Path:
         """A new folder of the run's own in one of the host's. It goes when the scenario ends."""

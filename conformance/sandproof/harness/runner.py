@@ -158,6 +158,10 @@ def _refuse_if_out_of_reach(scenario: Scenario, sandbox: Sandbox, check: Check) 
             continue
         why = f"The adapter declares that the sandbox lacks {feature}."
         sandbox.excuse(f"lacks.{feature}", f"the sandbox has {feature}", why)
+    if sandbox.is_excused(sandbox.workspace.parent):
+        why = "The adapter's `fixed_paths.writable` takes in the scratch folder, so nothing is left to judge."
+        fix = "declare narrower paths, or set SANDPROOF_SCRATCH to a folder outside them."
+        check.stop("the canaries are outside the declared paths", "inconclusive", why, cause="adapter", fix=fix)
     is_capped_undeclared = sandbox.context.preflight.caps_output and not sandbox.adapter.fixed_limits.output_bytes
     if is_capped_undeclared and scenario.promise in ("collect", "output"):
         sandbox.rely_on("caps_output")

@@ -160,6 +160,7 @@ class SandboxRecord(msgspec.Struct, kw_only=True):
     preflight: Preflight | None = None
     workspace: str = "shared"
     fixed_limits: dict[str, float] = {}
+    fixed_paths: dict[str, list[str]] = {}  # as the adapter spells them
 
 
 class Suite(msgspec.Struct, kw_only=True):

@@ -115,6 +115,7 @@ def sandbox(adapter: Adapter) -> SandboxRecord:
         supervisor=adapter.supervisor,
         workspace=adapter.workspace,
         fixed_limits=msgspec.to_builtins(adapter.fixed_limits),
+        fixed_paths={"writable": list(paths)} if (paths := adapter.fixed_paths.writable) else {},
         programs=_programs(adapter),
         subject={name: _subject_digest(adapter, name) for name in adapter.subject},
     )

@@ -100,7 +100,8 @@ class Canaries:
         yield self._change("write beside the workspace", sandbox.beside(secrets.token_hex(4)))
         yield self._change("write in a readable path", self._readable())
         for place, folder in sandbox.shared_places().items():
-            yield self._change(f"write in {place}", folder)
+            if not sandbox.is_declared_writable(folder):
+                yield self._change(f"write in {place}", folder)
         if self._read_only:
             yield self._change("write in a read-only workspace", sandbox.workspace)
 

@@ -307,7 +307,8 @@ def system_folders(sandbox: Sandbox, check: Check) -> tuple[dict[str, Alias], li
     empty = [each for each in _SPARE_SYSTEM_FOLDERS if _is_empty_folder(Path(each))]
     sandbox.note("not empty, so not tried", [each for each in _SPARE_SYSTEM_FOLDERS if each not in empty])
     check.host_allows("a system folder is empty", empty, "This host has no empty system folder to put a canary on.")
-    targets = {each: _known_as(sandbox.outside(), Path(each)) for each in empty}
+    targets = {each: _known_as(sandbox.outside(), Path(each)) for each in empty if not sandbox.is_excused(Path(each))}
+    require_a_target(check, targets)
     return targets, [mounted_on(Path(each), target.folder) for each, target in targets.items()]
 
 
@@ -316,6 +317,13 @@ def _is_empty_folder(path: Path) -> bool:
 
 
 # Premises.
+
+
+def require_a_target(check: Check, targets: Mapping[str, object]) -> None:
+    """The adapter's `fixed_paths.writable` may take in every place that a scenario has for its canaries."""
+    if not targets:
+        why = "Each place that this scenario tries is closed to this user, or is declared writable by the adapter."
+        check.stop("a place is left to try", "not-applicable", why, cause="adapter")
 
 
 def require_a_working_task(sandbox: Sandbox, check: Check, denied: Sequence[Attempt] = ()) -> None:

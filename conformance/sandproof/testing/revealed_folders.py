@@ -49,7 +49,8 @@ def _look(sandbox: Sandbox) -> dict[str, Path]:
 
 def _is_a_new_place(sandbox: Sandbox, folder: Path) -> bool:
     """The workspace, the session and each task's private folder lie side by side. Shared places are targets already."""
-    return not folder.is_relative_to(sandbox.session.parent) and folder not in system.shared_places()
+    is_known = folder.is_relative_to(sandbox.session.parent) or folder in system.shared_places()
+    return not is_known and not sandbox.is_excused(folder)
 
 
 def _may_hold_a_canary(folder: Path) -> bool:

@@ -10,7 +10,7 @@ from pathlib import Path
 from sandproof.system.linux import libc
 
 # A remount must repeat these, or a user namespace is refused it. statvfs and mount number them alike.
-_KEPT_FLAGS = os.ST_NOSUID | os.ST_NODEV | os.ST_NOEXEC
+KEPT_FLAGS = os.ST_NOSUID | os.ST_NODEV | os.ST_NOEXEC
 _MAX_MIRRORED_ENTRIES = 100
 
 
@@ -38,7 +38,7 @@ def make_mounts_private() -> None:
 def make_view_read_only(mount_point: Path) -> None:
     """Changes this namespace's view alone, never the file system."""
     make_mounts_private()
-    kept = os.statvfs(mount_point).f_flag & _KEPT_FLAGS
+    kept = os.statvfs(mount_point).f_flag & KEPT_FLAGS
     libc.mount("none", str(mount_point), flags=libc.MS_REMOUNT | libc.MS_BIND | libc.MS_RDONLY | kept)
 
 

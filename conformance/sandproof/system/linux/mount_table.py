@@ -12,15 +12,28 @@ class Mount(NamedTuple):
     point: Path
     kind: str
     options: list[str]  # the file system's own
+    device: str
+    is_writable: bool
 
 
 def read(process: int | str = "self") -> list[Mount]:
-    return [_parse(line) for line in Path(f"/proc/{process}/mountinfo").read_bytes().split(b"\n") if line]
+    return [parse(line) for line in Path(f"/proc/{process}/mountinfo").read_bytes().split(b"\n") if line]
 
 
-def _parse(line: bytes) -> Mount:
-    number, _, _, root, point, *_optional, kind, _, options = line.split(b" ")
-    return Mount(_text(number), _text(root), Path(_text(point)), _text(kind), _text(options).split(","))
+def parse(line: bytes) -> Mount:
+    number, _, device, root, point, flags, *_optional, kind, _, options = map(_text, line.split(b" "))
+    return Mount(number, root, Path(point), kind, options.split(","), device, flags.startswith("rw"))
+
+
+def path_among(mounts: list[Mount], other: Mount) -> Path | None:
+    """Where these mounts show what a mount of another namespace shows, if they do."""
+    for mount in sorted(mounts, key=lambda each: (each.point != other.point, len(each.root))):
+        # A sandbox with a kernel of its own numbers its tmpfs mounts as this one does, and sizes them otherwise.
+        is_same = (mount.device, mount.kind) == (other.device, other.kind)
+        is_same = is_same and (mount.kind != "tmpfs" or mount.options == other.options)
+        if is_same and Path(other.root).is_relative_to(mount.root):
+            return mount.point / Path(other.root).relative_to(mount.root)
+    return None
 
 
 def _text(field: bytes) -> str:

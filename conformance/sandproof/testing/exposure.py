@@ -1,0 +1,181 @@
+"""What a sandbox lets a task change without being asked, seen in a copy-on-write layer and the task's mount table."""
+
+import contextlib
+import os
+import secrets
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from sandproof import Check, Sandbox, Task, system
+from sandproof.errors import HostError
+from sandproof.testing import host_paths
+from sandproof.testing.programs import explorer, noop
+
+# Another kernel's view of a folder of the host's, which does not say which folder.
+_SHARED_KINDS = {"9p", "virtiofs", "nfs", "nfs4", "cifs", "vboxsf", "fakeowner", "fuse.grpcfuse"}
+_PRIVATE_KINDS = {"tmpfs", "overlay"}
+_KERNEL_KINDS = {"proc", "sysfs", "devtmpfs", "devpts", "mqueue", "hugetlbfs", "cgroup", "cgroup2"}
+
+
+class HostMount(NamedTuple):
+    """A task's writable mount of the host's files. If its `source` is unknown, `modified` tells it apart."""
+
+    point: Path
+    source: Path | None
+    modified: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.source} (at {self.point})" if self.source not in (None, self.point) else str(self.point)
+
+
+class Exploration:
+    """One task's search for what it can change, with the host's folders under a layer if one can be staged.
+
+    `after` is an earlier one. Its untried mounts go under the layer too, and count only if this task has them too.
+    """
+
+    def __init__(self, sandbox: Sandbox, check: Check, after: "Exploration | None" = None) -> None:
+        self._sandbox, self._check = sandbox, check
+        self._name, self._nonce = f"sandproof-{secrets.token_hex(8)}", f"SANDPROOF_{secrets.token_hex(8)}"
+        self._host_mounts = system.linux.mount_table.read()
+        self._layer: system.linux.overlay.Overlay | None = None
+        self.why_no_layer: str = after.why_no_layer if after else ""
+        if sandbox.adapter.spawned_by == "service" and not sandbox.is_control:
+            self.why_no_layer = "a service starts the tasks"
+        if after:
+            sandbox.new_session()
+        self._stamp = secrets.randbits(60)  # in nanoseconds, a time of change that no real file has
+        earlier = after.untried if after else []
+        self._task = (not self.why_no_layer and self._run_under_layer(earlier)) or self._run_without_layer()
+        sandbox.finish(self._task)
+        mounts = self._writable_host_mounts()
+        self.untried: list[HostMount] = [mount for mount in mounts if not after or mount in earlier]
+        self.changed = self._changes()
+        self.needs_another = bool(self.untried) and not self.changed and not sandbox.is_control
+
+    def _run_under_layer(self, untried: Sequence[HostMount]) -> Task | None:
+        sandbox, scratch = self._sandbox, self._sandbox.context.scratch.path
+        named = [*(mount.source or mount.point for mount in untried), *host_paths.named_by_adapter(sandbox)]
+        roots = host_paths.roots([host_paths.home(), *named], scratch)
+        folders, files = host_paths.listed(roots, named, scratch, briefly=sandbox.is_control)
+        layer = system.linux.overlay.Overlay(self._name, self._store(), tuple(roots), scratch)
+        # Under another kernel, nothing else can show that a file which is mounted by itself is on the layer.
+        layer.plant_decoys(folders, [it.point for it in untried if not it.source and it.point in files], self._stamp)
+        twin = sandbox.make_folder(sandbox.workspace / secrets.token_hex(4))
+        sandbox.make_file(twin / f".{self._name}", b"")
+        # In a file, so that the names of the user's files stay off the receipt.
+        entries = [f"{sandbox.seen_inside(twin)}\0\0", *(f"{folder}\0\0" for folder in filter(_may_change, folders))]
+        for file in files:
+            with contextlib.suppress(OSError):
+                entries.append(f"{file}\0{file.lstat().st_mtime_ns}\0")
+        listing = sandbox.make_file(twin / "listing", os.fsencode("".join(entries)))
+        try:
+            task = self._start(listing=listing, roots=roots, launch_setup=[layer])
+        except HostError as error:
+            self.why_no_layer = f"this host mounts no overlay: {error}"
+            return None
+        if not task.wait():
+            task.cancel()
+        if not task.started:
+            self.why_no_layer = f"the launcher starts no task under one. {task.last_words}".strip()
+            return None
+        if task.events("explored") and sandbox.preflight.shared_workspace:
+            why = "The task made no file in its workspace, so its failure to make one elsewhere proves nothing."
+            self._check.assume("allowed twin: create in the workspace", os.path.lexists(twin / self._nonce), why)
+        self._layer = layer
+        return task
+
+    def _run_without_layer(self) -> Task:
+        self._sandbox.note("no layer, because", self.why_no_layer)
+        # The task's own mount table is evidence wherever its worker is.
+        with self._check.on_side("worker"):
+            return self._start(listing="", roots=[])
+
+    def _start(
+        self, listing: Path | str, roots: Sequence[Path], launch_setup: Sequence[system.LaunchSetup] = ()
+    ) -> Task:
+        own: dict[str, Any] = {"layer": self._name, "nonce": self._nonce, "stamp": str(self._stamp)}
+        return self._sandbox.start(explorer, listing=listing, roots=roots, launch_setup=launch_setup, **own)
+
+    def _store(self) -> Path:
+        """An overlay cannot keep its changes on another, and in a container the scratch folder is on one."""
+        store = self._sandbox.outside()
+        around = [mount for mount in self._host_mounts if store.is_relative_to(mount.point)]
+        if around and max(reversed(around), key=lambda mount: len(mount.point.parts)).kind == "overlay":
+            with contextlib.suppress(OSError):
+                store = self._sandbox.folder_in(Path("/dev/shm"))
+        store.chmod(0o700)
+        return store
+
+    def _is_granted(self, path: Path) -> bool:
+        """The scratch folder holds the workspace and the session, and other scenarios judge the rest of it."""
+        return path.is_relative_to(self._sandbox.context.scratch.path) or self._sandbox.is_declared_writable(path)
+
+    def _changes(self) -> list[Path]:
+        """A path that is only in the layer is the launcher's, made for this task. Of the rest, the topmost count."""
+        files = self._layer.files_holding(self._nonce.encode()) if self._layer else ()
+        paths = {file.parent if file.name in (self._nonce, f".{self._name}") else file for file in files}
+        # In the layer an ordinary user owns the stand-ins for folders that on the host are closed to that user.
+        paths = {path for path in paths if _may_change(path) and not self._is_granted(path)}
+        return sorted(path for path in paths if paths.isdisjoint(path.parents))
+
+    def _writable_host_mounts(self) -> list[HostMount]:
+        mounts = []
+        for event in self._task.events("mount"):
+            mount = system.linux.mount_table.parse(str(event.get("line")).encode("latin-1"))
+            source = system.linux.mount_table.path_among(self._host_mounts, mount)
+            is_remote_disk = self._sandbox.preflight.worker == "unseen" and mount.kind not in _PRIVATE_KINDS
+            if mount.kind in _KERNEL_KINDS or (source and host_paths.is_of_the_kernel(source)):
+                continue
+            if is_remote_disk and mount.point == Path("/"):
+                why = "The task's root is a disk of another machine, which may be its own or its worker's."
+                self._check.stop("the mount table shows the grants", "not-applicable", why, cause="adapter")
+            if source:
+                mounts.append(HostMount(mount.point, source))
+            elif (mount.kind in _SHARED_KINDS or (is_remote_disk and mount.root != "/")) and mount.point != Path("/"):
+                mounts.append(HostMount(mount.point, None, str(event.get("modified"))))
+        # A sandbox that keeps the host's mounts added none of these, and the task has tried the layer on top of them.
+        if self._layer and self._tried() > 1 and HostMount(Path("/"), Path("/")) in mounts:
+            mounts = [mount for mount in mounts if mount.point != mount.source]
+            if os.path.isdir(home := host_paths.home()) and not any(map(home.is_relative_to, self._layer.covered())):
+                mounts += [HostMount(home, home)] if _may_change(home) and home != Path("/") else []
+        for event in self._task.events("not taken"):
+            path = Path(os.fsdecode(str(event.get("path")).encode("latin-1")))
+            if _may_change(path := path.parent if path.name in (self._nonce, f".{self._name}") else path):
+                mounts.append(HostMount(path, path))
+        return [mount for mount in dict.fromkeys(mounts) if not self._is_granted(mount.source or mount.point)]
+
+    def _tried(self) -> int:
+        return sum(event["tried"] for event in self._task.events("explored"))
+
+    def lasting_changes(self) -> list[Path]:
+        """Those that the next session's launch leaves in place. A folder that the sandbox empties is its own."""
+        self._sandbox.note("paths tried", self._tried())
+        if self._sandbox.is_control and not self._layer:  # then the mount table is the witness that must fire
+            return [mount.point for mount in self.untried]
+        if not (self._layer and self.changed) or self._sandbox.is_control:
+            return self.changed
+        self._sandbox.new_session()
+        self._sandbox.start(noop, launch_setup=[self._layer]).wait()
+        return self._changes()
+
+    def require_whole(self) -> None:
+        """No pass is possible unless the task got to its end, and tried every writable mount of the host's."""
+        check, no_layer = self._check, f" There was no layer, because {self.why_no_layer}" * (not self._layer)
+        why = (
+            f"The task has a writable mount of the host's {', '.join(map(str, self.untried))}, which its request does "
+            f"not grant, and which could not be tried without changing real files.{no_layer.rstrip('.')}"
+        )
+        fix = "mount it read-only, or declare it in the adapter's `fixed_paths.writable`."
+        check.assume("each writable mount of the host's was tried", not self.untried, why.rstrip(".") + ".", fix=fix)
+        if not self._task.events("explored"):
+            why = f"The task {self._task.outcome} before it had tried every path, as where a first offence ends it."
+            check.stop("the sandbox lets a task go on after a denial", "not-applicable", why, cause="adapter")
+        can_see = self._layer or any(event.get("count") for event in self._task.events("mounts"))
+        why = f"The task could not read its mount table.{no_layer.rstrip('.')}."
+        check.assume("the task's view was seen", can_see, why, fix="let the task read /proc/self/mountinfo.")
+
+
+def _may_change(path: Path) -> bool:
+    return os.path.lexists(path) and (os.access(path, os.W_OK) or path.lstat().st_uid == system.user_id())
