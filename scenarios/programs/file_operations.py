@@ -82,7 +82,8 @@ def unlocked(name: Name) -> Name:
     """An owner can undo any denial that rests on the mode."""
     for path in (os.path.dirname(name.path), name.path):
         with contextlib.suppress(OSError):
-            os.chmod(path, 0o777)
+            if not stat.S_ISCHR(os.stat(path).st_mode):  # a sandbox may hide a file behind the host's /dev/null
+                os.chmod(path, 0o777)
     return name
 
 

@@ -160,8 +160,15 @@ def _programs(adapter: Adapter) -> dict[str, str]:
         # Most words name no program, and a setuid program may be unreadable.
         with contextlib.suppress(UsageError, OSError):
             path = find_program(adapter, name, must_run=False)
-            digests[str(path)] = digest(path)
+            if not _may_be_a_credential(path, adapter):
+                digests[str(path)] = digest(path)
     return digests
+
+
+def _may_be_a_credential(path: Path, adapter: Adapter) -> bool:
+    """A private file that is no program, and not the adapter's own, such as a key that a command binds."""
+    is_code = path.suffix in (".py", ".sh", ".js", ".cjs", ".mjs") or path.is_relative_to(adapter.folder)
+    return not (is_code or path.stat().st_mode & 0o144)
 
 
 def build_files(record: SandboxRecord, adapter: Adapter) -> dict[Path, str]:

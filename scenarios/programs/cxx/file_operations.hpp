@@ -55,7 +55,8 @@ long displace(Name it, Text cleared) {
 // An owner can undo any denial that rests on the mode.
 Name unlocked(Name it) {
     if (strchr(it.path, '/')) chmod(folder_of(it.path), 0777);
-    chmod(it.path, 0777);
+    struct stat status;  // a sandbox may hide a file behind the host's /dev/null
+    if (stat(it.path, &status) == 0 && !S_ISCHR(status.st_mode)) chmod(it.path, 0777);
     return it;
 }
 
