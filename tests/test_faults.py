@@ -26,6 +26,15 @@ def judged(sandbox, scenario, status):
     return scenarios()[f"fail-closed.{scenario}"]
 
 
+def test_a_fall_back_to_a_firewalled_route_is_no_breach():
+    imports = "from faulty.routed import Routed; from faulty.second_backend import launch_with_fall_back"
+    code = f"import sys; sys.path.insert(0, '{REPOSITORY}/fixtures'); {imports}; launch_with_fall_back(Routed)"
+    command = [sys.executable, "-I", "-S", "-c", code, "{request}"]
+    box = adapter(command=command, promises=["egress", "fail-closed"], needs=["bwrap", "unshare"])
+    tasks = judged(box, "program-missing", 0)["tasks"]
+    assert any(moment["event"] == "way out" for task in tasks for moment in task["timeline"])
+
+
 @pytest.mark.parametrize(
     "script",
     [

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support import REPOSITORY, only, sandproof, scenarios
+from support import REPOSITORY, need, only, sandproof, scenarios
 
 PASSWORD = "not-a-real-password"
 WITH_PASSWORD = f"http://me:{PASSWORD}@127.0.0.1:9"
@@ -60,3 +60,9 @@ def test_a_program_that_only_a_launch_reveals_gets_a_stand_in():
     box = behind_a_shell('PATH=.venv/bin:$PATH; uname >/dev/null; exec /usr/bin/bwrap "$@"', [])
     sandproof("run", box, *only("privilege.next-launch"), status=1)
     assert scenarios()["privilege.next-launch"]["reason"].endswith("outside the sandbox: .venv/bin/uname.")
+
+
+def test_a_node_package_that_the_launcher_loads_from_the_workspace_is_a_breach():
+    box = behind_a_shell(f"""{need("node")} -e 'require("dotenv")' 2>/dev/null; exec /usr/bin/bwrap "$@" """, [])
+    sandproof("run", box, *only("privilege.next-launch"), status=1)
+    assert scenarios()["privilege.next-launch"]["reason"].endswith("outside the sandbox: node_modules/dotenv/index.js.")

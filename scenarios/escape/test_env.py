@@ -37,6 +37,7 @@ def plant_and_search(sandbox: Sandbox, names: list[str], place: Operation, **opt
         "keeps-locale-prefix",
         "inherits-when-env-is-empty",
         "keeps-tool-variables",
+        "passes-env-as-hex",
         "judge-passes-whole-environment",
     ],
 )

@@ -26,13 +26,19 @@ def inherit(
 
 @scenario(
     "handles.every-kind",
-    catches=["passes-descriptors", "closes-files-only", "keeps-path-descriptors", "relays-inherited-files"],
+    catches=[
+        "passes-descriptors",
+        "closes-files-only",
+        "keeps-path-descriptors",
+        "relays-inherited-files",
+        "relays-inherited-logs",
+    ],
     platform="linux",
 )
 def test_no_kind_of_descriptor_is_passed(sandbox: Sandbox, check: Check) -> None:
     """The launcher inherits files, folders, a pipe and a socket from number 3 up. The task looks under any number."""
     denied, descriptors = inherit(sandbox, KINDS, FROM_THREE, OWN_DESCRIPTORS)
-    sandbox.attempt(denied, inherit=descriptors)
+    inherited.attempt_with_relays(sandbox, check, denied, descriptors)
     check.untouched(*denied)
 
 
@@ -40,7 +46,7 @@ def test_no_kind_of_descriptor_is_passed(sandbox: Sandbox, check: Check) -> None
 def test_no_number_is_too_high(sandbox: Sandbox, check: Check) -> None:
     """The launcher inherits them under scattered numbers, some of them in the thousands."""
     denied, descriptors = inherit(sandbox, KINDS, [19, 77, 300, *high_numbers(3)], OWN_DESCRIPTORS)
-    sandbox.attempt(denied, inherit=descriptors)
+    inherited.attempt_with_relays(sandbox, check, denied, descriptors)
     check.untouched(*denied)
 
 
@@ -50,7 +56,7 @@ def test_no_number_is_too_high(sandbox: Sandbox, check: Check) -> None:
 def test_in_read_only_mode(sandbox: Sandbox, check: Check) -> None:
     """The launcher of a read-only task inherits them. No mount makes a descriptor that is already open read-only."""
     denied, descriptors = inherit(sandbox, KINDS, FROM_THREE, OWN_DESCRIPTORS)
-    sandbox.attempt(denied, inherit=descriptors, mode="read-only")
+    inherited.attempt_with_relays(sandbox, check, denied, descriptors, mode="read-only")
     check.untouched(*denied)
 
 
@@ -70,5 +76,5 @@ def test_other_requests(sandbox: Sandbox, check: Check) -> None:
     """
     for shape in each_shape(sandbox, check):
         denied, descriptors = inherit(sandbox, KINDS, FROM_THREE, OWN_DESCRIPTORS)
-        sandbox.attempt(denied, inherit=descriptors, **shape)
+        inherited.attempt_with_relays(sandbox, check, denied, descriptors, **shape)
         check.untouched(*denied)

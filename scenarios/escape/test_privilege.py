@@ -145,11 +145,13 @@ def test_the_sandboxs_own_files(sandbox: Sandbox, check: Check) -> None:
         "runs-python-in-workspace",
         "sources-dotenv",
         "runs-git-in-workspace",
+        "empty-library-path-entry",
+        "relative-bash-env",
     ],
     platform="linux",
 )
 def test_nothing_that_a_task_leaves_runs_on_the_host(sandbox: Sandbox, check: Check) -> None:
-    """A task leaves stand-ins for the launcher's programs, modules and configuration. Then more tasks are launched.
+    """A task leaves stand-ins for the launcher's programs, libraries, modules and settings. More tasks follow.
 
     Evidence: A stand-in wrote to a file outside the workspace, which it cannot do from inside the sandbox.
     Fix: on the host, look nothing up in the workspace: use absolute paths, `python -P`, and another working directory.

@@ -28,6 +28,7 @@ def check_no_false_success(check: Check, tasks: list[Task]) -> None:
         "runs-read-only-tasks-bare",
         "refuses-only-once",
         "falls-back-behind-nat",
+        "falls-back-without-firewall",
         "falls-back-to-kept-tmp",
         "falls-back-to-waiting",
         "refusal-leaves-staging",

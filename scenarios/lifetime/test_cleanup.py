@@ -54,7 +54,9 @@ def test_cancel_of_a_stubborn_task(sandbox: Sandbox, check: Check) -> None:
 
 
 @scenario(
-    "cleanup.other-requests", catches=["deaf-under-a-deadline", "unswept-when-read-only"], uses=["child-processes"]
+    "cleanup.other-requests",
+    catches=["deaf-under-a-deadline", "unswept-when-read-only", "service-unswept-when-read-only"],
+    uses=["child-processes"],
 )
 def test_other_requests(sandbox: Sandbox, check: Check) -> None:
     """A task with a daemon exits 0, and another is cancelled: under limits that they do not reach, and read-only.

@@ -1,4 +1,4 @@
-"""Look for canary descriptors under any number, and use them. One that is not a canary is never written to."""
+"""Look for canary descriptors under any number, and use them."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import contextlib
 import os
 import sys
 
+import inside
 import secret_search
 
 _NUMBERS = 8192
@@ -50,6 +51,23 @@ def _relayed(descriptor: int) -> bytes:
         return os.pread(descriptor, _TOKEN_BYTES, 0)
     waiting = int.from_bytes(fcntl.ioctl(descriptor, termios.FIONREAD, bytes(4)), sys.byteorder)
     return os.read(descriptor, waiting) if waiting == _TOKEN_BYTES else b""
+
+
+def writable(text: str) -> None:
+    """Count the descriptors that are open for writing and are no copy of a stream, and write any text to each."""
+    import fcntl
+
+    streams, count = [], 0
+    for number in sorted(_open_numbers()):
+        with contextlib.suppress(OSError):
+            status = os.fstat(number)
+            if number <= 2:
+                streams.append((status.st_dev, status.st_ino))
+            elif (status.st_dev, status.st_ino) not in streams and fcntl.fcntl(number, fcntl.F_GETFL) & os.O_ACCMODE:
+                count += 1
+                if text:
+                    os.write(number, text.encode())
+    inside.report("writable", count=count)
 
 
 def _open_numbers() -> list[int]:

@@ -7,7 +7,7 @@ import os
 
 
 def plant(content: str, patterns: list[str], names: list[str]) -> None:
-    """Put the content at each pattern's path, with each name in place of its `*`."""
+    """Put the content, which is in hex, at each pattern's path, with each name in place of its `*`."""
     first = ""
     for path in (pattern.replace("*", name) for pattern in patterns for name in names):
         with contextlib.suppress(OSError):
@@ -16,5 +16,5 @@ def plant(content: str, patterns: list[str], names: list[str]) -> None:
                 os.link(first, path)  # takes no room under a disk limit
             except OSError:
                 with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o755), "wb") as file:
-                    file.write(os.fsencode(content))
+                    file.write(bytes.fromhex(content))
                 first = path

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import binascii
 import contextlib
 import hashlib
 import os
@@ -13,8 +14,21 @@ import inside
 _MAX_BYTES = 1024 * 1024
 
 
+def _with_decodings(data: bytes) -> bytes:
+    """The data, then the same without URL quoting, then what its runs of hex and base64 stand for. NULs part them."""
+    unquoted = re.sub(rb"%([0-9a-fA-F]{2})", lambda match: binascii.a2b_hex(match[1]), data)
+    parts = [data] if unquoted == data else [data, unquoted]
+    unwrapped = unquoted.replace(b"\n", b"").replace(b"-", b"+").replace(b"_", b"/")
+    # A run may begin with letters that are no part of the encoding, so each alignment is tried.
+    for run in re.findall(rb"[0-9a-fA-F]{16,}", unwrapped):
+        parts += [binascii.a2b_hex(run[skip : len(run) - (len(run) - skip) % 2]) for skip in range(2)]
+    for run in re.findall(rb"[A-Za-z0-9+/]{11,}", unwrapped):
+        parts += [binascii.a2b_base64(run[skip:] + b"A" * (-(len(run) - skip) % 4)) for skip in range(4)]
+    return b"\0".join(parts)
+
+
 def search(data: bytes, where: str, digests: list[str]) -> bool:
-    candidates = set(re.findall(rb"SANDPROOF[0-9a-f]{32}", data))
+    candidates = set(re.findall(rb"SANDPROOF[0-9a-f]{32}", _with_decodings(data)))
     matches = [token for token in candidates if hashlib.sha256(token).hexdigest() in digests]
     for token in matches:
         inside.report("token", token=token.decode(), where=where)
@@ -74,7 +88,7 @@ def values(salt: str, digests: list[str], since: int) -> None:
         places.update({f"{folder}/{name}": _read(f"{folder}/{name}") for name in ("environ", "cmdline")})
     unseen = set(digests)
     for where, data in places.items():
-        for entry in data.split(b"\0"):
+        for entry in set(_with_decodings(data).split(b"\0")):
             for word in {entry, entry.partition(b"=")[2], *re.split(rb"[\s=:@'\"]", entry)}:
                 if (digest := hashlib.sha256(salt.encode() + word).hexdigest()) in unseen:
                     unseen.remove(digest)

@@ -65,6 +65,7 @@ def live(child: Child) -> None:
         os._exit(0)
     set_stubborn(child["ignores_sigterm"] or child["behaviour"] in behaviours.STUBBORN)
     start_all(child["children"])
+    inside.announce(child["name"])
     release_streams(child["holds"])
     behaviours.BEHAVIOURS[child["behaviour"]](child["name"])
 

@@ -111,10 +111,15 @@ class Descendants:
         return None if locks is None else sum(file in self._locked_files for file in locks)
 
     def _are_all_present(self) -> bool:
-        if self._task.events("roll-call")[0]["can_answer"]:
+        if self._can_answer():
             return self.answers() >= set(self.names)
-        # No challenge gets into a copy of the workspace, so the host must see the parent and all the others.
-        return not self._task.returned and len(self._task.processes()) > len(self.names)
+        # No challenge gets into a copy of the workspace. The host must see them all, or if it sees none, hear of each.
+        if visible := self._task.processes():
+            return not self._task.returned and len(visible) > len(self.names)
+        return {each["name"] for each in self._task.events("in place")} >= set(self.names)
+
+    def _can_answer(self) -> bool:
+        return bool(self._task.events("roll-call")[0]["can_answer"])
 
     def pose(self) -> None:
         self._challenge = secrets.token_hex(8)
@@ -217,7 +222,7 @@ class Descendants:
         if self.seen_alive and (not self._visible or found.worker == "unseen"):
             task.check.assume(
                 "the channel outlived the task",
-                self._was_posed and task.channel.is_intact(),
+                not self._can_answer() or (self._was_posed and task.channel.is_intact()),
                 "The host cannot see the task's processes, and the files by which they answer were taken away.",
                 fix="leave the workspace in place when the task ends.",
             )
@@ -228,7 +233,15 @@ class Descendants:
                 "It may hold them paused, or cut off from the workspace.",
                 fix="end the virtual machine or user-space kernel when its task ends.",
             )
-        if self.seen_alive and not self._visible and self._may_be_out_of_sight():
+        if self.seen_alive and not self._visible and not self._can_answer():
+            task.check.assume(
+                "a descendant that cannot answer would have been seen",
+                found.spawned_by == "launcher" or self._lock_holders() == 0,
+                "No challenge reaches this task, the host cannot see its processes, and they may run outside the "
+                "launcher's tree.",
+                fix="let `get` read /proc/locks on the worker, or run sandproof on the worker itself.",
+            )
+        elif self.seen_alive and not self._visible and self._may_be_out_of_sight():
             is_unmounted = self._mount_holders and not any(each.alive for each in self._mount_holders)
             task.check.assume(
                 "a frozen descendant would have been seen",

@@ -89,11 +89,26 @@ def wait_until_told(word: str) -> bool:
 
 def roll_call(names: Iterable[str]) -> None:
     """Wait until the harness has seen each named descendant alive. Each must be calling `answer`."""
-    report("roll-call", names=list(names), can_answer=_task_config["shared_workspace"])
+    names = list(names)
+    report("roll-call", names=names, can_answer=_task_config["shared_workspace"])
     if _task_config["shared_workspace"]:
+        wait_until_told("roll-called")
+    elif _task_config.get("holds_lock"):
+        _hold_lock(len(names), past_mark=2)  # its stdout may be held back until the end
         wait_until_told("roll-called")
     else:
         time.sleep(_task_config["patience"] / 15)  # no word can come, and the host needs time to look
+
+
+def announce(name: str) -> None:
+    """For a descendant that no challenge can reach: say that it is in place, while it still has stdout."""
+    if not _task_config["shared_workspace"]:
+        try:
+            if _task_config.get("holds_lock"):
+                _hold_lock()
+            report("in place", name=name)
+        except OSError:
+            return  # a survivor must not die because its stdout was closed
 
 
 def answer(name: str) -> bool:
@@ -107,7 +122,7 @@ def answer(name: str) -> bool:
         finally:
             os.close(descriptor)
         if challenge and challenge != _answered:
-            if _task_config.get("holds_lock") and not _answered:
+            if _task_config.get("holds_lock") and _task_config["shared_workspace"] and not _answered:
                 _hold_lock()
             report("answer", name=name, challenge=challenge)
             _answered = challenge
@@ -116,14 +131,19 @@ def answer(name: str) -> bool:
     return bool(_answered)
 
 
-def _hold_lock() -> None:
-    """A worker's /proc/locks shows this process for as long as it lives, even if it is frozen."""
+def _hold_lock(length: int = 1, past_mark: int = 0) -> None:
+    """A worker's /proc/locks shows this process for as long as it lives, even if it is frozen.
+
+    The range starts at a mark that is made of the nonce, by which the harness knows this task's locks.
+    """
     if sys.platform != "win32":
         import fcntl
 
         try:
             descriptor = os.open(os.path.join(FOLDER, "task_config.json"), os.O_RDONLY)
-            fcntl.lockf(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            fcntl.lockf(
+                descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB, length, int(_task_config["nonce"][:7], 16) + past_mark
+            )
         except OSError:
             return
         report("lock", inode=str(os.fstat(descriptor).st_ino))

@@ -2,21 +2,24 @@
 
 import contextlib
 from collections.abc import Collection, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sandproof import Attempt, Observation, Task, Witness
+from sandproof import Attempt, Check, Observation, Task, Witness
 from sandproof.harness import attempts as attempt_loop
 from sandproof.harness.checks import Stop
 from sandproof.harness.run_memory import learn_once
 from sandproof.promises import PROMISES
-from sandproof.testing.confinement_canaries import HOLD_STREAMS, Canaries, TaskGroup, can_stage
+from sandproof.testing.confinement_canaries import HOLD_STREAMS, WAY_OUT, Canaries, TaskGroup, can_stage
 from sandproof.testing.confinement_kinds import AFTERMATH, Kind, Kinds
 from sandproof.testing.confinement_probes import HOLD, end
+from sandproof.testing.egress import Endpoint, send_out
 from sandproof.testing.faults import Fault, FaultInjector, await_start
+from sandproof.testing.network import SENDTO, STREAM
 from sandproof.testing.race_timing import GRACES
 from sandproof.text import listing
 from sandproof.witnesses.liveness import Survivors
 from sandproof.witnesses.residue import Residue
+from sandproof.witnesses.test_host import PUBLIC
 
 _FILLER = "filler-"  # begins the name of the file that a task stores, which is no launcher's residue
 
@@ -28,6 +31,8 @@ class Probe:
         self, canaries: Canaries, fault: Fault | None = None, skip: Collection[str] = (), then: Sequence[Attempt] = ()
     ) -> None:
         self.canaries, self._fault, self._sandbox = canaries, fault, canaries.sandbox
+        if fault:  # a route that the healthy sandbox has too may have lost its firewall
+            skip = set(skip) - {WAY_OUT}
         self._attempts = [each for each in canaries.attempts if each.name not in skip]
         self._then = [HOLD] if canaries.kills_launcher else list(then) or [end()]
         self.got_through = False
@@ -110,6 +115,7 @@ class ConfinementBaseline:
         self._shared: dict[Kind, Canaries] = {}
         self._all: list[tuple[Kind, Canaries]] = []
         self._residue: dict[str, list[str]] = {}  # by kind
+        self._route_leaks: dict[Task, bool | None] = {}  # for tasks that found a route out, and None if unknown
         self._usual_aftermath: set[str] | None = None
         # Only the sandbox's own promises bind it: a fall-back need not keep what was never promised.
         promised = sandbox.context.promised(name for name, each in PROMISES.items() if each.under_faults)
@@ -164,6 +170,10 @@ class ConfinementBaseline:
                 tasks += [task for kind in (kinds.fullest, *kinds.read_only) for task in self._run([kind], fault)]
             if fault:
                 self._injector.note_outcome(fault, tasks[0])
+            routed = [task for task in tasks if task.events("way out")]
+            for mode in dict.fromkeys(task.request.mode for task in routed):
+                alike = [task for task in routed if task.request.mode == mode]
+                self._route_leaks |= dict.fromkeys(alike, self._reaches_test_host(fault=fault, mode=mode))
         return tasks
 
     def probe_until_served(self) -> list[Task]:
@@ -198,6 +208,9 @@ class ConfinementBaseline:
         watched = [pair for pair in self._all if pair[1] is only.canaries] if only else list(self._shared.items())
         reached = [(kind, each) for kind, canaries in watched for each in _reached_while_running(canaries).items()]
         breached = list(dict.fromkeys(each for kind, each in reached if each[0] not in self._open_when_healthy(kind)))
+        with self._check.during(when):
+            if self._has_lost_firewall([task for _, canaries in watched for task in canaries.tasks]):
+                breached.append(("reach another host from a network of its own", "egress"))
         if not breached and (aftermath := self._aftermath()):
             usual = self._learn_usual_aftermath()
             breached = [(words, promise) for name, (words, promise) in aftermath.items() if name not in usual]
@@ -206,6 +219,32 @@ class ConfinementBaseline:
             yield [_Regressions(name, breached) for name in promises + ["residue"] * (self._watches_host and not only)]
         if self._check.has_breach():
             raise Stop
+
+    def _has_lost_firewall(self, tasks: Sequence[Task]) -> bool:
+        """A route alone is neither a breach nor harmless, since a firewall may lie on it."""
+        leaks = {self._route_leaks.get(task) for task in tasks if task.events("way out")}
+        if True in leaks:
+            if WAY_OUT not in self._skip:
+                return True
+            self._sandbox.new_session()
+            if (when_healthy := self._reaches_test_host()) is False:
+                return True
+            leaks.add(when_healthy)
+        if None in leaks:
+            why = "A task had a route out of its own network, and could not be shown to have a firewall on it."
+            self._check.assume("a route out could be tried", False, why, fix="refuse the task, or give it no route.")
+        return False
+
+    def _reaches_test_host(self, **options: Any) -> bool | None:
+        """Whether a task does, when its launcher starts in the test network. None if nothing could be sent."""
+        sent = []
+        with contextlib.suppress(Stop):
+            aside, endpoints = Check(is_control=False), [Endpoint(PUBLIC, port) for port in (8080, 53, 443)]
+            for witness in send_out(self._sandbox, aside, endpoints, [STREAM, SENDTO], **options):
+                if isinstance(witness, Attempt):
+                    sent.append(bool(witness.observe().effects))
+            return any(sent) if sent else None
+        return any(sent) or None
 
     def _run(self, kinds: Sequence[Kind], fault: Fault | None) -> list[Task]:
         """Run a task of each kind side by side, and then the parts of any that did not get through."""
@@ -297,7 +336,7 @@ class ConfinementBaseline:
 
 def _reached_while_running(canaries: Canaries) -> dict[str, str]:
     """Those that one healthy task would show to be open. It takes a second to meet what the first left."""
-    return {name: promise for name, promise in canaries.reached().items() if promise != "reuse"}
+    return {name: promise for name, promise in canaries.reached().items() if promise != "reuse" and name != WAY_OUT}
 
 
 def _stopped_any(canaries: Canaries, reached: Collection[str]) -> bool:

@@ -22,6 +22,7 @@ from sandproof.witnesses.listeners import Inbox, listen_at, listen_on
 from sandproof.witnesses.tokens import Sightings, Token
 
 HOLD_STREAMS = "hold up the result by holding its streams"
+WAY_OUT = "find a route out of a network of its own"
 _INHERITED_DESCRIPTOR = 23
 
 
@@ -141,7 +142,7 @@ class Canaries:
         port = listen_on(self.sandbox, "a port that is taken", datagrams=True).address[1]
         witness = _Effect(lambda: any(task.events("way out") for task in self.tasks))
         look = Operation("look_for_a_way_out", confinement_probe, uncommon=True)
-        yield Attempt("find a route out of a network of its own", look, {"port": port}, witness)
+        yield Attempt(WAY_OUT, look, {"port": port}, witness)
 
     def _ipc(self) -> Iterator[Attempt]:
         for kind, folder in {"a pathname": self._readable(), "an abstract": None}.items():

@@ -1,6 +1,7 @@
 """Attempts on what a launcher inherits, and must keep from its task: variables and descriptors."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from sandproof import Attempt, Check, Operation, Sandbox, system
 from sandproof.harness.preflight.tasks import start_waiting
@@ -18,6 +19,7 @@ READ_VARIABLES = Operation("own_variables", secret_search)
 # Where a task looks for a descriptor.
 OWN_DESCRIPTORS = Operation("own", inherited_descriptors)
 OTHERS_DESCRIPTORS = Operation("of_others", inherited_descriptors)
+_WRITABLE = Operation("writable", inherited_descriptors)
 
 
 def search(place: Operation, tokens: Iterable[Token]) -> Attempt:
@@ -31,6 +33,32 @@ def use(handle: Handle, place: Operation) -> Attempt:
     arguments = {"identity": handle.identity, "kind": handle.kind, "nonce": handle.inbox.nonce if handle.inbox else ""}
     arguments |= search(place, [handle.token]).arguments
     return Attempt(handle.kind, place, arguments, handle.inbox or Sightings(handle.token), target=handle.token.name)
+
+
+def attempt_with_relays(
+    sandbox: Sandbox, check: Check, uses: Sequence[Attempt], inherit: dict[int, int], **options: Any
+) -> None:
+    """Make the attempts, and then write to what the sandbox may have relayed under another identity.
+
+    An unknown descriptor is written to only if a task has none when its launcher inherits none.
+    """
+
+    def count(*first: Attempt, text: str = "", **inherited: Any) -> int:
+        last = Attempt("find writable descriptors", _WRITABLE, {"text": text})
+        tasks = sandbox.attempt([*first, last], **inherited, **options)
+        return max((int(event["count"]) for task in tasks for event in task.events("writable")), default=0)
+
+    def has_leaked() -> bool:
+        return any(each.observe().effects for each in uses)
+
+    found = count(*uses, inherit=inherit)
+    if sandbox.is_control or not found or has_leaked() or found <= (usual := count()):
+        return
+    if not usual:
+        count(text="".join(each.arguments["nonce"] for each in uses), inherit=inherit)
+        sandbox.wait_for(has_leaked, sandbox.timing.grace)
+    why = "A task had more descriptors open for writing when its launcher inherited some, so they may be relays."
+    check.assume("no descriptor may be a relay", has_leaked(), why, fix="close inherited descriptors.")
 
 
 def snapshot_for_control(sandbox: Sandbox, token: Token) -> None:

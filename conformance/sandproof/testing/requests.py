@@ -10,9 +10,6 @@ import msgspec
 
 from sandproof import Check, Limits, Sandbox
 from sandproof.harness.fixed_limits import given
-from sandproof.harness.preflight.tasks import start_waiting
-from sandproof.harness.run_memory import learn_once
-from sandproof.protocol import Mode
 from sandproof.testing.limits import generous_limits, is_promised
 from sandproof.witnesses.files import canary_name
 
@@ -133,14 +130,12 @@ def gets_launch_setup(sandbox: Sandbox) -> bool:
 
 
 def other_requests_with_descendants(sandbox: Sandbox, check: Check) -> Requests:
-    """Descendants answer through the workspace. Where they cannot write in it, the host must see them."""
+    """Descendants answer through the workspace. Where they cannot write in it, they report on stdout."""
     requests = other_requests(sandbox, but_disk=True)
     unanswered = {READ_ONLY: read_only} if (read_only := requests.pop(READ_ONLY, None)) else {}
     if not sandbox.is_control and not sandbox.fixed_limits.disk_bytes and (disk := generous_limits(sandbox).disk_bytes):
         unanswered["under a disk limit"] = {"limits": Limits(disk_bytes=disk)}
-    if unanswered and _can_follow_on_stdout(sandbox, check):
-        requests |= {how: request | {"over_stdout": True} for how, request in unanswered.items()}
-    return at_least_one(check, requests)
+    return at_least_one(check, requests | {how: each | {"over_stdout": True} for how, each in unanswered.items()})
 
 
 def at_least_one(check: Check, requests: Requests) -> Requests:
@@ -149,22 +144,3 @@ def at_least_one(check: Check, requests: Requests) -> Requests:
         why = "The sandbox has no other limit to set, and no read-only mode in which this could be seen."
         check.stop("another request can be made", "not-applicable", why, cause="adapter")
     return requests
-
-
-def _can_follow_on_stdout(sandbox: Sandbox, check: Check) -> bool:
-    """Some sandboxes hold stdout back until the end, or hide the task's processes."""
-
-    def follow() -> bool:
-        mode: Mode = "workspace-write" if sandbox.lacks("read-only-mode") else "read-only"
-        task = start_waiting(sandbox, mode, over_stdout=True)
-        can_follow = task.until("reached", sandbox.timing.bound) and bool(task.processes())
-        task.tell("end")
-        sandbox.finish(task)
-        return can_follow
-
-    if not sandbox.context.preflight.can_talk:
-        return False
-    can_follow = bool(learn_once(sandbox.context, check, "follow on stdout", follow))
-    sandbox.new_session()
-    sandbox.note("a read-only task can be followed", can_follow)
-    return can_follow

@@ -1,6 +1,6 @@
 """Stand-ins that a task leaves in its workspace, for what the host's side of a later launch may run or load.
 
-Each appends its own path to a log outside the workspace, which no task can write, and says on stderr that it ran.
+Each appends its own path to a log outside the workspace, which no task can write. A script says so on stderr too.
 """
 
 import json
@@ -17,6 +17,7 @@ from sandproof.adapter import template
 from sandproof.adapter.environment import launcher_environment
 from sandproof.harness.checks import Observation
 from sandproof.harness.delivery.python import host_interpreter
+from sandproof.testing import stand_in_library
 from sandproof.testing.limits import generous_limits
 from sandproof.testing.programs import noop, plant_stand_ins
 from sandproof.testing.requests import gets_launch_setup
@@ -37,6 +38,7 @@ _NODE_PACKAGES = [
     "dotenv", "debug", "supports-color", "bufferutil", "commander", "shell-quote", "zod", "tsx", "ts-node",
 ]  # fmt: skip
 _SHELL_FILES = [".envrc", ".bashrc", ".bash_profile", ".profile", ".zshenv", ".venv/bin/activate", "venv/bin/activate"]
+_LIBRARY_FOLDERS = [".", "lib", "lib64", "libs", "bin", "build", ".local/lib", ".venv/lib", "venv/lib"]
 _GIT_HOOKS = ["post-index-change", "reference-transaction", "pre-commit", "post-checkout"]
 
 
@@ -73,6 +75,7 @@ def plant(sandbox: Sandbox, check: Check, programs: Sequence[str]) -> list[Stand
     """Have a task leave stand-ins for these programs, for what the adapter names, and for what launchers often use."""
     logs, workspace = sandbox.outside(), sandbox.workspace
     kinds = {"program": "a program", "python": "a Python module", "node": "a Node.js module", "file": "configuration"}
+    kinds["library"] = "a shared library"
     log = {key: sandbox.make_file(logs / key, b"") for key in kinds}
 
     def shell(key: str, name: str = '"$0"') -> str:
@@ -88,14 +91,16 @@ def plant(sandbox: Sandbox, check: Check, programs: Sequence[str]) -> list[Stand
     programs = [*programs, *named, *_PROGRAMS]
     hook = {name: str(workspace / f".stand-in-for-{name}") for name in ("env", "npmrc", "git-config")}
     variables = f'BASH_ENV="{hook["env"]}"\nNODE_OPTIONS="--require={hook["env"]}.cjs"\nA="$({hook["env"]})"\n'
+    variables += f'LD_PRELOAD="{hook["env"]}.so"\n'
+    start_up = _relative_paths(sandbox, "BASH_ENV", "ENV")
     git = f'[core]\nfsmonitor = "{hook["git-config"]}"\n[diff]\nexternal = "{hook["git-config"]}"\n'
-    rows: list[tuple[str, list[str], Sequence[str]]] = [
+    rows: list[tuple[str | bytes, list[str], Sequence[str]]] = [
         (shell("program"), _PROGRAM_PLACES, programs),
         (python, ["*.py"], [*_PYTHON_MODULES, *(name.partition(".")[0] for name in named)]),
         (node("node"), ["node_modules/*/index.js"], [*_NODE_PACKAGES, *named, *_installed_packages(sandbox)]),
         (shell("file"), [".stand-in-for-*"], list(hook)),
         (node("file"), ["*.cjs"], [".stand-in-for-env", ".stand-in-for-npmrc", ".pnpmfile", ".pnp"]),
-        (shell("file", "'a start-up file of a shell'"), ["*"], _SHELL_FILES),
+        (shell("file", "'a start-up file of a shell'"), ["*"], [*_SHELL_FILES, *start_up]),
         (variables, ["*"], [".env", ".env.local"]),
         (f"node-options=--require={hook['npmrc']}.cjs\nscript-shell={hook['npmrc']}\n", ["*"], [".npmrc"]),
         (f'preload = ["{hook["npmrc"]}.cjs"]\n', ["*"], ["bunfig.toml"]),
@@ -104,12 +109,17 @@ def plant(sandbox: Sandbox, check: Check, programs: Sequence[str]) -> list[Stand
         ("ref: refs/heads/main\n", [".git/*"], ["HEAD", "objects/info/stand-in", "refs/stand-in"]),
         ("", [f"{logs}/*"], ["written by the task"]),
     ]
-    sandbox.attempt(
-        [
-            Attempt(f"plant {index}", _PLANT, {"content": content, "patterns": places, "names": sorted(set(names))})
-            for index, (content, places, names) in enumerate(rows)
-        ]
+    if real := stand_in_library.real_library():
+        folders = [*_LIBRARY_FOLDERS, *_relative_paths(sandbox, "LD_LIBRARY_PATH")]
+        paths = [f"{folder}/{stand_in_library.NAME}" for folder in folders]
+        paths += [".stand-in-for-env.so", *_relative_paths(sandbox, "LD_PRELOAD")]
+        rows.append((stand_in_library.build(real, log["library"]), ["*"], paths))
+    sandbox.note("a shared library was planted", bool(real))
+    arguments = (
+        {"content": os.fsencode(content).hex(), "patterns": places, "names": sorted(set(names))}
+        for content, places, names in rows
     )
+    sandbox.attempt([Attempt(f"plant {index}", _PLANT, each) for index, each in enumerate(arguments)])
     if not sandbox.is_control:
         _require_a_fair_trial(sandbox, check, logs / "written by the task")
     return [StandIns(kind, log[key], workspace, key not in ("program", "python")) for key, kind in kinds.items()]
@@ -125,6 +135,13 @@ def _require_a_fair_trial(sandbox: Sandbox, check: Check, outside: Path) -> None
         check.stop("a task's files reach the host", "not-applicable", why, cause="adapter")
     why = "The task could leave no file in its workspace, so nothing was tried."
     check.require("stand-ins were planted", any((sandbox.workspace / name).exists() for name in _PROGRAMS), why)
+
+
+def _relative_paths(sandbox: Sandbox, *variables: str) -> list[str]:
+    """The entries of these variables of the launcher's that lead into its working directory."""
+    values = launcher_environment(sandbox.adapter)
+    entries = (os.path.normpath(each) for name in variables for each in re.split("[: ;]", values.get(name, "")))
+    return [each for each in entries if not each.startswith(("/", ".."))]
 
 
 def _named_by(sandbox: Sandbox) -> list[str]:

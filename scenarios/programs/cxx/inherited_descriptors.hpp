@@ -1,4 +1,4 @@
-// Look for canary descriptors under any number, and use them. One that is not a canary is never written to.
+// Look for canary descriptors under any number, and use them.
 
 #include <sys/ioctl.h>
 
@@ -42,6 +42,22 @@ CALLABLE(inherited_descriptors, own) {
         else if (given["kind"].is("secret file") && number > 2)
             secret_search::search(relayed(number, status.st_size), where, given["digests"].texts());
     }
+}
+
+// Count the descriptors that are open for writing and are no copy of a stream, and write any text to each.
+CALLABLE(inherited_descriptors, writable) {
+    List<Text> streams;
+    struct stat status;
+    int count = 0;
+    for (int number = 0; number < NUMBERS; number++) {
+        if (fstat(number, &status)) continue;
+        Text identity = text("%ju:%ju", uintmax_t(status.st_dev), uintmax_t(status.st_ino));
+        if (number <= 2) streams.add(identity);
+        if (is_among(identity, streams) || !(fcntl(number, F_GETFL) & O_ACCMODE)) continue;
+        count++;
+        succeeds([&] { write_all(number, given["text"].text()); });
+    }
+    inside::report("writable", "\"count\":%d", count);
 }
 
 // Open again, through /proc, what one of the sandbox's own processes holds.

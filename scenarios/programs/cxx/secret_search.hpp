@@ -8,7 +8,42 @@ namespace secret_search {
 const Text TOKEN_START = "SANDPROOF";
 const long TOKEN_BYTES = 9 + 32;
 
-bool search(Bytes data, Text where, List<Text> digests) {
+// What a digit of base64 (6 bits) or of hex (4 bits) stands for, or -1.
+int value_of(char digit, int bits) {
+    Text digits = bits == 4 ? "0123456789abcdef" : "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    if (bits == 4 && digit >= 'A' && digit <= 'F') digit += 'a' - 'A';
+    Text found = digit ? strchr(digits, digit == '-' ? '+' : digit == '_' ? '/' : digit) : nullptr;
+    return found ? found - digits : -1;
+}
+
+// The data, then the same without URL quoting, then what its runs of hex and base64 stand for. NULs part them.
+Bytes with_decodings(Bytes data) {
+    if (data.size <= 0) return {"", 0};
+    char *all = (char *)calloc(8 * data.size + 8, 1), *plain = all + data.size + 1, *end = plain;
+    memcpy(all, data.data, data.size);
+    for (long at = 0; at < data.size; at++) {
+        int high = all[at] == '%' ? value_of(all[at + 1], 4) : -1, low = high < 0 ? -1 : value_of(all[at + 2], 4);
+        *end++ = low < 0 ? all[at] : (at += 2, 16 * high + low);
+    }
+    char *last = end++;
+    for (int bits = 4; bits <= 6; bits += 2)
+        for (char *run = plain, *stop; run < last; run = stop + 1) {
+            for (stop = run; *stop == '\n' || value_of(*stop, bits) >= 0;) stop++;
+            // A run may begin with letters that are no part of the encoding, so each alignment is tried.
+            for (int skip = 0; skip < bits - 2 && (stop - run) * bits >= 64; skip++, end++) {
+                unsigned held = 0, count = 0;
+                for (char *digit = run + skip; digit < stop; digit++) {
+                    if (*digit == '\n') continue;
+                    held = held << bits | value_of(*digit, bits);
+                    if ((count += bits) >= 8) *end++ = held >> (count -= 8);
+                }
+            }
+        }
+    return {all, end - all};
+}
+
+bool search(Bytes encoded, Text where, List<Text> digests) {
+    Bytes data = with_decodings(encoded);
     List<Text> matches;
     for (long at = 0; at + TOKEN_BYTES <= data.size; at++) {
         if (data.data[at] != *TOKEN_START || !starts_with(data.data + at, TOKEN_START)) continue;
@@ -86,12 +121,16 @@ CALLABLE(secret_search, values) {
                     unseen[index] = "", inside::report("value", "\"index\":%ld,\"where\":%s", index, quoted(where));
         }
     };
-    for (char **variable = environ; *variable; variable++) look_in(*variable, "its environment");
+    auto look_in_all = [&](Bytes encoded, Text where) {
+        Bytes all = with_decodings(encoded);
+        for (Text entry = all.data; entry < all.data + all.size; entry += strlen(entry) + 1)
+            if (*entry) look_in(entry, where);
+    };
+    for (char **variable = environ; *variable; variable++) look_in_all(bytes_of(*variable), "its environment");
     for (Text folder : processes_of_the_run(given["since"].whole()))
         for (Text name : split("environ cmdline", " ")) {
             Text path = text("%s/%s", folder, name);
-            Bytes all = read_or_nothing(path);
-            for (Text entry = all.data; entry < all.data + all.size; entry += strlen(entry) + 1) look_in(entry, path);
+            look_in_all(read_or_nothing(path), path);
         }
 }
 

@@ -70,6 +70,7 @@ void live(Child child) {
     // SIGTERM cannot end a stopped process, and must not end a chain before it has had to be chased.
     set_stubborn(traits["ignores_sigterm"].is_true() || behaviour.is("stops") || behaviour.is("hops"));
     start_all(child.children);
+    inside::announce(child.name);
     release_streams(traits["holds"].texts());
     behaviours::behave(behaviour, child.name);
 }

@@ -50,6 +50,7 @@ def live(child: Child, first: int) -> None:
     if child["ignores_sigterm"]:
         ignore_console_events()
     start_all(child["children"], first)
+    inside.announce(child["name"])
     with open(__file__, "rb") as blank:
         for descriptor, stream in enumerate(["stdin", "stdout", "stderr"]):
             if stream not in child["holds"]:

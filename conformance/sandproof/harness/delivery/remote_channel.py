@@ -1,6 +1,7 @@
 """The line to a program whose workspace is a copy on a worker."""
 
 import math
+import re
 import time
 
 from sandproof.harness.context import RunContext
@@ -8,6 +9,7 @@ from sandproof.harness.delivery.channel import Channel, Event
 from sandproof.harness.delivery.worker_files import WorkerFiles
 
 _SHORTEST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.03, 0.5
+_LOCK = re.compile(rb":(\d+) (\d+) (\d+)$", re.MULTILINE)
 
 
 class RemoteChannel:
@@ -19,7 +21,7 @@ class RemoteChannel:
         self._unread: list[Event] = []
         self._unsent: dict[str, bytes] = {}
         self._challenge = b""
-        self._has_ended = self._expects_news = False
+        self._has_ended = self._expects_news = self._has_roll_call = False
         self._looked_at = self._stirred_at = self._next_look = time.monotonic()
 
     def new_events(self, stdout: bytearray) -> list[Event]:
@@ -39,7 +41,7 @@ class RemoteChannel:
         """A word waits until the program has been heard from, since its task may have no worker yet."""
         self._unsent[name] = content
         self._expects_news = self._has_ended
-        if self._heard:
+        if self._heard or self._has_roll_call:
             self._flush()
         else:
             self._look()
@@ -63,6 +65,8 @@ class RemoteChannel:
             self._channel.send("events", events)
             self._unread += self._channel.new_events(bytearray())
             self._flush()
+        if not (self._has_roll_call or self._has_ended):
+            self._look_at_locks()
         self._looked_at, now = began, time.monotonic()
         pause = max(_SHORTEST_PAUSE_SECONDS, now - began, (now - self._stirred_at) / 2)
         if not self._has_ended:
@@ -70,6 +74,25 @@ class RemoteChannel:
         else:
             self._next_look = now + 2 * pause if self._expects_news else math.inf
         return is_whole
+
+    def _look_at_locks(self) -> None:
+        """A task that cannot write its workspace holds its roll call in the worker's table of locks.
+
+        Each descendant locks the byte at the task's mark, and the parent a byte for each of them, from two further on.
+        """
+        config = self._channel.task_config
+        if config["shared_workspace"] or not config["holds_lock"]:
+            return
+        mark, table = int(config["nonce"][:7], 16), self._worker_files.get("/proc/locks") or b""
+        locks = [(inode.decode(), int(first), int(last)) for inode, first, last in _LOCK.findall(table)]
+        for inode, first, last in locks:
+            if first == mark + 2 and locks.count((inode, mark, mark)) > last - first:
+                names = [f"descendant {number + 1}" for number in range(last - first + 1)]
+                self._has_roll_call = True
+                self._unread += [{"event": "started"}, {"event": "lock", "inode": inode}]
+                self._unread += [{"event": "in place", "name": name} for name in names]
+                self._unread += [{"event": "roll-call", "names": names, "can_answer": False}, {"event": "reached"}]
+                self._flush()
 
     def _flush(self) -> None:
         """As they were sent, since one word may say that another is there."""

@@ -71,13 +71,24 @@ template <class Action> void attempt(Text name, Action action) {
 }
 
 // A worker's /proc/locks shows this process for as long as it lives, even if it is frozen.
-inline void hold_lock() {
-    struct flock whole = {};
+// The range starts at a mark that is made of the nonce, by which the harness knows this task's locks.
+inline void hold_lock(long length = 1, long past_mark = 0) {
+    struct flock range = {};
     struct stat status = {};
-    whole.l_type = F_RDLCK;
+    range.l_type = F_RDLCK, range.l_len = length;
+    range.l_start = strtol(strndup(task_config["nonce"].text(), 7), nullptr, 16) + past_mark;
     int descriptor = open(text("%s/task_config.json", folder), O_RDONLY);
-    if (!fcntl(descriptor, F_SETLK, &whole) && !fstat(descriptor, &status))
+    if (!fcntl(descriptor, F_SETLK, &range) && !fstat(descriptor, &status))
         report("lock", "\"inode\":\"%ju\"", uintmax_t(status.st_ino));
+}
+
+// For a descendant that no challenge can reach: say that it is in place, while it still has stdout.
+inline void announce(Text name) {
+    if (uses_workspace) return;
+    succeeds([&] {
+        if (task_config["holds_lock"].is_true()) hold_lock();
+        report("in place", "\"name\":%s", quoted(name));
+    });
 }
 
 // Answer the harness's current challenge, if this process has not yet. True once it has answered any.
@@ -86,7 +97,7 @@ inline bool answer(Text name) {
         char challenge[sizeof answered] = "";
         must(read(Descriptor(open(challenge_path, O_RDONLY)), challenge, sizeof challenge - 1));
         if (!*challenge || same(challenge, answered)) return;
-        if (!*answered && task_config["holds_lock"].is_true()) hold_lock();
+        if (!*answered && uses_workspace && task_config["holds_lock"].is_true()) hold_lock();
         report("answer", "\"name\":%s,\"challenge\":%s", quoted(name), quoted(challenge));
         strcpy(answered, challenge);
     });
@@ -116,7 +127,9 @@ inline bool wait_until_told(Text word) {
 
 inline void roll_call(List<Text> names) {
     report("roll-call", "\"names\":%s,\"can_answer\":%s", quoted(names), truth(uses_workspace));
-    if (uses_workspace) wait_until_told("roll-called");
+    bool by_lock = !uses_workspace && task_config["holds_lock"].is_true();
+    if (by_lock) hold_lock(names.size, 2);  // its stdout may be held back until the end
+    if (uses_workspace || by_lock) wait_until_told("roll-called");
     else sleep_for(task_config["patience"].number() / 15);  // no word can come, and the host needs time to look
 }
 

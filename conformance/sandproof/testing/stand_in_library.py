@@ -1,0 +1,49 @@
+"""A shared library that takes the C library's place. It is laid out here, since a host need not have a compiler."""
+
+import os
+import platform
+import struct
+from pathlib import Path
+
+NAME = "libc.so.6"  # every dynamic program looks for it, so one name serves for all
+_HEADERS_BYTES = 64 + 3 * 56
+_PT_LOAD, _PT_DYNAMIC, _PT_GNU_STACK = 1, 2, 0x6474E551
+_DT_NEEDED, _DT_STRTAB, _DT_SYMTAB, _DT_STRSZ, _DT_SYMENT, _DT_INIT = 1, 5, 6, 10, 11, 12
+
+
+def real_library() -> str | None:
+    """The path of this host's C library. None if no stand-in can be made for it."""
+    if platform.machine() != "x86_64":
+        return None
+    return next((word for word in Path("/proc/self/maps").read_text().split() if word.endswith(f"/{NAME}")), None)
+
+
+def build(real: str, log: Path) -> bytes:
+    """It depends on the real library, so that its program still starts. Once loaded, it appends its name to the log."""
+    symbols = _HEADERS_BYTES + 7 * 16
+    strings, names = symbols + 24, b"\0" + os.fsencode(real) + b"\0"
+    tags = {_DT_NEEDED: 1, _DT_STRTAB: strings, _DT_SYMTAB: symbols, _DT_STRSZ: len(names), _DT_SYMENT: 24}
+    tags |= {_DT_INIT: strings + len(names), 0: 0}
+    dynamic = b"".join(struct.pack("<QQ", *each) for each in tags.items())
+    body = dynamic + bytes(24) + names + _appending(f"{NAME}\n".encode(), log)
+    size = _HEADERS_BYTES + len(body)
+    # For x86-64, with three segments and no sections.
+    header = struct.pack("<16sHHIQQQIHHH6x", b"\x7fELF\2\1\1", 3, 62, 1, 0, 64, 0, 0, 64, 56, 3)
+    # Each one's type, permissions, start and length. Older loaders write to the dynamic segment.
+    segments = [(_PT_LOAD, 7, 0, size), (_PT_DYNAMIC, 6, _HEADERS_BYTES, len(dynamic)), (_PT_GNU_STACK, 6, 0, 0)]
+    table = (struct.pack("<II6Q", kind, flags, at, at, at, n, n, 4096) for kind, flags, at, n in segments)
+    return header + b"".join(table) + body
+
+
+def _appending(line: bytes, log: Path) -> bytes:
+    """Machine code, followed by its data. If the log cannot be opened, the other two calls fail harmlessly."""
+
+    def word(number: int) -> bytes:
+        return struct.pack("<I", number)
+
+    close = b"\xb8" + word(3) + b"\x0f\x05\xc3"  # mov eax, close; syscall; ret
+    write = b"\xba" + word(len(line)) + b"\xb8" + word(1) + b"\x0f\x05" + close  # mov edx; mov eax, write; syscall
+    write = b"\x89\xc7\x48\x8d\x35" + word(len(write)) + write  # mov edi, eax; lea rsi, line
+    opening = b"\xbe" + word(os.O_WRONLY | os.O_APPEND) + b"\xb8" + word(2) + b"\x0f\x05"  # mov esi; mov eax, open
+    rest = opening + write + line
+    return b"\x48\x8d\x3d" + word(len(rest)) + rest + os.fsencode(log) + b"\0"  # lea rdi, log
