@@ -40,6 +40,7 @@ def test_late_death_is_judged_as_crash_judges_it(delay, verdict):
         file.write(
             '[[faults]]\nname = "slow"\ninject = ["touch", "{session}/slow"]\nrestore = ["rm", "{session}/slow"]\n'
         )
+        file.write('confirm = ["test", "-e", "{session}/slow"]\n')
     sandproof("run", path, *only("fail-closed.named-faults"), "-n", 0)
     record = scenarios()["fail-closed.named-faults"]
     assert record["verdict"] == verdict, record["reason"]
