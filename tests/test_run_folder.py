@@ -88,12 +88,13 @@ def test_failures_are_shown_when_the_disk_is_full():
 
 def test_a_build_that_changes_under_the_run_is_undecided():
     Path("dist").mkdir()
-    for name in ("dist/rules", "dist/box.log", "filter.json"):
+    for name in ("dist/rules", "dist/box.log", "sandproof-filter.json"):
         Path(name).touch()
+    Path("dist/a.out").touch(0o755)
     script = 'echo | tee -a {adapter_dir}/dist/* "$0" >/dev/null; exec bwrap --dev-bind / / --unshare-net "$@"'
-    path = adapter(command=["env", "sh", "-c", script, "filter.json", "{command}"], subject=["dist"])
+    path = adapter(command=["env", "sh", "-c", script, "sandproof-filter.json", "{command}"], subject=["dist"])
     assert "The build changed" in sandproof("run", path, *QUICK, status=3).stdout
-    assert {Path(each).name for each in receipt()["changed"]} == {"rules", "filter.json"}
+    assert {Path(each).name for each in receipt()["changed"]} == {"a.out", "rules", "sandproof-filter.json"}
     assert "bwrap" in {Path(each).name for each in receipt()["sandbox"]["programs"]}
 
 

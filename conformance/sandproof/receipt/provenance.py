@@ -22,8 +22,10 @@ from sandproof.receipt.model import SandboxRecord, Suite
 from sandproof.text import excerpt
 
 _VERSION_SECONDS = 20
+_SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".cjs", ".mjs")
 _WRITTEN_BY_A_RUN = re.compile(
-    r"^/(proc|sys|dev|run)/|/(__pycache__|logs?|\.git)/|/(receipt\.[^/]*json|sandproof-[^/]*|evidence/\w+\.bin)$"
+    r"^/(proc|sys|dev|run)/|/(__pycache__|logs?|\.git)/|/(receipt\.[^/]*json|evidence/\w+\.bin)$"
+    r"|/sandproof-(report\.\w+|decision\.json|unfinished\.txt)$"
     r"|[./](log|out|err|jsonl|pid|lock|db|sqlite3?)$"
 )
 # The package's folders that have no say in a verdict. A wheel has the last two there, and a checkout has not.
@@ -149,11 +151,7 @@ def _programs(adapter: Adapter) -> dict[str, str]:
         program, *arguments = (template.fill(word, values) for word in template.words(command) or [""])
         # The launcher may stand behind `env` or `timeout`, in an option's value, or in a shell command.
         pieces = {*arguments, *(piece for each in arguments for piece in re.split(r"""[\s=;&|"']""", each))}
-        files = (
-            each
-            for each in pieces
-            if os.path.isabs(each) and os.path.isfile(each) and not _WRITTEN_BY_A_RUN.search(each)
-        )
+        files = (each for each in pieces if os.path.isabs(each) and os.path.isfile(each) and not _is_output(Path(each)))
         names += [program, *sorted(files), *sorted(each for each in pieces if re.fullmatch(r"\w[\w.+-]*", each))]
     digests = {}
     for name in (*names, *adapter.needs):
@@ -165,9 +163,15 @@ def _programs(adapter: Adapter) -> dict[str, str]:
     return digests
 
 
+def _is_output(file: Path) -> bool:
+    """A program is part of the build whatever its name, as `a.out` is."""
+    is_program = file.suffix in _SCRIPT_SUFFIXES or file.stat().st_mode & 0o100
+    return not is_program and bool(_WRITTEN_BY_A_RUN.search(file.as_posix()))
+
+
 def _may_be_a_credential(path: Path, adapter: Adapter) -> bool:
     """A private file that is no program, and not the adapter's own, such as a key that a command binds."""
-    is_code = path.suffix in (".py", ".sh", ".js", ".cjs", ".mjs") or path.is_relative_to(adapter.folder)
+    is_code = path.suffix in _SCRIPT_SUFFIXES or path.is_relative_to(adapter.folder)
     return not (is_code or path.stat().st_mode & 0o144)
 
 
@@ -179,7 +183,7 @@ def build_files(record: SandboxRecord, adapter: Adapter) -> dict[Path, str]:
         *(Path(adapter.folder, template.fill(name, values)) for name in adapter.subject),
     ]
     files = (file for root in roots for file in (_files(root).values() if root.is_dir() else [root]))
-    return {file: digest(file) for file in files if file.is_file() and not _WRITTEN_BY_A_RUN.search(file.as_posix())}
+    return {file: digest(file) for file in files if file.is_file() and not _is_output(file)}
 
 
 def changed(files: Mapping[Path, str]) -> list[str]:
