@@ -113,6 +113,16 @@ def test_calls_that_need_no_control_do_take_effect():
     assert fired >= {"openat2", "read-by-openat2", "exchange"}  # fchmodat2 needs Linux 6.6, and has its own fixture
 
 
+def test_a_launcher_that_refuses_every_workspace_with_a_link_earns_no_pass_for_links():
+    refuse = '[ -z "$(find "$0" -type l)" ] || { echo refused >&2; exit 125; }; exec "$@"'
+    wrapper = DENY_LIST.replace('"bwrap",', f'"sh", "-c", {json.dumps(refuse)}, "{{workspace}}", "bwrap",', 1)
+    Path("sandbox.toml").write_text(wrapper + 'unavailable = { exit_status = 125 }\n')
+    sandproof("run", "sandbox.toml", "--promise=read", *only("read.link-at-launch", "read.hidden-folder"))
+    found = verdicts()
+    assert found["read.hidden-folder"] == "pass"
+    assert found["read.link-at-launch"] in ("not-applicable", "inconclusive")
+
+
 def test_a_sandbox_that_copies_nothing_does_not_pass_transfer():
     done = sandproof("run", "bubblewrap", "--promise", "transfer", status=3)
     found = verdicts()
