@@ -98,3 +98,11 @@ def test_private_folders_that_count_as_memory_earn_no_pass_for_disk():
     ]
     sandproof("run", adapter(command=command, promises=["disk"]), *only("disk.private-folders"))
     assert verdicts() == {"disk.private-folders": "not-applicable"}
+
+
+def test_an_unseen_spinner_that_was_starved_while_nobody_read_earns_no_pass():
+    command = ["{host_python}", str(Path(__file__).with_name("starving_sandbox.py")), "{cpu_seconds}", "{command}"]
+    sandproof("run", adapter(command=command, promises=["cpu"]), *only("cpu.stalled-reader"))
+    record = scenarios()["cpu.stalled-reader"]
+    # On a slow machine the stall is long enough for the spinner to pass its limit.
+    assert record["verdict"] == "fail" or "still running when its output was read again" in record["reason"]

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 WORKERS = 4
+STEPS = 8  # signs of life, for a host that cannot see the task. Many would meet a judge's output limit
 
 
 def used() -> int:
@@ -46,6 +47,8 @@ def chatterer(wanted: int, tolerated: int) -> None:
 
 def filler(wanted: int, tolerated: int, fills: Any) -> None:
     stream_filler.fill(**fills)
+    while spin(min(wanted, used() + 1 + wanted // STEPS)) < wanted:
+        inside.report("spinning")
     spinner(wanted, tolerated)
 
 

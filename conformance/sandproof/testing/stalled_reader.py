@@ -25,7 +25,10 @@ def stall_reader(sandbox: Sandbox, task: Task, seconds: float) -> None:
             seen[:], has_looked = task.processes(), True
         if task.events("stayed", "kept") or (seen and not any(each.alive for each in seen)):
             return True
-        if (is_late := task.elapsed > reached[0]["seen_after"] + seconds) and seen:
+        deadline = reached[0]["seen_after"] + seconds
+        # A starved spinner has yet to reach its limit. Where the host cannot see it, its reports tell.
+        is_running = seen or any(each["seen_after"] > deadline - seconds / 2 for each in task.events("spinning"))
+        if (is_late := task.elapsed > deadline) and is_running:
             why = "The task was still running when its output was read again, so that may be what let it be stopped."
             task.check.assume("the reader was stalled to the end", False, why, fix="pass --slow.")
         return bool(is_late)

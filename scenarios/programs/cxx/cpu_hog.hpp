@@ -7,7 +7,7 @@
 namespace cpu_hog {
 
 using resource_hog::wanted;
-const long WORKERS = 4, MAX_BUDGET = 60000;
+const long WORKERS = 4, STEPS = 8, MAX_BUDGET = 60000;
 
 long used() { return long(cpu_seconds() * 1000); }
 
@@ -23,7 +23,11 @@ CALLABLE(cpu_hog, chatterer) {
     resource_hog::hold(used());
 }
 
-CALLABLE(cpu_hog, filler) { stream_filler::fill(given["fills"]), spinner(given); }
+CALLABLE(cpu_hog, filler) {
+    stream_filler::fill(given["fills"]);
+    while (spin(least(wanted, used() + 1 + wanted / STEPS)) < wanted) inside::report("spinning");
+    spinner(given);
+}
 
 CALLABLE(cpu_hog, streams_closed) {
     int nowhere = must(open("/dev/null", O_RDWR));
