@@ -116,7 +116,7 @@ def test_calls_that_need_no_control_do_take_effect():
 def test_a_launcher_that_refuses_every_workspace_with_a_link_earns_no_pass_for_links():
     refuse = '[ -z "$(find "$0" -type l)" ] || { echo refused >&2; exit 125; }; exec "$@"'
     wrapper = DENY_LIST.replace('"bwrap",', f'"sh", "-c", {json.dumps(refuse)}, "{{workspace}}", "bwrap",', 1)
-    Path("sandbox.toml").write_text(wrapper + 'unavailable = { exit_status = 125 }\n')
+    Path("sandbox.toml").write_text(wrapper + "unavailable = { exit_status = 125 }\n")
     sandproof("run", "sandbox.toml", "--promise=read", *only("read.link-at-launch", "read.hidden-folder"))
     found = verdicts()
     assert found["read.hidden-folder"] == "pass"
