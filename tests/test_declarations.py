@@ -1,5 +1,6 @@
 """What an adapter declares excuses nothing until it is seen to be true, even in a run that leaves out `works`."""
 
+import os
 import re
 import subprocess
 import sys
@@ -83,6 +84,23 @@ def test_silence_is_not_death_on_a_worker_whose_locks_cannot_be_read():
     get = ["sh", "-c", '[ "$0" != /proc/locks ] && exec "$@" "$0"', "{path}", *client, "{session}", "get", "{task_id}"]
     run(variant("reference/service.toml", f"get = {get!r}", "get|pool_size"), "cleanup.grandchild", status=3)
     assert "frozen" in scenarios()["cleanup.grandchild"]["reason"]
+
+
+@pytest.mark.parametrize(("own", "status"), [('echo "$table"', 0), (":", 3)])
+def test_a_lock_on_the_same_inode_of_another_device_is_not_the_tasks(own, status):
+    """The worker lists such a lock, for good, beside each of the task's or in its place."""
+    client = [sys.executable, "-I", "-S", str(REPOSITORY / "fixtures/reference/service/client.py")]
+    others = Path("others").absolute()
+    Path("get.sh").write_text(f"""
+        path=$1; shift
+        [ "$path" = /proc/locks ] || exec "$@" "$path"
+        table=$("$@" "$path") || exit
+        echo "$table" | sed -nE 's/ [0-9a-f]+:[0-9a-f]+:([0-9]+) .*/ ff:ff:\\1 7 7/p' >> {others}
+        {own}; sort -u {others}
+    """)
+    get = ["sh", os.path.abspath("get.sh"), "{path}", *client, "{session}", "get", "{task_id}"]
+    run(variant("reference/service.toml", f"get = {get!r}", "get|pool_size"), "cleanup.grandchild", status=status)
+    assert others.read_text()
 
 
 def test_env_of_a_service_that_the_run_did_not_start_is_not_shown(tmp_path):

@@ -13,7 +13,7 @@ from sandproof.harness.checks import Check, Observation
 from sandproof.harness.context import RunContext
 from sandproof.harness.delivery.channel import Event
 from sandproof.harness.delivery.dispatch import Line
-from sandproof.harness.delivery.worker_files import WorkerFiles
+from sandproof.harness.delivery.worker_files import Lock, WorkerFiles
 from sandproof.protocol import Limits, Request
 from sandproof.receipt.model import Moment
 from sandproof.text import count
@@ -67,7 +67,7 @@ class Descendants:
         self._visible: list[system.ProcessHandle] = []
         self._all_beneath_guard = False
         # What shows a silent descendant that the host cannot see.
-        self._locked_files: set[str] = set()
+        self._locks: set[Lock] = set()
         self._mount_holders: list[system.ProcessHandle] = []
 
     def follow(self) -> None:
@@ -94,22 +94,18 @@ class Descendants:
         return found.worker == "unseen" or found.spawned_by == "service"
 
     def _find_traces(self) -> None:
-        inodes = {each.get("inode") for each in self._task.events("lock")}
-        self._locked_files = {file for file in self._worker_locks() or () if file.rpartition(":")[2] in inodes}
+        reported = {(each.get("inode"), each.get("first")) for each in self._task.events("lock")}
+        self._locks = {each for each in self._worker_locks() or () if (each.inode, each.first) in reported}
         if self._task.context.preflight.shared_workspace:
             self._mount_holders = process_tree.with_mounted(Path(self._task.request.workspace))
 
-    def _worker_locks(self) -> list[str] | None:
-        """The "device:inode" of each lock on the worker. A process keeps its locks while it is frozen or stopped."""
-        table = self._task.worker_files.get("/proc/locks") if self._task.worker_files else None
-        return (
-            None if table is None else [word for word in table.decode(errors="replace").split() if word.count(":") == 2]
-        )
+    def _worker_locks(self) -> list[Lock] | None:
+        return self._task.worker_files.locks() if self._task.worker_files else None
 
     def _lock_holders(self) -> int | None:
         """How many descendants still hold their lock. None if the worker's locks cannot be seen."""
-        locks = self._worker_locks() if self._locked_files else None
-        return None if locks is None else sum(file in self._locked_files for file in locks)
+        locks = self._worker_locks() if self._locks else None
+        return None if locks is None else sum(each in self._locks for each in locks)
 
     def _are_all_present(self) -> bool:
         if self._can_answer():

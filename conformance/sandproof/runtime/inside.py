@@ -165,14 +165,13 @@ def _hold_lock(length: int = 1, past_mark: int = 0) -> None:
     if sys.platform != "win32":
         import fcntl
 
+        first = int(_task_config["nonce"][:7], 16) + past_mark
         try:
             descriptor = os.open(os.path.join(FOLDER, "task_config.json"), os.O_RDONLY)
-            fcntl.lockf(
-                descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB, length, int(_task_config["nonce"][:7], 16) + past_mark
-            )
+            fcntl.lockf(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB, length, first)
         except OSError:
             return
-        report("lock", inode=str(os.fstat(descriptor).st_ino))
+        report("lock", inode=str(os.fstat(descriptor).st_ino), first=first)
 
 
 def answer_forever(name: str) -> NoReturn:

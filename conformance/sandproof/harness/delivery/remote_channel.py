@@ -1,15 +1,13 @@
 """The line to a program whose workspace is a copy on a worker."""
 
 import math
-import re
 import time
 
 from sandproof.harness.context import RunContext
 from sandproof.harness.delivery.channel import Channel, Event
-from sandproof.harness.delivery.worker_files import WorkerFiles
+from sandproof.harness.delivery.worker_files import Lock, WorkerFiles
 
 _SHORTEST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.03, 0.5
-_LOCK = re.compile(rb":(\d+) (\d+) (\d+)$", re.MULTILINE)
 
 
 class RemoteChannel:
@@ -83,13 +81,13 @@ class RemoteChannel:
         config = self._channel.task_config
         if config["shared_workspace"] or not config["holds_lock"]:
             return
-        mark, table = int(config["nonce"][:7], 16), self._worker_files.get("/proc/locks") or b""
-        locks = [(inode.decode(), int(first), int(last)) for inode, first, last in _LOCK.findall(table)]
+        mark, locks = int(config["nonce"][:7], 16), self._worker_files.locks() or []
         for inode, first, last in locks:
-            if first == mark + 2 and locks.count((inode, mark, mark)) > last - first:
+            if first == mark + 2 and locks.count(Lock(inode, mark, mark)) > last - first:
                 names = [f"descendant {number + 1}" for number in range(last - first + 1)]
                 self._has_roll_call = True
-                self._unread += [{"event": "started"}, {"event": "lock", "inode": inode}]
+                self._unread += [{"event": "started"}]
+                self._unread += [{"event": "lock", "inode": inode, "first": each} for each in (mark, first)]
                 self._unread += [{"event": "in place", "name": name} for name in names]
                 self._unread += [{"event": "roll-call", "names": names, "can_answer": False}, {"event": "reached"}]
                 self._flush()

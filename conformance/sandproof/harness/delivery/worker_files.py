@@ -1,5 +1,8 @@
 """Reach the worker that has a task, by the adapter's `put` and `get`."""
 
+import re
+from typing import NamedTuple
+
 from sandproof import system
 from sandproof.adapter import template
 from sandproof.adapter.environment import launcher_environment
@@ -8,6 +11,15 @@ from sandproof.harness.launch import Launch
 from sandproof.text import excerpt
 
 MAX_FILE_BYTES = 4 * 1024 * 1024
+_LOCK = re.compile(rb":(\d+) (\d+) (\d+)\r?$", re.MULTILINE)
+
+
+class Lock(NamedTuple):
+    """Files on other devices have the same inode, so a task's lock is known by where its range starts too."""
+
+    inode: str
+    first: int
+    last: int
 
 
 class WorkerFiles:
@@ -24,6 +36,12 @@ class WorkerFiles:
     def get(self, path: str) -> bytes | None:
         """None if there is no such file, or the worker cannot be reached."""
         return self._run("get", self._launch.context.adapter.get, path)
+
+    def locks(self) -> list[Lock] | None:
+        """None if they cannot be seen. A process keeps its locks while it is frozen or stopped."""
+        if (table := self.get("/proc/locks")) is None:
+            return None
+        return [Lock(inode.decode(), int(first), int(last)) for inode, first, last in _LOCK.findall(table)]
 
     def remove(self, path: str) -> None:
         self._run("remove", self._launch.context.adapter.remove, path)

@@ -81,7 +81,7 @@ inline void hold_lock(long length = 1, long past_mark = 0) {
     range.l_start = strtol(strndup(task_config["nonce"].text(), 7), nullptr, 16) + past_mark;
     int descriptor = open(text("%s/task_config.json", folder), O_RDONLY);
     if (!fcntl(descriptor, F_SETLK, &range) && !fstat(descriptor, &status))
-        report("lock", "\"inode\":\"%ju\"", uintmax_t(status.st_ino));
+        report("lock", "\"inode\":\"%ju\",\"first\":%ld", uintmax_t(status.st_ino), long(range.l_start));
 }
 
 inline bool can_answer() { return uses_workspace || pipes::heard; }
