@@ -1,4 +1,4 @@
-"""The reference gives a request's variables to the task, and to nothing on the host."""
+"""The reference gives a request's variables to the task, and to nothing that runs before it."""
 
 import json
 import subprocess
@@ -7,10 +7,10 @@ from pathlib import Path
 from support import start_reference
 
 
-def run(argv, env):
+def run(argv, env, **fields):
     paths = {name: str(Path(name).absolute()) for name in ("workspace", "session", "result")}
     Path("workspace").mkdir(), Path("session").mkdir()
-    launcher = start_reference("request.json", {"argv": argv, "env": env, **paths}, stdout=subprocess.PIPE)
+    launcher = start_reference("request.json", {"argv": argv, "env": env, **paths, **fields}, stdout=subprocess.PIPE)
     return launcher.communicate(timeout=60)[0], json.loads(Path("result").read_text())
 
 
@@ -19,6 +19,13 @@ def test_the_loaders_variables_act_on_no_program_outside():
     printed, _ = run(["printenv", "LD_DEBUG"], {"LD_DEBUG": "libs", "LD_DEBUG_OUTPUT": str(log)})
     assert b"libs\n" in printed
     assert list(log.parent.glob("log*")) == []
+
+
+def test_the_loaders_variables_act_on_no_program_before_the_seal():
+    (readable := Path("readable").absolute()).mkdir()
+    printed, _ = run(["env"], {"LD_SHOW_AUXV": "1", "_NAME": "a=b"}, readable=[str(readable)])
+    assert printed.count(b"AT_EXECFN") == 1
+    assert b"_NAME=a=b" in printed.splitlines()
 
 
 def test_a_variable_cannot_add_an_argument():
