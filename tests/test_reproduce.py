@@ -66,6 +66,11 @@ def test_it_exits_1_on_the_faulty_sandbox_and_0_on_the_reference(fixture, scenar
     assert "import sandproof" not in written() and "from sandproof" not in written()
 
 
+def test_no_reproducer_is_offered_for_a_sandbox_that_one_cannot_drive():
+    found = sandproof("run", "faulty/service-freezes-descendants", *only("cleanup.grandchild"), status=1).stdout
+    assert "Replay: " in found and "Reproduce: " not in found
+
+
 def test_a_task_that_never_ran_is_not_a_mended_breach_and_secrets_and_text_stay_as_they_are():
     secrets = {"PASSED_TOKEN": "passed-9f8e7d6c5b"}
     Path("launch").write_text(

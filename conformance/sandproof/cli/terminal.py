@@ -72,7 +72,7 @@ def _tally(verdicts: Iterable[str]) -> str:
 
 
 def show_receipt(receipt: Receipt, path: str | None) -> None:
-    show_findings([each for each in receipt.scenarios if each.promise in receipt.required], path)
+    show_findings([each for each in receipt.scenarios if each.promise in receipt.required], path, receipt)
     headings = ("Promise", "Verdict", "Scenarios", "Attempts")
     rows: list[list[str | Text]] = [[Text(heading, style="bold") for heading in headings]]
     for promise, verdict in receipt.promises.items():
@@ -103,7 +103,9 @@ def show_receipt(receipt: Receipt, path: str | None) -> None:
         say(wording.kept_promises(receipt))
 
 
-def show_findings(scenarios: Sequence[ScenarioRecord], receipt_path: str | None) -> None:
+def show_findings(
+    scenarios: Sequence[ScenarioRecord], receipt_path: str | None, receipt: Receipt | None = None
+) -> None:
     """One finding for each cause. The worst come last, where the eye lands."""
     for verdict in ("not-applicable", "inconclusive", "error"):
         by_reason: dict[str, list[ScenarioRecord]] = {}
@@ -114,7 +116,7 @@ def show_findings(scenarios: Sequence[ScenarioRecord], receipt_path: str | None)
             lines = wording.finding(first, receipt_path if verdict != "not-applicable" else None)
             _show_finding(verdict, first.id + (f" and {len(others)} more" if others else ""), lines)
     for first, *others in causes.grouped((each for each in scenarios if each.verdict == "fail"), lambda each: each):
-        _show_finding("fail", first.id, [*wording.finding(first, receipt_path), *causes.also_in(others)])
+        _show_finding("fail", first.id, [*wording.finding(first, receipt_path, receipt), *causes.also_in(others)])
 
 
 def _show_finding(verdict: str, subject: str, lines: Iterable[str]) -> None:
@@ -141,7 +143,7 @@ def show_cells(decision: Decision) -> None:
     for cell in decision.cells:
         required = [each for each in cell.findings.values() if each.required]
         for first, *others in causes.grouped((each for each in required if each.blocks), lambda each: each.record):
-            lines = [*wording.finding(first.record, first.run.replayable), *first.objections]
+            lines = [*wording.finding(first.record, first.run.replayable, first.run.receipt), *first.objections]
             lines += causes.also_in([each.record for each in others])
             lines += wording.seen_as_root(first.run.receipt) if first.verdict == "fail" else []
             _show_finding(first.verdict, f"{first.record.id} on {cell.name}", lines)

@@ -32,14 +32,14 @@ class Explained(Protocol):
     def fix(self) -> str: ...
 
 
-def finding(scenario: Explained, receipt_path: str | None) -> list[str]:
+def finding(scenario: Explained, receipt_path: str | None, receipt: Receipt | None = None) -> list[str]:
     """A sentence for a bug report, then the evidence, the fix, and the commands that repeat it."""
     lines = [scenario.reason, scenario.evidence]
     if scenario.fix:
         lines.append(f"Fix: {scenario.fix}")
     if receipt_path:
         lines.append(f"Replay: {replay_command(scenario, receipt_path)}")
-        if command := reproduce_command(scenario, receipt_path):
+        if receipt and (command := reproduce_command(scenario, receipt_path, receipt)):
             lines.append(f"Reproduce: {command}")
     return [inert(line) for line in lines if line]
 
@@ -48,9 +48,11 @@ def replay_command(scenario: Explained, receipt_path: str) -> str:
     return shlex.join(["sandproof", "replay", receipt_path, scenario.id])
 
 
-def reproduce_command(scenario: Explained, receipt_path: str) -> str:
-    """Empty unless it is a failure of a promise that reproducers cover."""
-    if scenario.verdict != "fail" or scenario.promise not in REPRODUCIBLE:
+def reproduce_command(scenario: Explained, receipt_path: str, receipt: Receipt) -> str:
+    """Empty unless reproducers cover this failure's promise, and this kind of sandbox."""
+    is_remote = receipt.sandbox.preflight and receipt.sandbox.preflight.put_and_get
+    is_driven = receipt.host.get("os") == "linux" and receipt.sandbox.takes == "argv" and not is_remote
+    if scenario.verdict != "fail" or scenario.promise not in REPRODUCIBLE or not is_driven:
         return ""
     return shlex.join(["sandproof", "reproduce", receipt_path, scenario.id, "--out", f"reproduce-{scenario.id}"])
 

@@ -63,7 +63,7 @@ class Entry:
 
     @property
     def lines(self) -> list[str]:
-        return [*wording.finding(self.record, self.finding.run.replayable), *self.notes]
+        return [*wording.finding(self.record, self.finding.run.replayable, self.finding.run.receipt), *self.notes]
 
     @property
     def replay(self) -> str:
@@ -73,7 +73,7 @@ class Entry:
     @property
     def reproduce(self) -> str:
         path = self.finding.run.replayable
-        return wording.reproduce_command(self.record, path) if path else ""
+        return wording.reproduce_command(self.record, path, self.finding.run.receipt) if path else ""
 
 
 def entries(decision: Decision) -> list[Entry]:
