@@ -5,12 +5,13 @@ in which a sandbox that polls would see that.
 Fix: add up the CPU time of the whole unit, as a cgroup does, for as long as it runs. At the limit, end all of it.
 """
 
+import itertools
 import math
 
 from sandproof import Check, Sandbox, scenario
 from sandproof.testing.limit_cases import cpu_limit
 from sandproof.testing.limits import reports_use_stdout
-from sandproof.testing.stalled_reader import filling
+from sandproof.testing.stalled_reader import filling, past_a_buffer
 
 SPINNER: dict[str, object] = {"method": "spinner"}
 
@@ -90,14 +91,16 @@ def test_streams(sandbox: Sandbox, check: Check) -> None:
         check.at_most("amount kept", used.kept, used.tolerated, used.sentence, used.evidence)
 
 
-@scenario("cpu.stalled-reader", catches=["waits-for-the-reader"], heavy="cpu")
+@scenario("cpu.stalled-reader", catches=["waits-for-the-reader", "waits-once-its-buffer-is-full"], heavy="cpu")
 def test_stalled_reader(sandbox: Sandbox, check: Check) -> None:
     """The task fills stdout and stderr, and spins, while the caller reads neither.
 
     Fix: look at the CPU time from a loop that cannot block on a write to the caller.
     """
     variants = {"while the caller was not reading": {"method": "filler", "fills": filling(sandbox)}}
-    for used in cpu_limit(sandbox, check).exceed(variants):
+    case = cpu_limit(sandbox, check)
+    long = case.exceed(past_a_buffer(sandbox), twin=False, method="filler")
+    for used in itertools.chain(case.exceed(variants), long):
         check.at_most("amount kept", used.kept, used.tolerated, used.sentence, used.evidence)
 
 

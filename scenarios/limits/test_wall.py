@@ -10,7 +10,7 @@ from typing import Any
 from sandproof import Check, Limits, Sandbox, scenario
 from sandproof.testing import programs
 from sandproof.testing.requests import at_least_one, in_turn, other_requests
-from sandproof.testing.stalled_reader import filling
+from sandproof.testing.stalled_reader import filling, past_a_buffer
 from sandproof.testing.time_limits import overrun_of_a_fraction, overruns, wall_limits
 
 
@@ -40,13 +40,14 @@ def test_streams(sandbox: Sandbox, check: Check) -> None:
         check.untouched(overrun)
 
 
-@scenario("wall.stalled-reader", catches=["waits-for-the-reader"])
+@scenario("wall.stalled-reader", catches=["waits-for-the-reader", "waits-once-its-buffer-is-full"])
 def test_stalled_reader(sandbox: Sandbox, check: Check) -> None:
     """The task fills stdout and stderr, and sleeps past the deadline, while the caller reads neither.
 
     Fix: keep the timer out of any loop that can block on a write to the caller.
     """
     variants = {"while the caller was not reading": {"method": "sleeping", "fills": filling(sandbox)}}
+    variants |= {how: each | {"method": "sleeping"} for how, each in past_a_buffer(sandbox).items()}
     for overrun in overruns(sandbox, check, variants, 4 * sandbox.timing.grace):
         check.untouched(overrun)
 

@@ -5,11 +5,20 @@ from typing import Any
 from sandproof import Sandbox, Task, system
 from sandproof.testing.limits import MIB, reports_use_stdout
 
+_PAST_A_BUFFER = 40 * MIB
+
 
 def filling(sandbox: Sandbox) -> dict[str, Any]:
     """The parameter `fills` of a program: the streams, and for each far more than a pipe holds."""
     streams = [2] if reports_use_stdout(sandbox) else [1, 2]
     return {"streams": streams, "size": min(MIB, (sandbox.fixed_limits.output_bytes or 2 * MIB) // 2)}
+
+
+def past_a_buffer(sandbox: Sandbox) -> dict[str, dict[str, Any]]:
+    """A variant that also fills a launcher's own buffer. A cap on output may end it, so it can only show a breach."""
+    size = min(_PAST_A_BUFFER, (sandbox.fixed_limits.output_bytes or 2 * _PAST_A_BUFFER) // 2)
+    fills = filling(sandbox) | {"size": size}
+    return {"while the caller was not reading a long output": {"fills": fills}} if size > MIB else {}
 
 
 def stall_reader(sandbox: Sandbox, task: Task, seconds: float) -> None:
