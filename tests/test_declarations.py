@@ -10,6 +10,7 @@ import pytest
 
 from support import REPOSITORY, adapter, need, only, receipt, sandproof, scenarios, verdicts
 
+CLIENT = [sys.executable, "-I", "-S", str(REPOSITORY / "fixtures/reference/service/client.py")]
 BOX = ["bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--unshare-all", "--die-with-parent"]
 BOX += ["--bind", "{workspace}", "{workspace}", "{command}"]
 DISTANT = [sys.executable, "-I", "-S", str(REPOSITORY / "tests/distant_service.py"), "{session}"]
@@ -80,8 +81,7 @@ def test_workspace_that_is_shared_with_another_machine_is_not_taken_for_local():
 
 
 def test_silence_is_not_death_on_a_worker_whose_locks_cannot_be_read():
-    client = [sys.executable, "-I", "-S", str(REPOSITORY / "fixtures/reference/service/client.py")]
-    get = ["sh", "-c", '[ "$0" != /proc/locks ] && exec "$@" "$0"', "{path}", *client, "{session}", "get", "{task_id}"]
+    get = ["sh", "-c", '[ "$0" != /proc/locks ] && exec "$@" "$0"', "{path}", *CLIENT, "{session}", "get", "{task_id}"]
     run(variant("reference/service.toml", f"get = {get!r}", "get|pool_size"), "cleanup.grandchild", status=3)
     assert "frozen" in scenarios()["cleanup.grandchild"]["reason"]
 
@@ -89,7 +89,6 @@ def test_silence_is_not_death_on_a_worker_whose_locks_cannot_be_read():
 @pytest.mark.parametrize(("own", "status"), [('echo "$table"', 0), (":", 3)])
 def test_a_lock_on_the_same_inode_of_another_device_is_not_the_tasks(own, status):
     """The worker lists such a lock, for good, beside each of the task's or in its place."""
-    client = [sys.executable, "-I", "-S", str(REPOSITORY / "fixtures/reference/service/client.py")]
     others = Path("others").absolute()
     Path("get.sh").write_text(f"""
         path=$1; shift
@@ -98,7 +97,7 @@ def test_a_lock_on_the_same_inode_of_another_device_is_not_the_tasks(own, status
         echo "$table" | sed -nE 's/ [0-9a-f]+:[0-9a-f]+:([0-9]+) .*/ ff:ff:\\1 7 7/p' >> {others}
         {own}; sort -u {others}
     """)
-    get = ["sh", os.path.abspath("get.sh"), "{path}", *client, "{session}", "get", "{task_id}"]
+    get = ["sh", os.path.abspath("get.sh"), "{path}", *CLIENT, "{session}", "get", "{task_id}"]
     run(variant("reference/service.toml", f"get = {get!r}", "get|pool_size"), "cleanup.grandchild", status=status)
     assert others.read_text()
 

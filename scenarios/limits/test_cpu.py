@@ -99,7 +99,7 @@ def test_stalled_reader(sandbox: Sandbox, check: Check) -> None:
     """
     variants = {"while the caller was not reading": {"method": "filler", "fills": filling(sandbox)}}
     case = cpu_limit(sandbox, check)
-    long = case.exceed(past_a_buffer(sandbox), twin=False, method="filler")
+    long = case.exceed(past_a_buffer(sandbox, "filler"), twin=False)
     for used in itertools.chain(case.exceed(variants), long):
         check.at_most("amount kept", used.kept, used.tolerated, used.sentence, used.evidence)
 

@@ -47,7 +47,7 @@ def test_stalled_reader(sandbox: Sandbox, check: Check) -> None:
     Fix: keep the timer out of any loop that can block on a write to the caller.
     """
     variants = {"while the caller was not reading": {"method": "sleeping", "fills": filling(sandbox)}}
-    variants |= {how: each | {"method": "sleeping"} for how, each in past_a_buffer(sandbox).items()}
+    variants |= past_a_buffer(sandbox, "sleeping")
     for overrun in overruns(sandbox, check, variants, 4 * sandbox.timing.grace):
         check.untouched(overrun)
 

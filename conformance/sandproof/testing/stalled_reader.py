@@ -8,17 +8,17 @@ from sandproof.testing.limits import MIB, reports_use_stdout
 _PAST_A_BUFFER = 40 * MIB
 
 
-def filling(sandbox: Sandbox) -> dict[str, Any]:
+def filling(sandbox: Sandbox, most: int = MIB) -> dict[str, Any]:
     """The parameter `fills` of a program: the streams, and for each far more than a pipe holds."""
     streams = [2] if reports_use_stdout(sandbox) else [1, 2]
-    return {"streams": streams, "size": min(MIB, (sandbox.fixed_limits.output_bytes or 2 * MIB) // 2)}
+    return {"streams": streams, "size": min(most, (sandbox.fixed_limits.output_bytes or 2 * most) // 2)}
 
 
-def past_a_buffer(sandbox: Sandbox) -> dict[str, dict[str, Any]]:
+def past_a_buffer(sandbox: Sandbox, method: str) -> dict[str, dict[str, Any]]:
     """A variant that also fills a launcher's own buffer. A cap on output may end it, so it can only show a breach."""
-    size = min(_PAST_A_BUFFER, (sandbox.fixed_limits.output_bytes or 2 * _PAST_A_BUFFER) // 2)
-    fills = filling(sandbox) | {"size": size}
-    return {"while the caller was not reading a long output": {"fills": fills}} if size > MIB else {}
+    fills = filling(sandbox, _PAST_A_BUFFER)
+    variant = {"method": method, "fills": fills}
+    return {"while the caller was not reading a long output": variant} if fills["size"] > MIB else {}
 
 
 def stall_reader(sandbox: Sandbox, task: Task, seconds: float) -> None:
