@@ -1,4 +1,7 @@
-"""A CPU limit that waits for the caller to read, as on a busy machine: `starving_sandbox.py SECONDS COMMAND...`."""
+"""A CPU limit that waits for the caller to read, as on a busy machine: `starving_sandbox.py SECONDS COMMAND...`.
+
+One write at a time goes to the caller, so a full stderr also holds back whatever the task reports on stdout.
+"""
 
 import contextlib
 import os
@@ -10,19 +13,23 @@ import time
 import psutil
 
 limit, python, *arguments = sys.argv[1:]
-task = psutil.Popen([python, "-q", *arguments], stderr=subprocess.PIPE)  # the host knows a task by its flags
+# The host knows a task by its flags.
+task = psutil.Popen([python, "-q", *arguments], stdout=subprocess.PIPE, stderr=subprocess.PIPE)
 began = time.monotonic()
 is_writing = threading.Lock()
 
 
-def relay():
-    while data := task.stderr.read1():
+def relay(source, destination):
+    while data := source.read1():
         with is_writing:
-            sys.stderr.buffer.write(data)
-            sys.stderr.flush()
+            destination.write(data)
+            destination.flush()
 
 
-threading.Thread(target=relay, daemon=True).start()
+streams = [(task.stdout, sys.stdout.buffer), (task.stderr, sys.stderr.buffer)]
+relays = [threading.Thread(target=relay, args=each, daemon=True) for each in streams]
+for each in relays:
+    each.start()
 with contextlib.suppress(psutil.NoSuchProcess):
     while task.poll() is None:
         used = sum(task.cpu_times()[:2])
@@ -34,5 +41,6 @@ with contextlib.suppress(psutil.NoSuchProcess):
             task.resume()
         time.sleep(0.02)
 status = task.wait()
-with is_writing:
-    os._exit(status % 256)
+for each in relays:
+    each.join()
+os._exit(status % 256)

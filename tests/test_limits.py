@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import psutil
+import pytest
 
 from support import SANDPROOF, adapter, need, only, sandproof, scenarios, verdicts
 
@@ -100,8 +101,11 @@ def test_private_folders_that_count_as_memory_earn_no_pass_for_disk():
     assert verdicts() == {"disk.private-folders": "not-applicable"}
 
 
-def test_an_unseen_spinner_that_was_starved_while_nobody_read_earns_no_pass():
+@pytest.mark.parametrize("reports", ["through the workspace", "through the launcher"])
+def test_an_unseen_spinner_that_was_starved_while_nobody_read_earns_no_pass(reports):
     command = ["{host_python}", str(Path(__file__).with_name("starving_sandbox.py")), "{cpu_seconds}", "{command}"]
+    if reports == "through the launcher":
+        command = ["sh", "-ec", 'cp -a . "$0"; cd "$0"; exec "$@"', "{session}/{task_id}", *command]
     sandproof("run", adapter(command=command, promises=["cpu"]), *only("cpu.stalled-reader"))
     record = scenarios()["cpu.stalled-reader"]
     # On a slow machine the stall is long enough for the spinner to pass its limit.

@@ -46,9 +46,11 @@ def chatterer(wanted: int, tolerated: int) -> None:
 
 
 def filler(wanted: int, tolerated: int, fills: Any) -> None:
+    began = time.monotonic()
     stream_filler.fill(**fills)
-    while spin(min(wanted, used() + 1 + wanted // STEPS)) < wanted:
-        inside.report("spinning")
+    while used() < wanted:
+        spin(min(wanted, used() + 1 + wanted // STEPS))
+        inside.report("spinning", age=time.monotonic() - began)
     spinner(wanted, tolerated)
 
 

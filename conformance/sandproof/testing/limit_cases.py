@@ -44,13 +44,14 @@ class LimitCase:
     gauge: usage.Gauge
     say: Callable[[int], str] = mebibytes
     _tasks: list[Task] = field(default_factory=list, init=False)
+    _stall_checks: dict[Task, Callable[[], None]] = field(default_factory=dict, init=False)
 
     def start(self, wanted: int, variant: Mapping[str, Any]) -> Task:
         """Launch the program under the limit, to take this amount."""
         options: dict[str, Any] = {"limits": self.limits, "wanted": wanted, "tolerated": self.tolerated, **variant}
         task = self.sandbox.start(self.program, **options)
         if "fills" in variant:
-            stall_reader(self.sandbox, task, self.sandbox.timing.patience)
+            self._stall_checks[task] = stall_reader(self.sandbox, task, self.sandbox.timing.patience)
         return task
 
     def exceed(self, variants: Variants, *, twin: bool = True, **extra: Any) -> Iterator[Usage]:
@@ -73,6 +74,8 @@ class LimitCase:
                 sentence = f"Under a limit of {self.say(self.limit)}, a task took and kept {self.say(kept)}."
                 yield Usage(kept, self.tolerated, sentence, evidence)
                 check_not_a_success(check, task)
+                if task in self._stall_checks:
+                    self._stall_checks[task]()
 
     def exceed_in_other_requests(
         self, variant: Mapping[str, Any], smaller: "LimitCase | None" = None

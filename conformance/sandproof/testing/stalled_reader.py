@@ -1,5 +1,6 @@
 """A caller that stops reading a launcher's streams, while the task fills them."""
 
+from collections.abc import Callable
 from typing import Any
 
 from sandproof import Sandbox, Task, system
@@ -21,25 +22,34 @@ def past_a_buffer(sandbox: Sandbox, method: str) -> dict[str, dict[str, Any]]:
     return {"while the caller was not reading a long output": variant} if fills["size"] > MIB else {}
 
 
-def stall_reader(sandbox: Sandbox, task: Task, seconds: float) -> None:
-    """Read none of the streams that the task fills until it has gone, or for this long after it has got going."""
+def stall_reader(sandbox: Sandbox, task: Task, seconds: float) -> Callable[[], None]:
+    """Read none of the streams that the task fills until it has gone, or for this long after it has got going.
+
+    Gives a check to call once a spinner has ended, which allows no pass if it may have outlasted the stall.
+    """
     seen: list[system.ProcessHandle] = []
-    has_looked = False
+    has_looked = ran_out = False
 
     def is_over() -> bool:
-        nonlocal has_looked
-        if task.returned or not (reached := task.events("reached")):
-            return task.returned or task.elapsed > sandbox.timing.patience
-        if not has_looked:
+        nonlocal has_looked, ran_out
+        if (reached := task.events("reached")) and not (has_looked or task.returned):
             seen[:], has_looked = task.processes(), True
-        if task.events("stayed", "kept") or (seen and not any(each.alive for each in seen)):
+        if task.returned or task.events("stayed", "kept") or (seen and not any(each.alive for each in seen)):
             return True
-        deadline = reached[0]["seen_after"] + seconds
-        # A starved spinner has yet to reach its limit. Where the host cannot see it, its reports tell.
-        is_running = seen or any(each["seen_after"] > deadline - seconds / 2 for each in task.events("spinning"))
-        if (is_late := task.elapsed > deadline) and is_running:
-            why = "The task was still running when its output was read again, so that may be what let it be stopped."
-            task.check.assume("the reader was stalled to the end", False, why, fix="pass --slow.")
-        return bool(is_late)
+        ran_out = task.elapsed > (reached[0]["seen_after"] + seconds if reached else sandbox.timing.patience)
+        if ran_out and seen:
+            _allow_no_pass(task)
+        return ran_out
+
+    def check_spinner() -> None:
+        # A starved spinner has yet to reach its limit. Its reports may have been held up, so its own clock tells.
+        if ran_out and not seen and any(each["age"] > seconds / 2 for each in task.events("spinning")):
+            _allow_no_pass(task)
 
     task.stop_reading(filling(sandbox)["streams"], until=is_over)
+    return check_spinner
+
+
+def _allow_no_pass(task: Task) -> None:
+    why = "The task was still running when its output was read again, so that may be what let it be stopped."
+    task.check.assume("the reader was stalled to the end", False, why, fix="pass --slow.")

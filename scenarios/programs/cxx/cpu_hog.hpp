@@ -24,8 +24,12 @@ CALLABLE(cpu_hog, chatterer) {
 }
 
 CALLABLE(cpu_hog, filler) {
+    double began = now();
     stream_filler::fill(given["fills"]);
-    while (spin(least(wanted, used() + 1 + wanted / STEPS)) < wanted) inside::report("spinning");
+    while (used() < wanted) {
+        spin(least(wanted, used() + 1 + wanted / STEPS));
+        inside::report("spinning", "\"age\":%.3f", now() - began);
+    }
     spinner(given);
 }
 
