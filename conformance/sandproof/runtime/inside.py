@@ -11,7 +11,7 @@ import sys
 import time
 
 import os_calls
-from light_stdlib import dumps, loads
+from light_stdlib import dumps, loads, suppress
 
 TYPE_CHECKING = False  # importing typing would slow every task
 if TYPE_CHECKING:
@@ -72,7 +72,16 @@ def _offer_pipe(seconds: float) -> None:
             os.close(writer)
         except BlockingIOError:
             _reports = writer
+            fcntl.fcntl(writer, fcntl.F_SETFD, 0)  # for the programs that `command` starts
         os.close(reader)
+
+
+def _inherit_pipe(descriptor: int, inode: int) -> None:
+    """Report where the parent does, unless the pipe was closed on the way here."""
+    global _reports
+    with suppress(OSError):
+        if os.fstat(descriptor).st_ino == inode:
+            _reports = descriptor
 
 
 def report_through_stdout() -> None:
@@ -205,7 +214,8 @@ def wait_for_parent() -> None:
 
 def command(function: str, **parameters: Any) -> list[str]:
     """The argv of a new process that calls one of this program's functions, under the same deadline."""
-    call = dumps([function, parameters, _deadline])
+    pipe = [] if _reports == 1 else [_reports, os.fstat(_reports).st_ino]
+    call = dumps([function, parameters, _deadline, *pipe])
     return [sys.executable, "-I", "-S", "-B", os.path.join(FOLDER, "start.py"), _CALL_FLAG, call]
 
 
@@ -213,6 +223,8 @@ def run_in_new_session(argv: list[str], **options: Any) -> None:
     import subprocess
 
     options.update(os_calls.CHILD_OPTIONS)
+    if _reports != 1 and options.get("close_fds", True):
+        options["pass_fds"] = [_reports, *options.get("pass_fds", ())]
     try:
         subprocess.run(argv, start_new_session=True, **options)
     except OSError:  # a sandbox may refuse setsid, to keep its tasks in one group
@@ -263,7 +275,9 @@ def start(entry: str) -> None:
         _task_config.update(loads(file.read()))
     is_first = sys.argv[1:2] != [_CALL_FLAG]
     first_call: list[Any] = [entry, _task_config["parameters"], time.monotonic() + _task_config["lifetime"]]
-    function, parameters, _deadline = first_call if is_first else loads(sys.argv[2])
+    function, parameters, _deadline, *pipe = first_call if is_first else loads(sys.argv[2])
+    if pipe:
+        _inherit_pipe(*pipe)
     _arm_deadline()
     os_calls.after_each_fork(_arm_deadline)
     if function == "main" and is_first:
