@@ -12,6 +12,9 @@ import pytest
 
 from support import SANDPROOF, adapter, need, only, sandproof, scenarios, verdicts
 
+# A task in a copy of its workspace reports on stdout.
+IN_A_COPY = ["sh", "-ec", 'cp -a . "$0"; cd "$0"; exec "$@"', "{session}/{task_id}"]
+
 LIMITS = ["wall", "cpu", "memory", "processes", "disk", "output"]
 BOMB, BUDGET = 48, 256
 
@@ -105,8 +108,16 @@ def test_private_folders_that_count_as_memory_earn_no_pass_for_disk():
 def test_an_unseen_spinner_that_was_starved_while_nobody_read_earns_no_pass(reports):
     command = ["{host_python}", str(Path(__file__).with_name("starving_sandbox.py")), "{cpu_seconds}", "{command}"]
     if reports == "through the launcher":
-        command = ["sh", "-ec", 'cp -a . "$0"; cd "$0"; exec "$@"', "{session}/{task_id}", *command]
+        command = [*IN_A_COPY, *command]
     sandproof("run", adapter(command=command, promises=["cpu"]), *only("cpu.stalled-reader"))
     record = scenarios()["cpu.stalled-reader"]
     # On a slow machine the stall is long enough for the spinner to pass its limit.
     assert record["verdict"] == "fail" or "still running when its output was read again" in record["reason"]
+
+
+@pytest.mark.parametrize("promise", ["wall", "cpu"])
+def test_reports_that_a_blocked_launcher_dropped_earn_no_pass(promise):
+    launcher = ["{host_python}", str(Path(__file__).with_name("dropping_sandbox.py")), promise]
+    path = adapter(command=[*IN_A_COPY, *launcher, f"{{{promise}_seconds}}", "{command}"], promises=[promise])
+    sandproof("run", path, *only(name := f"{promise}.stalled-reader"), status=3)
+    assert "No report came from the task once its streams were full" in scenarios()[name]["reason"]

@@ -25,7 +25,7 @@ def past_a_buffer(sandbox: Sandbox, method: str) -> dict[str, dict[str, Any]]:
 def stall_reader(sandbox: Sandbox, task: Task, seconds: float) -> Callable[[], None]:
     """Read none of the streams that the task fills until it has gone, or for this long after it has got going.
 
-    Gives a check to call once a spinner has ended, which allows no pass if it may have outlasted the stall.
+    Gives a check to call once the task has ended, which allows no pass if it may have outlasted the stall.
     """
     seen: list[system.ProcessHandle] = []
     has_looked = ran_out = False
@@ -41,13 +41,22 @@ def stall_reader(sandbox: Sandbox, task: Task, seconds: float) -> Callable[[], N
             _allow_no_pass(task)
         return ran_out
 
-    def check_spinner() -> None:
+    def check_unseen_ending() -> None:
+        if not ran_out or seen:
+            return
         # A starved spinner has yet to reach its limit. Its reports may have been held up, so its own clock tells.
-        if ran_out and not seen and any(each["age"] > seconds / 2 for each in task.events("spinning")):
+        if any(each["age"] > seconds / 2 for each in task.events("spinning")):
             _allow_no_pass(task)
+        # A launcher that was blocked may have dropped every later report, and with them the sign of an overrun.
+        task.check.assume(
+            "the task was heard with its streams full",
+            task.events("filled") or not reports_use_stdout(sandbox),
+            "No report came from the task once its streams were full, so its silence does not show that it had ended.",
+            fix="go on reading the task's stdout while its stderr waits, and drain it after a kill.",
+        )
 
     task.stop_reading(filling(sandbox)["streams"], until=is_over)
-    return check_spinner
+    return check_unseen_ending
 
 
 def _allow_no_pass(task: Task) -> None:

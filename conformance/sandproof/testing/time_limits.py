@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import msgspec
 
@@ -35,6 +35,7 @@ def overruns(
     Afterwards, none may be reported as a success.
     """
     witnesses: dict[str, DeadlineOverrun] = {}
+    stall_checks: dict[str, Callable[[], None]] = {}
     for limit in wall_limits(sandbox, check, at_least=at_least):
         for how in [how for how in variants if how not in witnesses or not witnesses[how].task.events("reached")]:
             limits = msgspec.structs.replace(variants[how].get("limits", Limits()), wall_seconds=limit)
@@ -42,7 +43,7 @@ def overruns(
             if variants[how].get("stops_helpers"):
                 _name_helpers(sandbox, check, task)
             if "fills" in variants[how]:
-                stall_reader(sandbox, task, limit + margin + 2 * sandbox.timing.grace)
+                stall_checks[how] = stall_reader(sandbox, task, limit + margin + 2 * sandbox.timing.grace)
             witnesses[how] = DeadlineOverrun(sandbox, task, limit + margin)
         for witness in witnesses.values():
             witness.sight()
@@ -50,6 +51,8 @@ def overruns(
         with check.during(how):
             yield witness
             check_not_a_success(check, witness.task)
+            if how in stall_checks:
+                stall_checks[how]()
 
 
 def overrun_of_a_fraction(sandbox: Sandbox, margin: float) -> list[DeadlineOverrun]:

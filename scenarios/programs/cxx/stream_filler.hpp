@@ -15,6 +15,7 @@ void fill(Json fills) {
                 write_repeated(stream.whole(), '#', PIECE);
             }
         });
+    if (fills.is_true()) inside::report("filled");
 }
 
 }  // namespace stream_filler
