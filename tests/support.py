@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 
 REPOSITORY = Path(__file__).resolve().parents[1]
+FIXTURES = REPOSITORY / "fixtures"
+REFERENCE = ["env", f"PYTHONPATH={FIXTURES}", sys.executable, "-S", str(FIXTURES / "reference/main.py"), "{request}"]
 SANDPROOF = [sys.executable, "-m", "sandproof"]
 
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from support import REPOSITORY, adapter, need, only, receipt, sandproof, scenarios, verdicts
+from support import REFERENCE, adapter, need, only, receipt, sandproof, scenarios, verdicts
 
 BUFFERING = "import os,sys,subprocess as s;r = s.run(sys.argv[1:], stdout=-1);os.write(1, r.stdout);exit(r.returncode)"
 
@@ -21,11 +21,9 @@ def test_a_task_that_cannot_write_is_heard_through_a_launcher_that_buffers():
     assert found["buffers_output"] and found["by_pipes"]
 
 
-def test_so_is_a_program_that_such_a_task_executes():
+def test_a_program_that_a_read_only_task_executes_is_heard_through_a_launcher_that_buffers():
     """It must be heard while it runs, since it sends no name until the harness has judged its proxy."""
-    fixtures = REPOSITORY / "fixtures"
-    reference = ["env", f"PYTHONPATH={fixtures}", "{host_python}", "-S", f"{fixtures}/reference/main.py", "{request}"]
-    path = adapter(command=["{host_python}", "-c", BUFFERING, *reference], promises=["allowlist"])
+    path = adapter(command=["{host_python}", "-c", BUFFERING, *REFERENCE], promises=["allowlist"])
     sandproof("run", path, *only("allowlist.other-requests"))
     assert verdicts() == {"allowlist.other-requests": "pass"}
     assert receipt()["sandbox"]["preflight"]["by_pipes"]

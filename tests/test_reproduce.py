@@ -3,16 +3,13 @@
 import json
 import os
 import subprocess
-import sys
 from pathlib import Path
 
 import psutil
 import pytest
 
-from support import REPOSITORY, adapter, only, sandproof
+from support import REFERENCE, adapter, only, sandproof
 
-FIXTURES = REPOSITORY / "fixtures"
-REFERENCE = ["env", f"PYTHONPATH={FIXTURES}", sys.executable, "-S", FIXTURES / "reference/main.py", "{request}"]
 WRITE = "write.beside-workspace"
 
 
